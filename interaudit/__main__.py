@@ -1,0 +1,3 @@
+from interaudit.cli import main
+
+main()

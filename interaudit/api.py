@@ -1,0 +1,254 @@
+"""The Python interface: audit, shape, assert_unambiguous and their results."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+from threadpoolctl import ThreadpoolController
+
+from interaudit import verdict
+from interaudit.errors import PASSED, InputError
+from interaudit.fitted import is_fitted, restate
+from interaudit.options import FINDINGS, VERDICTS, Options, names_among, texts
+from interaudit.output import PathLike, check_destinations, write_whole
+from interaudit.pipeline import Findings, Progress, describe_model, run_audit
+from interaudit.report.entry import Entry
+from interaudit.results import SCHEMA_VERSION, Interaction, Model, Run, plain
+from interaudit.shapes.survey import Shape, survey
+from interaudit.study.study import Study, load_study
+from interaudit.version import __version__
+
+# Below this, threads cost more than they save, and their number would change the last digits.
+THREADED_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    """One model's audit. `result["x:z"]` is a term's Interaction."""
+
+    model: Model
+    interactions: tuple[Interaction, ...]
+    run: Run
+    _findings: Findings = field(repr=False, compare=False)
+    _inputs: tuple[str, ...] = field(repr=False, compare=False, default=())
+
+    def __getitem__(self, term: str) -> Interaction:
+        for item in self.interactions:
+            if item.term.replace(" ", "") == term.replace(" ", ""):
+                return item
+        raise KeyError(
+            f"No term {term!r} was audited. The terms are: {', '.join(i.term for i in self.interactions)}."
+        )
+
+    def __iter__(self) -> Iterator[Interaction]:
+        return iter(self.interactions)
+
+    def exit_code(self, fail_on: Sequence[str] = FINDINGS) -> int:
+        return verdict.exit_code(
+            self.interactions, names_among("verdict", texts("fail_on", fail_on), VERDICTS)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema_version": SCHEMA_VERSION,
+            **plain({"model": self.model, "interactions": self.interactions, "run": self.run}),
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per term. Estimates are missing for a term with several coefficients."""
+        rows = []
+        for item in self.interactions:
+            row: dict[str, Any] = {
+                "term": item.term,
+                "verdict": item.verdict,
+                "reason": item.reason,
+            }
+            for name in ("reported", "two_step", "adjusted"):
+                test = getattr(item, name)
+                for key in ("estimate", "std_error", "statistic"):
+                    row[f"{name}_{key}"] = (
+                        getattr(test.coefficients[0], key)
+                        if len(test.coefficients) == 1
+                        else np.nan
+                    )
+                row[f"{name}_p_value"] = test.p_value
+            rows.append(
+                {
+                    **row,
+                    "shift_p_value": item.shift.p_value,
+                    "overlap": item.overlap,
+                    "sentence": item.sentence,
+                }
+            )
+        return pd.DataFrame(rows)
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        return _saved(as_json(self.to_dict()), path, self._inputs)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        from interaudit.report.html import audit_page
+
+        return _saved(audit_page([self.entry()]), path, self._inputs)
+
+    def to_markdown(self, path: PathLike | None = None) -> str:
+        from interaudit.report.markdown import audit_markdown
+
+        return _saved(audit_markdown([self.entry()]), path, self._inputs)
+
+    def entry(self, name: str | None = None) -> Entry:
+        return Entry(
+            name,
+            replace(self._findings, model=self.model, interactions=self.interactions),
+            self.run,
+        )
+
+    def __repr__(self) -> str:
+        from interaudit.report.terminal import as_text, audit_summary
+
+        return as_text(audit_summary([self.entry()]))
+
+    def _repr_html_(self) -> str:
+        from interaudit.report.html import audit_page
+
+        return audit_page([self.entry()], fragment=True)
+
+
+@dataclass(frozen=True)
+class ShapeResult:
+    model: Model
+    shape: Shape
+    run: Run
+    _inputs: tuple[str, ...] = field(repr=False, compare=False, default=())
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema_version": SCHEMA_VERSION,
+            "model": plain(self.model),
+            **plain(self.shape),
+            "run": plain(self.run),
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """The table of powers, best first."""
+        return pd.DataFrame(plain(self.shape.fractional_polynomial.table))
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        return _saved(as_json(self.to_dict()), path, self._inputs)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        from interaudit.report.html import shape_page
+
+        return _saved(shape_page(self.model, self.shape, self.run), path, self._inputs)
+
+    def __repr__(self) -> str:
+        from interaudit.report.terminal import as_text, shape_summary
+
+        return as_text(shape_summary(self.model, self.shape))
+
+    def _repr_html_(self) -> str:
+        from interaudit.report.html import shape_page
+
+        return shape_page(self.model, self.shape, self.run, fragment=True)
+
+
+def audit(
+    data: Any, formula: str | None = None, *, progress: Progress | None = None, **options: Any
+) -> AuditResult:
+    """Audit the interactions of a model.
+
+    `data` is a DataFrame or a file's path, with an lme4 `formula`, or a fitted statsmodels result
+    alone. The options are those of `interaudit check`, with underscores. `progress` is called with
+    a stage's name, its number and the number of stages. Bad input raises InputError.
+    """
+    restated = None
+    if is_fitted(data):
+        if formula is not None:
+            raise InputError("A fitted model brings its own formula. Leave that argument out.")
+        restated = restate(data, options)
+        data, formula, options = restated.frame, restated.formula, restated.options
+    study = load_study(data, _formula(formula), Options.of(options))
+    with _threads(study):
+        findings = run_audit(study, progress, restated and restated.estimator(study))
+    return AuditResult(findings.model, findings.interactions, _run(study), findings, _inputs(data))
+
+
+def shape(
+    data: Any, formula: str, variable: str, by: str | None = None, **options: Any
+) -> ShapeResult:
+    """Describe one variable's main effect; with `by`, also one curve for each level of that column."""
+    study = load_study(data, _formula(formula), Options.of(options), [by] if by else [])
+    with _threads(study):
+        found = survey(study, variable, by)
+    return ShapeResult(
+        describe_model(study, None, converged=True), found, _run(study), _inputs(data)
+    )
+
+
+def assert_unambiguous(
+    data: Any, formula: str | None = None, *, fail_on: Sequence[str] = FINDINGS, **options: Any
+) -> AuditResult:
+    """Audit a model, or take its AuditResult, and raise AssertionError unless every term passes."""
+    __tracebackhide__ = True
+    result = data if isinstance(data, AuditResult) else audit(data, formula, **options)
+    if result.exit_code(fail_on) != PASSED:
+        raise AssertionError(f"The interaction audit did not pass.\n{result!r}")
+    return result
+
+
+def as_json(value: Mapping[str, Any]) -> str:
+    return json.dumps(value, indent=2, allow_nan=False) + "\n"
+
+
+def _formula(formula: object) -> str:
+    if not isinstance(formula, str):
+        raise InputError('A formula is needed, as text such as "y ~ x * z".')
+    return formula
+
+
+def _inputs(data: object) -> tuple[str, ...]:
+    return (
+        (os.path.abspath(os.path.expanduser(data)),) if isinstance(data, str | os.PathLike) else ()
+    )
+
+
+def _saved(text: str, path: PathLike | None, inputs: Sequence[str]) -> str:
+    if path is not None:
+        check_destinations([path], inputs)
+        write_whole(path, text)
+    return text
+
+
+def _run(study: Study) -> Run:
+    table, options = study.sample.table, study.options
+    versions = {
+        "interaudit": __version__,
+        "python": sys.version.split()[0],
+        "numpy": np.__version__,
+        "scipy": scipy.__version__,
+        "pandas": pd.__version__,
+    }
+    return Run(
+        table.source.name,
+        table.fingerprint(list(study.sample.columns)),
+        options.alpha,
+        options.seed,
+        options.changed(),
+        versions,
+    )
+
+
+_controller = cache(ThreadpoolController)
+
+
+@contextmanager
+def _threads(study: Study) -> Iterator[None]:
+    with _controller().limit(limits=1 if study.rows < THREADED_ROWS else None, user_api="blas"):
+        yield

@@ -1,0 +1,72 @@
+"""Array types, and columns held in blocks so that a wide design is never copied whole."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+CHUNK_CELLS = 2_000_000
+
+
+class Columns:
+    """Blocks of columns side by side, shape (rows, width), visited in chunks of rows."""
+
+    def __init__(self, blocks: Sequence[Array]) -> None:
+        self.blocks = [block.reshape(len(block), -1) for block in blocks]
+        self.rows = len(blocks[0])
+        self.width = sum(block.shape[1] for block in self.blocks)
+        if self.rows * self.width <= CHUNK_CELLS and len(blocks) > 1:
+            self.blocks = [np.hstack(self.blocks)]
+
+    def chunks(self) -> Iterator[tuple[slice, Array]]:
+        step = max(1, CHUNK_CELLS // max(1, self.width))
+        for start in range(0, self.rows, step):
+            rows = slice(start, start + step)
+            parts = [block[rows] for block in self.blocks]
+            yield rows, parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def times(self, coefficients: Array) -> Array:
+        """The product with (width,) or (width, d) coefficients."""
+        total, start = np.zeros((self.rows, *coefficients.shape[1:])), 0
+        for block in self.blocks:
+            total += block @ coefficients[start : start + block.shape[1]]
+            start += block.shape[1]
+        return total
+
+    def cross(self, values: Array) -> Array:
+        """The transposed product with (rows,) or (rows, d) values."""
+        return np.concatenate([block.T @ values for block in self.blocks])
+
+
+def by_row(factor: Array, values: Array) -> Array:
+    """Multiply each row of (n,) or (n, d) values by its entry in a (n,) factor."""
+    return factor.reshape(-1, *[1] * (values.ndim - 1)) * values
+
+
+def group_sums(codes: Array, values: Array) -> Array:
+    """Sum the rows of (n,) or (n, d) values within integer codes."""
+    if values.ndim == 1:
+        return np.bincount(codes, values)
+    groups, width = int(codes.max()) + 1, values.shape[1]
+    cells = (codes[:, None] * width + np.arange(width)).ravel()
+    return np.bincount(cells, values.ravel(), groups * width).reshape(groups, width)
+
+
+def constant_within(codes: Array, values: Array) -> Array:
+    """Whether each column of (n, d) values is constant within the codes."""
+    member = np.zeros(int(codes.max()) + 1, dtype=np.intp)
+    member[codes] = np.arange(len(codes))
+    spread = np.abs(values - values[member[codes]]).max(axis=0, initial=0)
+    return np.asarray(spread <= 1e-9 * np.ptp(values, axis=0))
+
+
+def row_products(left: Array, right: Array) -> Array:
+    """Every column of left times every column of right, left varying fastest as in R."""
+    return (right[:, :, None] * left[:, None, :]).reshape(len(left), -1)
+
+
+def is_binary(values: Array) -> bool:
+    return bool(((values == values.min()) | (values == values.max())).all())

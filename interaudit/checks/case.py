@@ -1,0 +1,66 @@
+"""Everything known about one term when its checks begin."""
+
+from dataclasses import dataclass, replace
+
+from interaudit.formula.terms import Term
+from interaudit.procedures.adjusted import Adjusted, TermFit
+from interaudit.procedures.reported import Reported
+from interaudit.procedures.target import Target
+from interaudit.procedures.two_step import TwoStep
+from interaudit.results import Check, TermTest
+from interaudit.study.study import Study
+
+NOT_ESTIMABLE = "The adjusted test could not be estimated."
+NOTHING_TO_LOSE = "The term is not significant, so there is nothing to lose."
+
+
+@dataclass(frozen=True)
+class Case:
+    """`stands` says that the term has passed so far, so that another explanation could overturn it."""
+
+    study: Study
+    target: Target
+    reported: Reported
+    two_step: TwoStep
+    adjusted: Adjusted | None
+    reported_test: TermTest
+    two_step_test: TermTest
+    adjusted_test: TermTest
+    stands: bool
+
+    @property
+    def alpha(self) -> float:
+        return self.study.options.alpha
+
+    @property
+    def term(self) -> Term:
+        return self.target.term
+
+    @property
+    def smoothed(self) -> list[str]:
+        """The term's variables that have a smooth."""
+        return [name for name in self.target.variables if name in self.study.lines]
+
+    @property
+    def standing(self) -> TermFit | None:
+        return self.adjusted.model if self.adjusted and self.stands else None
+
+    def not_standing(self) -> Check:
+        if self.adjusted is None:
+            return Check.not_run(NOT_ESTIMABLE)
+        return Check.not_run(
+            "The verdict is already against the term."
+            if self.reported_test.significant(self.alpha)
+            else NOTHING_TO_LOSE
+        )
+
+    def lost_in(self, other: TermFit | None) -> bool:
+        """Whether the term is no longer significant, or has turned around, in another fit."""
+        assert self.adjusted is not None
+        if other is None or other.estimate.p_value >= self.alpha:
+            return True
+        return self.adjusted.model.retained_in(other) < 0
+
+
+def overturning(check: Check, reason: str, remedy: str) -> Check:
+    return replace(check, status="flagged", overturns=reason, remedy=remedy)

@@ -1,0 +1,136 @@
+"""Influence and support: does the term rest on a few rows or one group, or lie where there are no data?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import permutations
+
+import numpy as np
+
+from interaudit.arrays import Array, group_sums
+from interaudit.checks.case import Case, overturning
+from interaudit.procedures.adjusted import TermFit
+from interaudit.prose import p_text, percent
+from interaudit.results import Check
+from interaudit.study.moderators import moderator_groups
+
+HANDFUL = 5
+# Leaving anything out can tip a borderline p-value, so the estimate itself must fall as well.
+SINGLE_FALL, HANDFUL_FALL = 0.25, 0.5
+OUTLYING = 3.0
+LEAST_COMMON_SUPPORT = 0.1
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """Rows whose removal is predicted to take `fall`, a share, off the estimate."""
+
+    reason: str | None
+    name: str
+    rows: Array
+    fall: float
+
+
+def check_influence(case: Case) -> Check:
+    if (model := case.standing) is None:
+        return case.not_standing()
+    suspects, support = list(_suspects(case, model)), _common_support(case)
+    details = {
+        "largest_fall": {s.reason or "handful": s.fall for s in suspects},
+        "common_support": support and support[0],
+    }
+    for suspect in suspects if model.estimate.p_value < case.alpha else ():
+        needed = SINGLE_FALL if suspect.reason else HANDFUL_FALL
+        if suspect.fall < needed / 2:
+            continue
+        weights = model.fit.outcome.weights.copy()
+        weights[suspect.rows] *= 1e-9
+        refit = model.refit(replace(model.fit.outcome, weights=weights))
+        if case.lost_in(refit) and (refit is None or model.retained_in(refit) < 1 - needed):
+            check = Check.of(
+                True,
+                f"The term is lost without {suspect.name} ({p_text(refit and refit.estimate.p_value)}).",
+                **details,
+            )
+            remedy = f"Check {suspect.name} for errors, and report the result with and without it."
+            return overturning(check, suspect.reason, remedy) if suspect.reason else check
+    if support and support[0] < LEAST_COMMON_SUPPORT:
+        share, name, moderator = support
+        return Check.of(
+            True,
+            f"Only {percent(share)} of rows have values of {name} that occur at every level of {moderator}, so the comparison rests on extrapolation.",
+            **details,
+        )
+    return Check.of(
+        False,
+        "No single row, handful of rows or group carries the term, and the covariates overlap.",
+        **details,
+    )
+
+
+def _suspects(case: Case, model: TermFit) -> Iterator[Suspect]:
+    sample, fit, estimate = case.study.sample, model.fit, model.estimate
+    standard = estimate.whitener @ estimate.values
+    share = model.influence @ (estimate.whitener.T @ standard / (standard @ standard))
+    falls = share * fit.residuals / (1 - fit.leverage + fit.metric.group_leverage).clip(1e-3)
+    worst = np.argpartition(-falls, HANDFUL)[:HANDFUL]
+    first = worst[[falls[worst].argmax()]]
+    yield Suspect(
+        "single_row", sample.table.place(sample.rows[first]), first, float(falls[first][0])
+    )
+
+    outcome = fit.outcome
+    groups = (
+        {factor.name: factor.codes for factor in outcome.grouping.factors}
+        if outcome.grouping
+        else {}
+    )
+    if outcome.cluster is not None:
+        groups[str(case.study.options.cluster)] = outcome.cluster
+    candidates = []
+    for name, codes in groups.items():
+        effects = fit.response - fit.fixed_part - fit.residuals
+        own = (group_sums(codes, effects) / np.bincount(codes))[codes] if outcome.mixed else 0
+        totals = group_sums(codes, share * (fit.residuals + own))
+        top = int(totals.argmax())
+        if len(totals) > 3 and totals[top] > OUTLYING * np.delete(totals, top).std():
+            rows = np.flatnonzero(codes == top)
+            candidates.append(
+                Suspect(
+                    "single_group",
+                    f"the {name} of {sample.table.place(sample.rows[rows[:1]])}",
+                    rows,
+                    float(totals[top]),
+                )
+            )
+    if candidates:
+        yield max(candidates, key=lambda suspect: suspect.fall)
+    if case.study.rows >= 40 * HANDFUL:
+        yield Suspect(
+            None, sample.table.place(np.sort(sample.rows[worst])), worst, float(falls[worst].sum())
+        )
+
+
+def _common_support(case: Case) -> tuple[float, str, str] | None:
+    """The least share of rows in the range that a variable has at every level of another."""
+    found = []
+    for name, moderator in permutations(case.target.variables, 2):
+        if name in case.smoothed:
+            x, groups = (
+                case.study.lines[name][:, 0],
+                moderator_groups(case.study, case.target.variables[moderator]),
+            )
+            if len(groups.levels) <= 4:
+                ends = np.array(
+                    [
+                        np.quantile(x[groups.codes == level], [0.025, 0.975])
+                        for level in range(len(groups.levels))
+                    ]
+                )
+                found.append(
+                    (
+                        float(((x >= ends[:, 0].max()) & (x <= ends[:, 1].min())).mean()),
+                        name,
+                        moderator,
+                    )
+                )
+    return min(found, default=None)

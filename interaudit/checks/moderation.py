@@ -1,0 +1,102 @@
+"""Omitted moderation: is the term standing in for a product of one of its variables with a control?"""
+
+import numpy as np
+
+from interaudit.arrays import Array, Columns, row_products
+from interaudit.checks.case import Case, overturning
+from interaudit.formula.terms import label
+from interaudit.model.inference import f_tail
+from interaudit.model.linalg import standardize
+from interaudit.procedures.adjusted import TermFit
+from interaudit.procedures.summary import summarize_term
+from interaudit.procedures.target import lower_terms
+from interaudit.prose import counted, listing, p_text
+from interaudit.results import Check
+
+ROWS_PER_PRODUCT = 25
+FEW_PRODUCTS = 4
+MOST_UNPENALIZED = 40
+WIDEST_CONTROL = 12
+
+
+def check_moderation(case: Case) -> Check:
+    if (model := case.standing) is None:
+        return case.not_standing()
+    products = _products(case)
+    if not products:
+        return Check.not_run(
+            "The model has no control whose products with the term's variables are missing."
+        )
+    support = {name: model.errors.added(_columns(pair)).p_value for name, pair in products.items()}
+    width = sum(left.shape[1] * right.shape[1] for left, right in products.values())
+    chosen = list(products)
+    if width > np.clip(case.target.unit_freedom / ROWS_PER_PRODUCT, FEW_PRODUCTS, MOST_UNPENALIZED):
+        # Double selection: a product matters only if it predicts the response, or the term.
+        level = 2 * case.alpha / len(products)
+        chosen = [
+            name
+            for name, pair in products.items()
+            if min(support[name], _predicts_term(case, model, _columns(pair))) < level
+        ]
+    refit = model.refit(fixed=[_columns(products[name]) for name in chosen]) if chosen else model
+    test = summarize_term(refit, case.alpha)
+    supported = [
+        name
+        for name in sorted(support, key=support.__getitem__)
+        if support[name] < case.alpha / len(products)
+    ]
+    details = {"products": list(products), "added": chosen, "supported": supported, "test": test}
+
+    if not case.lost_in(refit):
+        return Check.of(
+            False,
+            f"The term holds beside {counted(len(products), 'product')} of its variables with the controls ({p_text(test.p_value)}).",
+            **details,
+        )
+    if not supported:
+        message = f"The term is lost beside the products of its variables with the controls ({p_text(test.p_value)}), though the data favor none of them."
+        return Check.of(True, message, **details)
+    formula = f"{case.study.text} + {' + '.join(supported)}"
+    check = Check.of(
+        True,
+        f"The term is lost once the model has {listing(supported[:3])}, which the data support ({p_text(test.p_value)}).",
+        **details,
+        formula=formula,
+    )
+    return overturning(check, "omitted_moderation", f"Fit and report this model instead: {formula}")
+
+
+def _columns(pair: tuple[Array, Array]) -> Array:
+    return row_products(*pair)
+
+
+def _products(case: Case) -> dict[str, tuple[Array, Array]]:
+    """Each missing product by name, as its two factors: all of them at once could be very wide."""
+    study, variables = case.study, case.study.variables
+    present = {frozenset(variables.of_term(term)) for term in study.formula.fixed.terms}
+    controls = {}
+    for name, variable in variables.by_name.items():
+        if name not in case.target.variables and (variable.atoms[0],) not in study.absorbed:
+            atom = variable.atoms[0] if variable.values is None else variable.node
+            columns = (
+                study.lines[name] if name in study.lines else standardize(study.columns_of((atom,)))
+            )
+            if columns.shape[1] <= WIDEST_CONTROL:
+                controls[name] = atom, columns
+    products = {}
+    for lower in lower_terms(case.target.variables) if controls else ():
+        columns = standardize(study.columns_of(lower))
+        for name, (atom, control) in controls.items():
+            if frozenset([*variables.of_term(lower), name]) not in present:
+                products[label((*lower, atom))] = columns, control
+    return products
+
+
+def _predicts_term(case: Case, model: TermFit, columns: Array) -> float:
+    """The p-value of a product as a predictor of the part of the term that the test rests on."""
+    metric = model.fit.metric
+    term = model.influence @ np.linalg.inv(np.linalg.cholesky(metric.covariance(model.influence))).T
+    shared = columns.T @ term
+    explained = np.trace(shared.T @ np.linalg.pinv(metric.grams(Columns([columns]))[0]) @ shared)
+    freedom = min(case.target.unit_freedom, model.fit.residual_freedom)
+    return float(f_tail(np.array(explained * freedom / shared.size), shared.size, np.inf))

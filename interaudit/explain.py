@@ -1,0 +1,130 @@
+"""Each verdict in plain words, with what to do next. Every report format shows these sentences."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from interaudit.checks.case import Case
+from interaudit.formula.values import Factor
+from interaudit.prose import listing, number, p_text, percent
+from interaudit.results import Interaction
+
+LARGE_LOSS = 0.5
+CREDITED_SHARE = 0.25
+
+
+def explain(item: Interaction, case: Case, overdispersion: float | None) -> Interaction:
+    sentences = [_sentence(item, case)]
+    if overdispersion and item.verdict != "not_detected":
+        sentences.append(
+            f"The response varies {overdispersion:.1f} times as much as its family allows (overdispersion), so only the adjusted test's errors can be trusted."
+        )
+    sentences += [check.caveat for check in item.checks.values() if check.caveat]
+    steps = [
+        *_next_steps(item, case),
+        *(check.remedy for check in item.checks.values() if check.remedy),
+    ]
+    return replace(
+        item, sentence=" ".join(sentences), next_steps=tuple(steps), notes=tuple(_notes(item, case))
+    )
+
+
+def curved_variables(case: Case) -> list[str]:
+    """The smooths that imitate the term most."""
+    shares = case.adjusted.mimicry.shares if case.adjusted else {}
+    top = max(shares.values(), default=0)
+    return (
+        [name for name, share in shares.items() if share > CREDITED_SHARE * top]
+        or case.smoothed
+        or list(case.study.lines)
+    )
+
+
+def _sentence(item: Interaction, case: Case) -> str:
+    reported, adjusted = p_text(item.reported.p_value), p_text(item.adjusted.p_value)
+    curves = f"a curved effect of {listing(curved_variables(case), 'or')}"
+    single = (
+        item.adjusted.coefficients[0].estimate if len(item.adjusted.coefficients) == 1 else None
+    )
+    if overturned := [check for check in item.checks.values() if check.overturns == item.reason]:
+        return overturned[0].message
+    if item.verdict == "robust":
+        if (lost := item.shift.explained or 0) <= LARGE_LOSS:
+            return (
+                f"The interaction remains when the main effects are allowed to curve ({adjusted})."
+            )
+        size = "" if single is None else f", to {number(single)}"
+        return f"The interaction remains when the main effects are allowed to curve ({adjusted}), but it shrinks by {percent(lost)}{size}."
+    if item.adjusted.p_value is None and item.verdict == "ambiguous":
+        return f"In these data the term is itself {curves}, so no test can tell it from one."
+    return {
+        "not_significant": f"The interaction is not significant in the model as given ({reported}).",
+        "hidden_by_curves": f"The model as given shows no interaction ({reported}), but one appears once {curves} is allowed for ({adjusted}).",
+        "nothing_to_smooth": f"The model has only categories, so no curve could be tested; the term is significant as reported ({reported}).",
+        "sign_change": f"Once {curves} is allowed for, the interaction points the other way ({adjusted}).",
+        "explained": f"{curves[0].upper()}{curves[1:]} can account for this interaction: with curves allowed, the estimate drops significantly and is no longer significant itself ({adjusted}).",
+        "indistinguishable": f"These data cannot tell the interaction from {curves}: curves reproduce {percent(item.overlap or 0)} of the term, and with them it is not significant ({adjusted}).",
+        "incomplete_model": f"The term is significant only because the model lacks {listing(case.target.added)}; with the model completed it is not ({adjusted}).",
+        "robust_errors": f"Even without curves, the term is lost under standard errors that allow for unequal noise and influential rows (adjusted {adjusted}).",
+        "borderline": f"Curves overlap with the term no more than by chance, but it is too near the threshold to survive the adjusted test ({adjusted}).",
+    }[item.reason]
+
+
+def _next_steps(item: Interaction, case: Case) -> Iterator[str]:
+    if item.verdict == "ambiguous":
+        yield "Report both readings, the interaction and the curved main effect, with the adjusted estimate beside yours."
+        if item.suggested_formula:
+            yield f"A model for the curved reading: {item.suggested_formula}"
+        yield f"Only a design that varies {listing(case.target.variables)} independently can settle it."
+    elif item.verdict == "reversed":
+        yield "Do not interpret the reported sign. Let the main effects curve, and report the adjusted estimate."
+    elif item.verdict == "masked":
+        yield "Let the main effects curve, and treat this interaction as exploratory until it is replicated."
+    elif item.verdict == "robust":
+        yield "Report the adjusted estimate beside yours."
+    elif item.verdict == "not_applicable":
+        yield "If a factor was cut from a measured variable, keep that column in the data and add --split-from FACTOR=COLUMN."
+    elif item.reason == "incomplete_model":
+        yield f"Add {listing(case.target.added)} to the model."
+    elif item.reason == "robust_errors":
+        yield "Look for outliers and unequal noise, and report robust (HC3) standard errors."
+    elif item.reason == "borderline":
+        yield "Report the interval rather than the verdict of one p-value, and replicate before building on it."
+
+
+def _notes(item: Interaction, case: Case) -> Iterator[str]:
+    alpha = case.alpha
+    if case.target.added:
+        yield f"The model lacks {listing(case.target.added)}. The adjusted test adds that, and tests only what the term adds beyond it."
+    if places := list(dict.fromkeys(_places(case))):
+        yield f"The term lies inside a higher-order one, so it is tested with {listing(places)}."
+    if item.reported.significant(alpha) and item.adjusted.p_value is not None:
+        if item.adjusted.significant(alpha) and not item.two_step.significant(alpha):
+            absorbers = "curves and random effects" if case.study.outcome.mixed else "curves"
+            yield f"The two-step test loses the term and the adjusted test does not: step one's {absorbers} absorb part of any interaction, which the adjusted test corrects for."
+        elif item.two_step.significant(alpha) and not item.adjusted.significant(alpha):
+            yield "The two-step test keeps the term and the adjusted test does not: the two-step test assumes equal, independent noise and a complete model, and tries no curves that differ between groups."
+
+
+def _places(case: Case) -> Iterator[str]:
+    study = case.study
+    for term in study.interactions:
+        variables = study.variables.of_term(term)
+        if set(case.target.variables) < set(variables):
+            for atom in (
+                atom
+                for name, atoms in variables.items()
+                if name not in case.target.variables
+                for atom in atoms
+            ):
+                value = study.sample.evaluator.value(atom)
+                if isinstance(value, Factor):
+                    yield (
+                        f"{atom} at {value.baseline}"
+                        if value.coding == "treatment"
+                        else f"{atom} averaged over its levels"
+                    )
+                else:
+                    outside = (value.columns.min(axis=0) > 0).any() or (
+                        value.columns.max(axis=0) < 0
+                    ).any()
+                    yield f"{atom} at 0{' (outside the data)' * bool(outside)}"

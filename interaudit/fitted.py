@@ -1,0 +1,255 @@
+"""A fitted statsmodels formula model, restated as data, a formula and options."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from interaudit.arrays import Array
+from interaudit.data.columns import MISSING, SUSPECT_CODES
+from interaudit.errors import InputError
+from interaudit.formula.syntax import quote_name
+from interaudit.formula.terms import Term
+from interaudit.model.fit import Outcome, fit
+from interaudit.model.inference import Estimate
+from interaudit.study.study import Study
+
+DISCRETE = {
+    "Logit": ("binomial", "logit"),
+    "Probit": ("binomial", "probit"),
+    "Poisson": ("poisson", "log"),
+}
+FAMILIES = {
+    "Gaussian": "gaussian",
+    "Binomial": "binomial",
+    "Poisson": "poisson",
+    "Gamma": "gamma",
+    "InverseGaussian": "inverse-gaussian",
+    "NegativeBinomial": "negative-binomial",
+}
+LINKS = {
+    "inversepower": "inverse",
+    "inverse_power": "inverse",
+    "inversesquared": "inverse-squared",
+    "inverse_squared": "inverse-squared",
+}
+SUPPORTED = ("OLS", "WLS", "GLM", "MixedLM", *DISCRETE)
+INHERITED = ("family", "link", "weights", "contrasts", "na", "not_na", "decimal", "sheet")
+INSTEAD = "Pass the data and a formula instead."
+
+
+def is_fitted(value: object) -> bool:
+    return (
+        not isinstance(value, pd.DataFrame) and hasattr(value, "model") and hasattr(value, "params")
+    )
+
+
+@dataclass
+class Restated:
+    result: Any
+    frame: pd.DataFrame
+    used: Array
+    formula: str
+    options: dict[str, Any]
+
+    def add_column(self, name: str, values: Any) -> str:
+        """Add values of the rows in use under a name that is free, and return the name."""
+        while name in self.frame.columns:
+            name += "_"
+        self.frame[name] = pd.Series(np.asarray(values), index=self.used).reindex(self.frame.index)
+        return name
+
+    def add_groups(self, name: str, values: Any) -> str:
+        """The column that already holds these groups, or a new one."""
+        for column in self.frame.columns:
+            if np.array_equal(self.frame[column].to_numpy()[self.used], np.asarray(values)):
+                return str(column)
+        return self.add_column(name, pd.factorize(np.asarray(values))[0])
+
+    def estimator(self, study: Study) -> "_OwnEstimates":
+        return _OwnEstimates(self, study)
+
+
+def restate(result: Any, options: dict[str, Any]) -> Restated:
+    model, kind = result.model, type(result.model).__name__
+    if kind not in SUPPORTED:
+        raise InputError(
+            f"{kind} results are not supported; these are: {', '.join(SUPPORTED)}. {INSTEAD}"
+        )
+    if not isinstance(getattr(model, "formula", None), str) or not hasattr(result, "cov_params"):
+        raise InputError(
+            f"The result must come from an unpenalized fit of a formula, as in smf.ols('y ~ x * z', data).fit(). {INSTEAD}"
+        )
+    if given := [name for name in INHERITED if options.get(name) is not None]:
+        raise InputError(f"A fitted model brings its own {given[0]}. Leave that option out.")
+    frame = pd.DataFrame(model.data.frame).reset_index(drop=True)
+    for name in frame.columns:
+        if (
+            frame[name].dtype.kind == "O"
+            and not isinstance(frame[name].dtype, pd.CategoricalDtype)
+            and str(name) in model.formula
+        ):
+            frame[name] = pd.Categorical(frame[name])  # Python's order of levels, not R's
+    missing = getattr(model.data, "missing_row_idx", None)
+    used = np.setdiff1d(np.arange(len(frame)), [] if missing is None else missing)
+    restated = Restated(
+        result,
+        frame,
+        used,
+        model.formula,
+        {**options, "not_na": [*sorted(MISSING), *SUSPECT_CODES]},
+    )
+    if len(used) != len(model.endog):
+        raise InputError(
+            f"The data have changed since the model was fitted. Fit it again. {INSTEAD}"
+        )
+    _family(restated, kind)
+    _weights(restated, kind)
+    _errors(restated)
+    offsets = [
+        values
+        for name in ("offset", "exposure")
+        if (values := getattr(model, name, None)) is not None
+    ]
+    if offsets:  # statsmodels keeps the exposure as its logarithm
+        restated.formula += f" + offset({restated.add_column('offset', sum(offsets))})"
+    if kind == "MixedLM":
+        _random_effects(restated)
+    return restated
+
+
+def _family(restated: Restated, kind: str) -> None:
+    model = restated.result.model
+    if kind in DISCRETE:
+        restated.options["family"], restated.options["link"] = DISCRETE[kind]
+    elif kind == "GLM":
+        family, link = type(model.family).__name__, type(model.family.link).__name__.lower()
+        if family not in FAMILIES:
+            raise InputError(
+                f"The {family} family is not supported; these are: {', '.join(FAMILIES)}."
+            )
+        restated.options.update(family=FAMILIES[family], link=LINKS.get(link, link))
+        if (pair := np.asarray(model.data.orig_endog)).shape[1:] == (2,):
+            hits, misses = (
+                restated.add_column("successes", pair[:, 0]),
+                restated.add_column("failures", pair[:, 1]),
+            )
+            restated.formula = f"cbind({hits}, {misses}) ~{restated.formula.partition('~')[2]}"
+
+
+def _weights(restated: Restated, kind: str) -> None:
+    model = restated.result.model
+    sources = {
+        "WLS": {"weights": "precision"},
+        "GLM": {"var_weights": "precision", "freq_weights": "frequency"},
+    }.get(kind, {})
+    found = [
+        (getattr(model, name), meaning)
+        for name, meaning in sources.items()
+        if np.any(getattr(model, name) != 1)
+    ]
+    if len(found) > 1:
+        raise InputError(
+            "A model with both frequency and variance weights is not supported. Expand the rows, and fit it again."
+        )
+    for values, meaning in found:
+        restated.options["weights"] = restated.add_column("weights", values)
+        restated.options["weight_type"] = restated.options.get("weight_type") or meaning
+
+
+def _errors(restated: Restated) -> None:
+    kind = getattr(restated.result, "cov_type", "nonrobust")
+    if kind.lower() == "cluster":
+        groups = np.squeeze(np.asarray(restated.result.cov_kwds["groups"]))
+        if groups.ndim > 1:
+            raise InputError(
+                "Two-way clustering is not supported. Cluster on the coarser of the two."
+            )
+        restated.options["cluster"] = restated.add_groups("cluster", groups)
+    elif kind.upper() not in ("NONROBUST", "HC0", "HC1", "HC2", "HC3"):
+        raise InputError(
+            f"The adjusted test has no counterpart of cov_type={kind!r}. Use 'cluster', an HC type or the default."
+        )
+
+
+def _random_effects(restated: Restated) -> None:
+    model = restated.result.model
+
+    def effect(name: str, values: Array) -> str:
+        if name in restated.frame and np.array_equal(
+            restated.frame[name].to_numpy()[restated.used], values
+        ):
+            return quote_name(name)
+        return quote_name(restated.add_column(name, values))
+
+    if model.k_re:
+        constant = (model.exog_re == 1).all(axis=0)
+        slopes = [
+            effect(name, column)
+            for name, column, flat in zip(
+                model.data.exog_re_names, model.exog_re.T, constant, strict=True
+            )
+            if not flat
+        ]
+        restated.formula += f" + ({' + '.join([str(int(constant.any())), *slopes])} | {quote_name(restated.add_groups('group', model.groups))})"
+    for name, matrices in zip(model.exog_vc.names, model.exog_vc.mats, strict=True):
+        codes, values, used = np.zeros(len(model.endog), dtype=int), np.zeros(len(model.endog)), 0
+        for group, stored in zip(model.group_labels, matrices, strict=True):
+            matrix, rows = (
+                stored.toarray() if hasattr(stored, "toarray") else np.asarray(stored),
+                model.row_indices[group],
+            )
+            if ((matrix != 0).sum(axis=1) > 1).any():
+                raise InputError(
+                    f"The variance component {name!r} has no equivalent in lme4's formulas. {INSTEAD}"
+                )
+            codes[rows], values[rows], used = (
+                used + np.abs(matrix).argmax(axis=1),
+                matrix.sum(axis=1),
+                used + matrix.shape[1],
+            )
+        inside = "1" if (values == 1).all() else f"0 + {effect(f'{name}_slope', values)}"
+        restated.formula += (
+            f" + ({inside} | {quote_name(restated.add_column(f'{name}_level', codes))})"
+        )
+
+
+class _OwnEstimates:
+    """The object's own estimates, carried over to our columns, which must span the same space."""
+
+    def __init__(self, restated: Restated, study: Study) -> None:
+        self.result, self.study = restated.result, study
+        positions = np.searchsorted(restated.used, study.sample.rows).clip(
+            max=len(restated.used) - 1
+        )
+        self.exog = np.asarray(self.result.model.exog)[positions]
+        outcome = study.fixed_outcome
+        self.plain = fit(
+            Outcome(
+                self.exog.sum(axis=1),
+                np.ones(study.rows),
+                np.zeros(study.rows),
+                grouping=outcome.grouping,
+            ),
+            [study.basis.columns],
+        )
+        left = np.abs(self.plain.project(self.exog)).max(axis=0)
+        if (
+            not np.array_equal(restated.used[positions], study.sample.rows)
+            or (left > 1e-6 * np.abs(self.exog).max(axis=0)).any()
+        ):
+            raise InputError(
+                f"The fitted model's rows or columns could not be rebuilt from its formula and data. {INSTEAD}"
+            )
+
+    def __call__(self, term: Term) -> Estimate:
+        result, width = self.result, self.exog.shape[1]
+        mapping = self.plain.influence(self.study.contrasts(term)[0]).T @ self.exog
+        freedom = getattr(result, "df_resid_inference", result.df_resid) if result.use_t else np.inf
+        own = Estimate(
+            np.asarray(result.params)[:width],
+            np.asarray(result.cov_params())[:width, :width],
+            float(freedom),
+        )
+        return own.transformed(mapping)

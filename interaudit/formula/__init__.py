@@ -1,0 +1,1 @@
+"""From formula text to terms, values and matrices, without running any of it as code."""

@@ -1,0 +1,95 @@
+"""Terms to a model matrix with R's coding and names, in which every column knows its term."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit import limits
+from interaudit.arrays import Array, row_products
+from interaudit.errors import InputError
+from interaudit.formula.syntax import Node
+from interaudit.formula.terms import Predictors, Term, label
+from interaudit.formula.values import Factor, Value, coded
+from interaudit.model.linalg import Orthonormal
+
+Lookup = Callable[[Node], Value]
+
+
+@dataclass(frozen=True)
+class Design:
+    """(n, p) columns, with each one's name and term. The intercept's term is empty."""
+
+    matrix: Array
+    names: tuple[str, ...]
+    terms: tuple[Term, ...]
+
+    def of_term(self, term: Term) -> Array:
+        return np.array([owner == term for owner in self.terms], dtype=bool)
+
+    def contrasts(self, term: Term, basis: Orthonormal) -> tuple[Array, list[str]]:
+        """The (p, d) map from coefficients on the basis to the term's own, and their names."""
+        own = self.of_term(term)
+        names = [name for name, chosen in zip(self.names, own & basis.kept, strict=True) if chosen]
+        return basis.to_original[own[basis.kept]].T, names
+
+
+def term_columns(
+    term: Term, lookup: Lookup, uncoded: Collection[Node] = ()
+) -> tuple[Array, list[str]]:
+    """A term's columns and their names. Factors in `uncoded` get a dummy for every level."""
+    columns, names = None, [""]
+    for atom in term:
+        value = lookup(atom)
+        part = value.dummies() if isinstance(value, Factor) and atom in uncoded else coded(value)
+        names = [
+            f"{name}{':' * bool(name)}{atom}{suffix}" for suffix in part.suffixes for name in names
+        ]
+        columns = part.columns if columns is None else row_products(columns, part.columns)
+    assert columns is not None
+    return columns, names
+
+
+def build_design(
+    predictors: Predictors, lookup: Lookup, rows: int, skipped: Sequence[Term] = ()
+) -> Design:
+    """A factor gets contrasts where an earlier term holds the rest of its term, as in R."""
+    _refuse_if_too_wide([term for term in predictors.terms if term not in skipped], lookup, rows)
+    blocks = [np.ones((rows, int(predictors.intercept)))]
+    names, owners = ["(Intercept)"] * predictors.intercept, list[Term]([()] * predictors.intercept)
+    has_constant = predictors.intercept or bool(skipped)
+    for index, term in enumerate(predictors.terms):
+        if term in skipped:
+            continue
+        factors = [atom for atom in term if isinstance(lookup(atom), Factor)]
+        earlier = [set(other) for other in predictors.terms[:index]]
+        uncoded = [
+            f
+            for f in factors
+            if len(term) > 1 and not any(set(term) - {f} <= other for other in earlier)
+        ]
+        if factors and not has_constant:
+            uncoded, has_constant = [*uncoded, factors[0]], True
+        columns, labels = term_columns(term, lookup, uncoded)
+        blocks.append(columns)
+        names += labels
+        owners += [term] * len(labels)
+    return Design(np.hstack(blocks), tuple(names), tuple(owners))
+
+
+def _refuse_if_too_wide(terms: Sequence[Term], lookup: Lookup, rows: int) -> None:
+    def width(term: Term) -> int:
+        values = [lookup(atom) for atom in term]
+        return math.prod(
+            len(v.levels) if isinstance(v, Factor) else len(v.suffixes) for v in values
+        )
+
+    total = sum(map(width, terms))
+    if total > limits.FIXED_COLUMNS or total * rows > limits.DESIGN_CELLS:
+        widest = max(terms, key=width)
+        raise InputError(
+            f"The formula expands to {total:,} columns, {width(widest):,} of them from {label(widest)}. The limits "
+            f"are {limits.FIXED_COLUMNS:,} columns and {limits.DESIGN_CELLS:,} cells. Make a factor with many "
+            "levels a random effect, as in (1 | g)."
+        )

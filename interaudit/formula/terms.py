@@ -1,0 +1,188 @@
+"""A formula's tree to its terms, in R's order, with lme4's random effects."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from interaudit import limits
+from interaudit.errors import InputError
+from interaudit.formula.syntax import Node, name_node, parse
+
+Term = tuple[Node, ...]
+
+
+def label(term: Term) -> str:
+    return ":".join(str(atom) for atom in term)
+
+
+@dataclass(frozen=True)
+class Predictors:
+    terms: tuple[Term, ...]
+    intercept: bool
+
+    def __str__(self) -> str:
+        return " + ".join(["1" if self.intercept else "0", *map(label, self.terms)])
+
+
+@dataclass(frozen=True)
+class RandomTerm:
+    effects: Predictors
+    group: Term
+    correlated: bool
+
+    def __str__(self) -> str:
+        return f"({self.effects} {'|' if self.correlated else '||'} {label(self.group)})"
+
+
+@dataclass(frozen=True)
+class Formula:
+    tree: Node
+    response: Node
+    fixed: Predictors
+    random: tuple[RandomTerm, ...]
+    offsets: tuple[Node, ...]
+
+    @property
+    def atoms(self) -> list[Node]:
+        return list(dict.fromkeys(atom for term in self.fixed.terms for atom in term))
+
+
+def parse_model(text: str) -> Node:
+    tree = parse(text)
+    if not tree.is_binary("~"):
+        raise InputError(
+            "The formula needs a ~ between the response and the predictors, as in y ~ x * z."
+        )
+    for node in tree.walk():
+        if node.is_binary("~") and node is not tree:
+            raise tree.error("A formula has only one ~.")
+    return tree
+
+
+def parse_terms(text: str) -> tuple[Term, ...]:
+    return _Expander([], nested=True).predictors(parse(text)).terms
+
+
+def expand(tree: Node, columns: Sequence[str] = ()) -> Formula:
+    """Expand a parsed model. A dot stands for the columns that are not in the response."""
+    response, right = tree.children
+    taken = {node.value for node in response.walk() if node.kind == "name"}
+    expander = _Expander([name_node(name) for name in columns if name not in taken])
+    fixed = expander.predictors(right)
+    if (response,) in fixed.terms:
+        raise response.error("The response also stands among the predictors. Remove it there.")
+    return Formula(
+        tree, response, fixed, tuple(dict.fromkeys(expander.random)), tuple(expander.offsets)
+    )
+
+
+_Set = frozenset[Node]
+
+
+class _Expander:
+    def __init__(self, dot: Sequence[Node], nested: bool = False) -> None:
+        self.dot, self.nested, self.intercept = dot, nested, True
+        self.order: dict[Node, None] = {}
+        self.random: list[RandomTerm] = []
+        self.offsets: list[Node] = []
+
+    def predictors(self, node: Node) -> Predictors:
+        terms = sorted(self.terms(node, alone=True), key=len)
+        return Predictors(
+            tuple(tuple(atom for atom in self.order if atom in term) for term in terms),
+            self.intercept,
+        )
+
+    def terms(self, node: Node, alone: bool, removing: bool = False) -> list[_Set]:
+        """`alone` holds while only sums and brackets lie above, where special terms may stand."""
+        if node.kind == "brackets":
+            if node.children[0].is_binary("|", "||"):
+                return self.special(node.children[0], alone and not removing)
+            return self.terms(node.children[0], alone, removing)
+        if node.kind == "number" and float(node.value) in (0, 1):
+            self.intercept = bool(float(node.value)) != removing
+            return []
+        if node.kind == "prefix" and node.value != "!":
+            inside = self.terms(node.children[0], alone, removing != (node.value == "-"))
+            return inside if node.value == "+" else []
+        if node.is_call("offset"):
+            return self.special(node, alone and not removing)
+        if node.kind in ("name", "call"):
+            atoms = self.dot if node.kind == "name" and node.value == "." else [node]
+            self.order.update(dict.fromkeys(atoms))
+            return _distinct((frozenset([atom]) for atom in atoms), node)
+        if node.is_binary("+", "-"):
+            left = self.terms(node.children[0], alone, removing)
+            right = self.terms(node.children[1], alone, removing != (node.value == "-"))
+            return (
+                _distinct(left + right, node)
+                if node.value == "+"
+                else [t for t in left if t not in right]
+            )
+        if node.is_binary("*", ":", "/", "%in%", "^"):
+            return self.products(node)
+        if node.is_binary("|", "||"):
+            raise node.error("A random effect needs its own brackets, as in (1 | subject).")
+        if node.kind == "text":
+            raise node.error("Column names take no quotes. Use `backticks` for unusual ones.")
+        raise node.error(
+            f"{node.value} is not a model term. Put arithmetic and comparisons inside I()."
+        )
+
+    def products(self, node: Node) -> list[_Set]:
+        left = self.terms(node.children[0], alone=False)
+        if node.value == "^":
+            power = node.children[1]
+            if (
+                power.kind != "number"
+                or not float(power.value).is_integer()
+                or float(power.value) < 1
+            ):
+                raise node.error(
+                    "The power of a sum of terms must be a whole number, as in (a + b + c)^2."
+                )
+            if len(left) == 1:
+                raise node.error(
+                    f"In a formula, ^ crosses terms and leaves a single one unchanged. For a power, write I({node})."
+                )
+            crossed = left
+            for _ in range(min(int(float(power.value)), len(left)) - 1):
+                crossed = _distinct((a | b for a in left for b in crossed), node)
+            return crossed
+        right = self.terms(node.children[1], alone=False)
+        if not left or not right:
+            raise node.error(f"{node.value} needs a term on each side. Put arithmetic inside I().")
+        if node.value == "/":
+            return _distinct([*left, *(term.union(*left) for term in right)], node)
+        if node.value == "%in%":
+            return _distinct((term.union(*right) for term in left), node)
+        crossed = _distinct((a | b for a in left for b in right), node)
+        return crossed if node.value == ":" else _distinct(left + right + crossed, node)
+
+    def special(self, node: Node, allowed: bool) -> list[_Set]:
+        if not allowed or self.nested:
+            raise node.error("Offsets and random effects can only be added to the model with +.")
+        if node.kind == "call":
+            if len(node.children) != 1:
+                raise node.error("offset() takes one argument.")
+            self.offsets.append(node.children[0])
+            return []
+        effects = _Expander([], nested=True).predictors(node.children[0])
+        groups = _Expander([], nested=True).predictors(node.children[1]).terms
+        if not groups or not (effects.terms or effects.intercept):
+            raise node.error(
+                "A random effect needs effects and a grouping column, as in (1 | subject)."
+            )
+        self.random.extend(RandomTerm(effects, group, node.value == "|") for group in groups)
+        return []
+
+
+def _distinct(terms: Iterable[_Set], node: Node) -> list[_Set]:
+    found: dict[_Set, None] = {}
+    for term in terms:
+        found[term] = None
+        if len(found) > limits.TERMS or len(term) > limits.TERM_ORDER:
+            raise node.error(
+                f"The formula expands past the limit of {limits.TERMS} terms, each of up to "
+                f"{limits.TERM_ORDER} variables. Name the terms that you need."
+            )
+    return list(found)

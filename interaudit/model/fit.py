@@ -1,0 +1,237 @@
+"""One fit for every model: unpenalized columns, ridge blocks and group effects.
+
+Other families repeat the Gaussian fit on their working response, so every fit ends as a working
+linear model, and all inference is written for that.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from interaudit.arrays import Array, Columns
+from interaudit.errors import FitError
+from interaudit.model import reml
+from interaudit.model.families import Family
+from interaudit.model.grouping import Grouping
+from interaudit.model.metric import GroupedMetric, Metric
+from interaudit.model.smoothing import Penalized, Solution
+
+MAX_REWEIGHTINGS = 100
+FREE_REWEIGHTINGS = 25
+NOT_CONVERGED = (
+    "A fit did not converge. Simplify the random effects, rescale extreme values, or try the "
+    "family's usual link."
+)
+SEPARATED = (
+    "The predictors separate the outcomes: some rows are predicted perfectly, so coefficients run "
+    "to infinity and their tests mean nothing. Merge or remove the levels or predictors whose rows "
+    "all have the same outcome."
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What all fits to one response share. Binomial responses are shares, weighted by trials."""
+
+    values: Array
+    weights: Array
+    offset: Array
+    family: Family = field(default_factory=Family)
+    grouping: Grouping | None = None
+    cluster: Array | None = None
+    restricted: bool = True  # False asks for maximum likelihood instead of REML
+
+    @classmethod
+    def plain(cls, values: Array) -> "Outcome":
+        return cls(values, np.ones(len(values)), np.zeros(len(values)))
+
+    @property
+    def mixed(self) -> bool:
+        return self.grouping is not None and bool(self.grouping.random)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted working linear model. `response` has the offset removed."""
+
+    outcome: Outcome
+    columns: Columns
+    response: Array
+    metric: Metric
+    penalized: Penalized
+    solution: Solution
+    point: reml.RemlPoint | None
+
+    @property
+    def coefficients(self) -> Array:
+        return self.solution.coefficients
+
+    @property
+    def theta(self) -> Array | None:
+        return None if self.point is None else self.point.theta
+
+    @property
+    def scale(self) -> float:
+        return self.penalized.scale or self.solution.penalized_squares / self.penalized.freedom
+
+    @property
+    def residual_freedom(self) -> float:
+        return float(self.penalized.freedom - self.solution.block_edf.sum())
+
+    @property
+    def test_freedom(self) -> float:
+        return np.inf if self.penalized.scale else max(self.residual_freedom, 1.0)
+
+    @cached_property
+    def fixed_part(self) -> Array:
+        """The fitted columns alone, without group effects or the offset."""
+        return self.columns.times(self.coefficients)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Working residuals, given the predicted group effects."""
+        return self.metric.within(self.response - self.fixed_part)
+
+    @property
+    def linear_predictor(self) -> Array:
+        return np.asarray(self.outcome.offset + self.response - self.residuals)
+
+    def covariance(self, contrasts: Array) -> Array:
+        """The model-based covariance of (p, d) combinations of the coefficients."""
+        whitened = self.solution.root.T @ contrasts
+        return np.asarray(self.scale * whitened.T @ whitened)
+
+    def influence(self, contrasts: Array) -> Array:
+        """The (n, d) weights that turn the response into those combinations."""
+        root = self.solution.root
+        return self.metric.solve(self.columns.times(root @ (root.T @ contrasts)))
+
+    def project(self, values: Array) -> Array:
+        """V⁻¹ times what this fit, at its present smoothness, would leave of other values."""
+        root = self.solution.root
+        fitted = self.columns.times(root @ (root.T @ self.columns.cross(self.metric.solve(values))))
+        return self.metric.solve(values - fitted)
+
+    @cached_property
+    def leverage(self) -> Array:
+        metric, root = self.metric, self.solution.root
+        own = np.empty(self.columns.rows)
+        if isinstance(metric, GroupedMetric):
+            effects = metric.effects(metric.grouping.cross(self.columns, metric.weights)) @ root
+        for rows, chunk in self.columns.chunks():
+            whitened = chunk @ root
+            if isinstance(metric, GroupedMetric):
+                whitened -= metric.grouping.design[rows] @ effects
+            own[rows] = np.einsum("ij,ij->i", whitened, whitened)
+        return np.asarray(metric.group_leverage + metric.weights * own)
+
+
+def fit(
+    outcome: Outcome, fixed: Sequence[Array], blocks: Sequence[Array] = (), start: Fit | None = None
+) -> Fit:
+    """Fit well-scaled unpenalized columns and ridge blocks, warm-started from a related fit.
+
+    Unpenalized columns that add nothing to those before them get a coefficient of zero.
+    """
+    columns = Columns([*fixed, *blocks])
+    sizes = [block.shape[1] for block in blocks]
+    theta = None
+    if start is not None and start.theta is not None and start.outcome.grouping is outcome.grouping:
+        theta = start.theta
+    try:
+        if outcome.family.linear:
+            return _fit_working(
+                outcome, columns, sizes, outcome.values - outcome.offset, outcome.weights, theta
+            )
+        return _reweight(outcome, columns, sizes, theta, start)
+    except np.linalg.LinAlgError as error:
+        raise FitError(NOT_CONVERGED) from error
+
+
+def _fit_working(
+    outcome: Outcome,
+    columns: Columns,
+    sizes: Sequence[int],
+    response: Array,
+    weights: Array,
+    theta: Array | None,
+    roughness: Array | None = None,
+) -> Fit:
+    # Taking out the first column, usually the intercept, keeps a large mean from eating precision.
+    first = columns.blocks[0][:, 0]
+    level = (weights * first) @ response / ((weights * first) @ first)
+    everything = Columns([*columns.blocks, response - level * first])
+    fixed = columns.width - sum(sizes)
+    scale = None if outcome.family.has_scale else 1.0
+    point, converged = None, True
+    if outcome.grouping is None:
+        metric = Metric(weights)
+        gram, raw = metric.grams(everything)
+        penalized = Penalized(gram[:-1, :-1], raw[:-1], fixed, sizes, columns.rows, scale)
+        _require_freedom(penalized)
+        solution = penalized.solve(gram[:-1, -1], gram[-1, -1], roughness, scan=roughness is None)
+    else:
+        data = reml.CrossProducts.of(everything, weights, fixed, sizes, scale, outcome.grouping)
+        point, converged = reml.minimize(
+            replace(data, restricted=outcome.restricted), theta, roughness, scan=roughness is None
+        )
+        metric, penalized, solution = point.metric, point.penalized, point.solution
+        _require_freedom(penalized)
+    if not (converged and solution.converged and np.isfinite(solution.coefficients).all()):
+        raise FitError(NOT_CONVERGED)
+    coefficients = solution.coefficients.copy()
+    coefficients[0] += level
+    return Fit(
+        outcome,
+        columns,
+        response,
+        metric,
+        penalized,
+        replace(solution, coefficients=coefficients),
+        point,
+    )
+
+
+def _require_freedom(penalized: Penalized) -> None:
+    if penalized.freedom < 1 and penalized.scale is None:
+        raise FitError("There are too few rows to fit curves beside the model. Drop some controls.")
+
+
+def _reweight(
+    outcome: Outcome, columns: Columns, sizes: Sequence[int], theta: Array | None, start: Fit | None
+) -> Fit:
+    """Iteratively reweighted fits, choosing variances and smoothness on each working model."""
+    family, y, prior = outcome.family, outcome.values, outcome.weights
+    warm = start is not None and start.outcome.family.link == family.link
+    eta = start.linear_predictor if warm and start else family.start(y, prior)
+    if np.isnan(family.mean(eta)).any():
+        eta = family.start(y, prior)
+    previous: Fit | None = None
+    plain = not sizes and not outcome.mixed
+    for count in range(MAX_REWEIGHTINGS):
+        residuals, weights = family.working(y, eta, prior)
+        roughness = previous.solution.roughness if previous and count > 1 else None
+        result = _fit_working(
+            outcome, columns, sizes, eta - outcome.offset + residuals, weights, theta, roughness
+        )
+        theta, step = result.theta, result.linear_predictor - eta
+        moved = weights @ step**2 / result.scale
+        # Smoothness can flip between two near-equal optima, so late steps need only be small.
+        if previous and moved < (1e-9 if plain else 1e-4 if count < FREE_REWEIGHTINGS else 1e-1):
+            drift = result.fixed_part - previous.fixed_part
+            if not family.has_scale and plain and np.ptp(drift) > 0.1 and np.abs(eta).max() > 5:
+                raise FitError(SEPARATED)
+            return result
+        if count >= FREE_REWEIGHTINGS and not plain:
+            step /= 2
+        limit = 2 * family.deviance(y, family.mean(eta), prior) + len(y) if previous else np.inf
+        for _ in range(30):
+            if family.deviance(y, family.mean(eta + step), prior) < limit:
+                break
+            step /= 2
+        eta, previous = eta + step, result
+    raise FitError(
+        SEPARATED if family.name == "binomial" and np.abs(eta).max() > 25 else NOT_CONVERGED
+    )

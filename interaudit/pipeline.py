@@ -1,0 +1,319 @@
+"""The stages of an audit, in order."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.special import chdtrc
+
+from interaudit import verdict
+from interaudit.checks.basis import Basis, check_basis, settle_basis
+from interaudit.checks.case import Case
+from interaudit.checks.influence import check_influence
+from interaudit.checks.moderation import check_moderation
+from interaudit.checks.residualization import check_residualization
+from interaudit.checks.scale import check_scale
+from interaudit.checks.simulation import check_simulation
+from interaudit.checks.slopes import check_slopes
+from interaudit.checks.smoothers import SmootherPanel, check_smoothers
+from interaudit.checks.tensor import check_tensor
+from interaudit.errors import FitError, InputError
+from interaudit.explain import curved_variables, explain
+from interaudit.formula.terms import Term, label, parse_terms
+from interaudit.model.fit import Fit
+from interaudit.model.inference import Estimate, t_critical
+from interaudit.options import CHECKS
+from interaudit.procedures.adjusted import adjust
+from interaudit.procedures.reported import Reported, fit_reported
+from interaudit.procedures.shift import Shift, measure_shift
+from interaudit.procedures.summary import summarize, summarize_term
+from interaudit.procedures.target import isolate
+from interaudit.procedures.two_step import TwoStep
+from interaudit.prose import listing
+from interaudit.results import Check, Interaction, Model, ShiftTest, TermTest
+from interaudit.shapes.fractional import suggest_formula
+from interaudit.study.study import Study
+
+Progress = Callable[[str, int, int], None]
+GivenEstimate = Callable[[Term], Estimate]
+OVERDISPERSED = 1.5
+ALIASED = (
+    "The term repeats other columns of the model, so it has no estimate of its own. Look for empty "
+    "cells of the design, or for predictors that determine each other, and remove one."
+)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The records, with the fits that figures are drawn from."""
+
+    model: Model
+    interactions: tuple[Interaction, ...]
+    study: Study
+    reported: Reported | None
+    two_step: TwoStep | None
+
+
+def run_audit(
+    study: Study, progress: Progress | None = None, given: GivenEstimate | None = None
+) -> Findings:
+    """`given` supplies the reported estimates where the user has fitted the model already."""
+    terms, reported = chosen_terms(study), None
+    steps, done = 2 + len(terms) * (1 + len(study.options.checks)), iter(range(10**6))
+
+    def announce(stage: str) -> None:
+        if progress is not None:
+            progress(stage, next(done), steps)
+
+    try:
+        announce("Fitting the model")
+        reported = fit_reported(study.outcome, study.basis.columns, study.wants_robust_errors)
+        study = replace(study, outcome=reported.working.outcome)  # carries an estimated dispersion
+        announce("Fitting the curves")
+        basis = settle_basis(study, reported.working)
+    except FitError as error:
+        failed = tuple(_unaudited(term, "fit_failed", str(error)) for term in terms)
+        return Findings(
+            describe_model(study, reported, converged=False), failed, study, reported, None
+        )
+
+    auditor = _TermAuditor(study, reported, basis, announce, given)
+    found = [auditor.audit(term) for term in terms]
+    corrected = verdict.holm([item.adjusted.p_value for item in found])
+    interactions = tuple(
+        replace(item, holm_p_value=p) for item, p in zip(found, corrected, strict=True)
+    )
+    converged = all(item.reason != "fit_failed" for item in found)
+    return Findings(
+        describe_model(study, reported, converged), interactions, study, reported, basis.two_step
+    )
+
+
+def chosen_terms(study: Study) -> list[Term]:
+    available = study.interactions
+    if not available:
+        curves = [label(term) for term in study.formula.fixed.terms if len(term) > 1]
+        why = (
+            f" {listing(curves)} involves one variable only, which makes it a curve."
+            if curves
+            else ""
+        )
+        raise InputError(
+            f"The formula has no interaction to audit.{why} Add one with * or :, as in y ~ x * z."
+        )
+    wanted = set()
+    for text in study.options.terms:
+        atoms = [set(term) for term in parse_terms(text)[-1:]]
+        matches = [
+            term
+            for term in available
+            if set(term) in atoms
+            or set(study.variables.of_term(term)) == set(text.replace(" ", "").split(":"))
+        ]
+        if not matches:
+            raise InputError(
+                f"The model has no interaction {text!r}. Its interactions are: {', '.join(map(label, available))}."
+            )
+        wanted.update([term for term in matches if set(term) in atoms] or matches)
+    return [term for term in available if term in wanted or not wanted]
+
+
+def _unaudited(term: Term, reason: str, why: str, reported: TermTest | None = None) -> Interaction:
+    checks = {name: Check.not_run("The term could not be audited.") for name in CHECKS}
+    return Interaction(
+        label(term), "not_auditable", reason, why, reported=reported or TermTest(), checks=checks
+    )
+
+
+class _TermAuditor:
+    def __init__(
+        self,
+        study: Study,
+        reported: Reported,
+        basis: Basis,
+        announce: Callable[[str], None],
+        given: GivenEstimate | None,
+    ) -> None:
+        self.study, self.reported, self.basis, self.announce, self.given = (
+            study,
+            reported,
+            basis,
+            announce,
+            given,
+        )
+        self.overdispersion = overdispersion(reported.working)
+        self.checks: dict[str, Callable[[Case], Check]] = {
+            "basis": partial(check_basis, basis=basis),
+            "residualization": check_residualization,
+            "simulation": check_simulation,
+            "smoothers": partial(check_smoothers, panel=SmootherPanel(basis.two_step)),
+            "moderation": check_moderation,
+            "slopes": check_slopes,
+            "influence": check_influence,
+            "scale": check_scale,
+            "tensor": check_tensor,
+        }
+
+    def audit(self, term: Term) -> Interaction:
+        self.announce(f"Testing {label(term)}")
+        study = self.study
+        contrasts, names = study.contrasts(term)
+        if not names:
+            return _unaudited(term, "aliased", ALIASED)
+        reported = None
+        try:
+            reported = summarize(
+                self.given(term) if self.given else self.reported.estimate(contrasts),
+                names,
+                study.options.alpha,
+            )
+            return self._test(term, reported)
+        except (FitError, np.linalg.LinAlgError) as error:
+            return _unaudited(term, "fit_failed", str(error), reported)
+
+    def _test(self, term: Term, reported: TermTest) -> Interaction:
+        study, two_step, alpha = self.study, self.basis.two_step, self.study.options.alpha
+        contrasts, names = study.contrasts(term)
+        target = isolate(study, term)
+        adjusted = adjust(study, target, two_step.curves, two_step.step_one)
+        shift = adjusted and measure_shift(adjusted.model, alpha)
+        evidence = verdict.Evidence.gather(
+            reported.significant(alpha),
+            bool(study.lines),
+            adjusted,
+            shift,
+            alpha,
+            study.wants_robust_errors,
+        )
+        decision = verdict.decide(evidence)
+
+        two_step_test, adjusted_test = (
+            summarize(two_step.estimate(contrasts), names, alpha),
+            summarize_term(adjusted and adjusted.model, alpha),
+        )
+        case = Case(
+            study,
+            target,
+            self.reported,
+            two_step,
+            adjusted,
+            reported,
+            two_step_test,
+            adjusted_test,
+            verdict.can_be_overturned(decision[0]),
+        )
+        checks = {name: self._check(name, case) for name in CHECKS}
+        mixed, robust = two_step.mixed_estimate(contrasts), two_step.robust_estimate(contrasts)
+        wants_formula = decision[0] == "ambiguous" and "smoothers" in study.options.checks
+        item = Interaction(
+            label(term),
+            *verdict.after_checks(*decision, checks),
+            variables=tuple(target.variables),
+            overlap=adjusted.mimicry.overlap if adjusted else 1.0,
+            overlap_by_chance=adjusted.mimicry.chance if adjusted else None,
+            detectable_effect=_detectable(adjusted_test, alpha),
+            reported=reported,
+            two_step=two_step_test,
+            two_step_mixed=mixed and summarize(mixed, names, alpha),
+            two_step_robust=robust and summarize(robust, names, alpha),
+            adjusted=adjusted_test,
+            shift=_shift_test(shift),
+            suggested_formula=suggest_formula(two_step, curved_variables(case))
+            if wants_formula
+            else None,
+            checks=checks,
+        )
+        return explain(item, case, self.overdispersion)
+
+    def _check(self, name: str, case: Case) -> Check:
+        always = {
+            "basis": {"k": self.basis.ranks},
+            "residualization": {"fits": []},
+            "smoothers": {"fits": []},
+            "simulation": {"null_rejection": None, "power": None},
+        }
+        check = Check.not_run("Not among the chosen checks.")
+        if name in self.study.options.checks:
+            self.announce(f"{label(case.term)}: {name}")
+            try:
+                check = self.checks[name](case)
+            except (FitError, InputError, np.linalg.LinAlgError) as error:
+                check = Check.not_run(f"Its refit failed. {error}")
+        return replace(check, details={**always.get(name, {}), **check.details})  # type: ignore[dict-item]
+
+
+def overdispersion(fit: Fit) -> float | None:
+    """Pearson's ratio, where a family with a fixed variance is clearly too narrow for the data."""
+    outcome = fit.outcome
+    if outcome.family.name not in ("poisson", "binomial") or (
+        outcome.family.name == "binomial" and np.isin(outcome.values, (0, 1)).all()
+    ):
+        return None
+    freedom = max(len(outcome.values) - float(fit.leverage.sum()), 1)
+    pearson = float(fit.metric.weights @ fit.residuals**2)
+    return (
+        pearson / freedom
+        if pearson > OVERDISPERSED * freedom and chdtrc(freedom, pearson) < 0.01
+        else None
+    )
+
+
+def _detectable(test: TermTest, alpha: float) -> dict[str, float]:
+    """The size of each coefficient that the adjusted test finds four times in five."""
+    freedom = test.df_denominator or np.inf
+    multiple = t_critical(alpha, freedom) + t_critical(0.4, freedom)
+    return {coefficient.name: multiple * coefficient.std_error for coefficient in test.coefficients}
+
+
+def _shift_test(shift: Shift | None) -> ShiftTest:
+    if shift is None:
+        return ShiftTest()
+    bounds = (1 - shift.interval[1], 1 - shift.interval[0]) if shift.interval else (None, None)
+    return ShiftTest(shift.p_value, 1 - shift.retained, *bounds)
+
+
+def describe_model(study: Study, reported: Reported | None, converged: bool) -> Model:
+    outcome, notes = study.outcome, list(study.notes)
+    singular = reported is not None and reported.singular
+    if singular:
+        notes.append(
+            "The fit is singular: a random effect has no variance, or two are perfectly correlated. All stay in the model, as in lme4."
+        )
+    if curves := [
+        label(term)
+        for term in study.formula.fixed.terms
+        if len(term) > 1 and term not in study.interactions
+    ]:
+        notes.append(
+            f"{listing(curves)} involves one variable only. That is a curve, and is not audited."
+        )
+    if reported is not None and (ratio := overdispersion(reported.working)):
+        remedy = (
+            "--family negative-binomial"
+            if outcome.family.name == "poisson"
+            else "a random effect for each row"
+        )
+        notes.append(
+            f"Overdispersion: the variance is {ratio:.1f} times the {outcome.family.name} one, so the reported errors are too small. Consider {remedy}."
+        )
+    if outcome.mixed and not outcome.family.linear:
+        notes.append(
+            "The reported model is fitted by Laplace's approximation; fits with curves use penalized quasi-likelihood, whose estimates run smaller in small groups."
+        )
+    return Model(
+        formula=study.text,
+        family=outcome.family.name,
+        link=outcome.family.link,
+        rows_used=study.sample.rows_used,
+        rows_dropped=sum(study.sample.dropped.values()),
+        dropped_because=study.sample.dropped,
+        groups={factor.name: factor.levels for factor in outcome.grouping.random}
+        if outcome.grouping
+        else {},
+        clusters=None if outcome.cluster is None else int(outcome.cluster.max()) + 1,
+        converged=converged,
+        singular=singular,
+        log_likelihood=reported.maximum.log_likelihood if reported and reported.maximum else None,
+        notes=tuple(notes),
+    )

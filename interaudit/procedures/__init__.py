@@ -1,0 +1,1 @@
+"""The tests of one interaction term: reported, two-step, adjusted and shift."""

@@ -1,0 +1,78 @@
+"""The user's own model, as lm, glm, lmer with lmerTest, or glmer reports it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from interaudit.arrays import Array
+from interaudit.errors import InputError
+from interaudit.model.fit import Fit, Outcome, fit
+from interaudit.model.inference import Estimate, conventional_robust, model_based
+from interaudit.model.likelihood import Maximum, maximize
+
+SINGULAR = 1e-3
+
+
+@dataclass(frozen=True)
+class Reported:
+    """`working` is the fit as a linear model. A GLMM's estimates come from `maximum` instead."""
+
+    working: Fit
+    maximum: Maximum | None
+    robust: bool
+
+    @cached_property
+    def _hessian(self) -> Array | None:
+        point = self.working.point
+        return point.exact_hessian() if point is not None and self.working.outcome.mixed else None
+
+    @cached_property
+    def _laplace_covariance(self) -> Array | None:
+        return (
+            self.maximum.laplace.coefficient_covariance()
+            if self.maximum and self.maximum.laplace
+            else None
+        )
+
+    @property
+    def coefficients(self) -> Array:
+        return (self.maximum or self.working).coefficients
+
+    @property
+    def singular(self) -> bool:
+        grouping = self.working.outcome.grouping
+        theta = (
+            self.maximum.laplace.theta
+            if self.maximum and self.maximum.laplace
+            else self.working.theta
+        )
+        if grouping is None or theta is None:
+            return False
+        return any(np.abs(np.diag(root)).min() < SINGULAR for root in grouping.roots(theta))
+
+    def estimate(self, contrasts: Array) -> Estimate:
+        values = contrasts.T @ self.coefficients
+        if self.robust:
+            return replace(conventional_robust(self.working, contrasts), values=values)
+        if self._laplace_covariance is not None:
+            return Estimate(values, contrasts.T @ self._laplace_covariance @ contrasts, np.inf)
+        return model_based(self.working, contrasts, self._hessian)
+
+
+def fit_reported(outcome: Outcome, columns: Array, robust: bool = False) -> Reported:
+    if outcome.family.linear:
+        working = fit(outcome, [columns])
+        if working.scale < 1e-13 * working.response.var():
+            raise InputError(
+                "The predictors reproduce the response exactly, so nothing can be tested. Check that it was not computed from them."
+            )
+        return Reported(working, None, robust)
+    maximum = maximize(outcome, columns)
+    if maximum.laplace is None:
+        return Reported(maximum.plain, maximum, robust)
+    return Reported(
+        fit(replace(outcome, family=maximum.family), [columns], start=maximum.plain),
+        maximum,
+        robust,
+    )

@@ -1,0 +1,67 @@
+"""Whether allowing for curves moved the estimate by more than chance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.arrays import Array, Columns
+from interaudit.model.inference import Estimate, linear_influence, t_critical
+from interaudit.model.linalg import inverse_root
+from interaudit.procedures.adjusted import TermFit
+
+
+@dataclass(frozen=True)
+class Shift:
+    """`retained` is the adjusted estimate as a share of the straight one, with Fieller's interval.
+
+    The straight model is the completed one without curves, in the adjusted fit's metric; it comes
+    with that fit's robust errors and with model-based ones.
+    """
+
+    p_value: float
+    retained: float
+    interval: tuple[float, float] | None
+    straight: Estimate
+    straight_plain: Estimate
+
+
+def straight_influence(model: TermFit) -> Array:
+    """The weights that estimate the term without curves, in the adjusted fit's metric."""
+    target, metric = model.target, model.fit.metric
+    columns = Columns([target.others, target.columns])
+    return linear_influence(
+        metric, columns, np.eye(columns.width)[:, -target.width :][:, model.estimable]
+    )
+
+
+def measure_shift(model: TermFit, alpha: float) -> Shift:
+    errors, first, second = model.errors, straight_influence(model), model.influence
+    straight, width = errors.estimate(first), first.shape[1]
+    plain = Estimate(
+        straight.values, model.fit.scale * model.fit.metric.covariance(first), straight.freedom
+    )
+
+    # Only directions in which the two estimators differ by more than rounding can be tested.
+    difference = (first - second) @ inverse_root(model.fit.metric.covariance(first))[0]
+    sizes, directions = np.linalg.eigh(model.fit.metric.covariance(difference))
+    moved = difference @ directions[:, sizes > 1e-9]
+    p_value = errors.estimate(moved).p_value if moved.size else 1.0
+
+    along = straight.whitener.T @ (straight.whitener @ straight.values) if width > 1 else np.ones(1)
+    pair = np.column_stack([first @ along, second @ along])
+    before, after = pair.T @ model.fit.response
+    interval = _fieller(
+        before, after, errors.covariance(pair), t_critical(alpha, model.estimate.freedom)
+    )
+    return Shift(p_value, float(after / before) if before else np.nan, interval, straight, plain)
+
+
+def _fieller(
+    before: float, after: float, covariance: Array, critical: float
+) -> tuple[float, float] | None:
+    """The interval for after / before. It is unbounded where `before` is not clearly nonzero."""
+    (a, b), (_, c) = np.outer([before, after], [before, after]) - critical**2 * covariance
+    if a <= 0:
+        return None
+    half = np.sqrt(max(b * b - a * c, 0))
+    return float((b - half) / a), float((b + half) / a)

@@ -1,0 +1,38 @@
+"""An estimate as the record that reports show."""
+
+import math
+from collections.abc import Sequence
+
+from interaudit.model.inference import Estimate, t_critical
+from interaudit.procedures.adjusted import TermFit
+from interaudit.results import Coefficient, TermTest
+
+
+def summarize(
+    estimate: Estimate | None, names: Sequence[str], alpha: float, joint: Estimate | None = None
+) -> TermTest:
+    """`joint` is the same test in better-conditioned coordinates, if there are any."""
+    if estimate is None or not estimate.rank:
+        return TermTest()
+    critical, joint = t_critical(alpha, estimate.freedom), joint or estimate
+    coefficients = tuple(
+        Coefficient(
+            name,
+            value,
+            error,
+            value / error if error else math.nan,
+            value - critical * error,
+            value + critical * error,
+        )
+        for name, value, error in zip(
+            names, estimate.values.tolist(), estimate.errors.tolist(), strict=True
+        )
+    )
+    freedom = None if joint.freedom > 1e9 else float(joint.freedom)
+    return TermTest(joint.p_value, joint.statistic, joint.rank, freedom, coefficients)
+
+
+def summarize_term(model: TermFit | None, alpha: float) -> TermTest:
+    if model is None:
+        return TermTest()
+    return summarize(model.in_user_terms(model.estimate), model.names, alpha, model.estimate)

@@ -1,0 +1,227 @@
+"""A short R script that reproduces the reported and two-step numbers, for a skeptic."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from interaudit.formula.functions import arguments, column_names
+from interaudit.formula.syntax import Node, format_number, quote_text
+from interaudit.formula.terms import Predictors, Term, label
+from interaudit.formula.values import Factor
+from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
+from interaudit.study.study import Study
+
+FAMILIES = {"gamma": "Gamma", "inverse-gaussian": "inverse.gaussian"}
+HELPERS = {
+    "median_split": 'function(x) factor(x > median(x, na.rm = TRUE), c(FALSE, TRUE), c("low", "high"))',
+    "center": "function(x) x - mean(x, na.rm = TRUE)",
+    "standardize": "function(x) center(x) / sqrt(mean(center(x)^2, na.rm = TRUE))",
+    "square": "function(x) x^2",
+    "power": "function(x, y) x^y",
+}
+READERS = {
+    "sav": "as.data.frame(haven::zap_labels(haven::read_sav({})))",
+    "dta": "as.data.frame(haven::zap_labels(haven::read_dta({})))",
+    "rds": "as.data.frame(readRDS({}))",
+    "parquet": "as.data.frame(arrow::read_parquet({}))",
+}
+ENCODINGS = {"cp1252": "CP1252", "utf_16": "UTF-16"}
+
+
+def in_r(node: Node, study: Study) -> Node:
+    """The node without Python's spellings, and with summaries that skip missing values as ours do."""
+    if node.is_call("C"):
+        factor, inner = study.sample.evaluator.factor(node), in_r(arguments(node)["x"], study)
+        contrast = (
+            f"contr.{factor.coding}"
+            + f"({len(factor.levels)}, base = {factor.levels.index(factor.baseline) + 1})"
+            * bool(factor.reference)
+        )
+        return Node(
+            "call",
+            "C",
+            (Node("call", "factor", (inner,), (None,)), Node("logical", contrast)),
+            (None, None),
+        )
+    node = replace(node, children=tuple(in_r(child, study) for child in node.children))
+    if node.kind == "call":
+        node = replace(node, value=node.value.removeprefix("np.").removeprefix("numpy."))
+    if node.is_call("mean", "median", "sd", "min", "max") and len(node.children) == 1:
+        node = replace(
+            node,
+            children=(*node.children, Node("logical", "TRUE")),
+            keywords=(*node.keywords, "na.rm"),
+        )
+    return node
+
+
+def r_script(study: Study, two_step: TwoStep) -> str:
+    return (
+        "\n".join(
+            [
+                *_preamble(study),
+                *_read(study),
+                "",
+                *_reported(study),
+                "",
+                *_two_step(study, two_step),
+            ]
+        )
+        + "\n"
+    )
+
+
+def _term(term: Term, study: Study) -> str:
+    return label(tuple(in_r(atom, study) for atom in term))
+
+
+def _terms(predictors: Predictors, study: Study) -> list[str]:
+    return [str(int(predictors.intercept)), *(_term(term, study) for term in predictors.terms)]
+
+
+def _preamble(study: Study) -> Iterator[str]:
+    yield "library(mgcv)" + "; library(lme4)" * study.outcome.mixed
+    used = {
+        in_r(node, study).value
+        for node in study.formula.tree.walk()
+        if node.kind == "call" and node.value != "C"
+    }
+    yield from (
+        f"{name} <- {code}"
+        for name, code in HELPERS.items()
+        if name in used or (name == "center" and "standardize" in used)
+    )
+    if study.options.contrasts == "sum":
+        yield 'options(contrasts = c("contr.sum", "contr.poly"))'
+
+
+def _read(study: Study) -> Iterator[str]:
+    source, options, sample = study.sample.table.source, study.options, study.sample
+    path = quote_text("data.csv" if source.name in (None, "-") else str(source.name))
+    missing = f"c({', '.join(quote_text(code) for code in ('', 'NA', 'N/A', '#N/A', '.', *options.na) if code not in options.not_na)})"
+    if source.kind == "xlsx":
+        yield f"d <- as.data.frame(readxl::read_excel({path}, {quote_text(source.sheet or '')}, skip = {source.skipped_lines}, na = {missing}))"
+    elif source.kind in READERS:
+        yield f"d <- {READERS[source.kind].format(path)}"
+    else:
+        separator = {"\t": r'"\t"', " ": '""'}.get(source.delimiter, quote_text(source.delimiter))
+        yield f"d <- read.csv({path}, sep = {separator}, dec = {quote_text(options.decimal or source.decimal or '.')}, skip = {source.skipped_lines}, check.names = FALSE,"
+        yield f"  strip.white = TRUE, na.strings = {missing}, fileEncoding = {quote_text(ENCODINGS.get(source.encoding, 'UTF-8-BOM'))})"
+    yield f"d <- d[c({', '.join(map(quote_text, dict.fromkeys([*sample.columns, *(n for v in study.variables.by_name.values() for n in column_names(v.node))])))})]"
+    for code in (code for code in options.na if code.lstrip("-").replace(".", "", 1).isdecimal()):
+        yield f"d[d == {format_number(float(code))}] <- NA"
+    for name, column in sample.columns.items():
+        if isinstance(column, Factor) and source.kind != "rds":
+            cell = f"d[[{quote_text(name)}]]"
+            listed = (
+                len(column.levels) <= 8
+                and name not in sample.table.value_labels
+                and column.levels != ("FALSE", "TRUE")
+            )
+            levels = f", c({', '.join(map(quote_text, column.levels))})" * listed
+            yield f"{cell} <- {'as.logical' if column.levels == ('FALSE', 'TRUE') else 'factor'}({cell}{levels})"
+    for name in (
+        {
+            name
+            for node in study.formula.tree.walk()
+            if node.is_call("poly")
+            for name in column_names(node)
+        }
+        if sample.dropped
+        else ()
+    ):
+        yield f"d <- d[!is.na(d[[{quote_text(name)}]]), ]"
+    weights = f"d[[{quote_text(options.weights)}]]" if options.weights else "1"
+    yield f"d$.w <- {weights}"
+    if options.weight_type == "frequency":
+        yield "d <- d[rep(seq_len(nrow(d)), ifelse(is.na(d$.w), 0, d$.w)), ]; d$.w <- 1"
+    yield "d$.used <- complete.cases(d) & d$.w > 0"
+
+
+def _family(study: Study) -> str:
+    family = study.outcome.family
+    link = quote_text(family.link.replace("inverse-squared", "1/mu^2"))
+    if family.name == "negative-binomial":
+        return f"MASS::negative.binomial({1 / family.dispersion:.8g}, {link})"
+    return f"{FAMILIES.get(family.name, family.name)}({link})"
+
+
+def _fixed(study: Study) -> str:
+    return " + ".join(_terms(study.formula.fixed, study))
+
+
+def _offsets(study: Study) -> list[str]:
+    return [f"offset({in_r(node, study)})" for node in study.formula.offsets]
+
+
+def _show(model: str, study: Study, robust: bool = False) -> str:
+    known = ", dispersion = 1" * (
+        study.options.family == "negative-binomial"
+        and not (study.outcome.mixed and model == "reported")
+    )
+    if not robust:
+        return f"print(coef(summary({model}{known})))"
+    cluster = (
+        f"d[[{quote_text(study.options.cluster)}]][d$.used]"
+        if study.options.cluster
+        else "seq_len(sum(d$.used))"
+    )
+    return f'se <- sqrt(diag(sandwich::vcovCL({model}, {cluster}, type = "HC1"))); b <- coef({model})[names(se)]\nprint(cbind(b, se, t = b / se))'
+
+
+def _reported(study: Study) -> Iterator[str]:
+    formula, linear, mixed = study.formula, study.outcome.family.linear, study.outcome.mixed
+    random = [
+        f"({' + '.join(_terms(r.effects, study))} {'|' if r.correlated else '||'} {_term(r.group, study)})"
+        for r in formula.random
+    ]
+    function = {
+        (True, False): "lm",
+        (True, True): "lmer",
+        (False, False): "glm",
+        (False, True): "glmer",
+    }[linear, mixed]
+    yield (
+        "# The reported model"
+        + " (R has no cluster-robust errors for it, so compare the estimates)"
+        * (mixed and study.wants_robust_errors)
+    )
+    yield f"reported <- {function}({in_r(formula.response, study)} ~ {' + '.join([_fixed(study), *_offsets(study), *random])},"
+    yield f"  data = d, subset = .used, weights = .w{f', family = {_family(study)}' * (not linear)})"
+    yield _show("reported", study, study.wants_robust_errors and not mixed)
+
+
+def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
+    family, terms = study.outcome.family, []
+    yield "# Step one: smooths and main effects, no interactions"
+    if not family.linear or any(r.effects.terms and r.correlated for r in study.formula.random):
+        yield "# mgcv fits other families and correlated slopes a little differently: expect close, not equal"
+    columns = {".y": in_r(study.formula.response, study)}
+    for number, (name, rank) in enumerate(two_step.ranks.items(), 1):
+        columns[f".s{number}"] = in_r(study.variables.by_name[name].node, study)
+        terms.append(f"s(.s{number}, k = {rank})")
+    for number, atom in enumerate(
+        (atom for v in study.variables.by_name.values() for atom in unsmoothed_atoms(study, v)), 1
+    ):
+        columns[f".m{number}"] = in_r(atom, study)
+        terms.append(f".m{number}")
+    yield from (f"d${name} <- with(d, {node})" for name, node in columns.items())
+    for number, random in enumerate(study.formula.random, 1):
+        yield f"d$.g{number} <- with(d, interaction({', '.join(str(in_r(atom, study)) for atom in random.group)}, drop = TRUE))"
+        terms += [f's(.g{number}, bs = "re")'] * random.effects.intercept
+        for index, term in enumerate(random.effects.terms, 1):
+            yield f"d$.r{number}.{index} <- model.matrix.lm(~ {_term(term, study)}, d, na.action = na.pass)[, 2]"
+            terms.append(f's(.g{number}, .r{number}.{index}, bs = "re")')
+    function, method = (
+        ("bam", "discrete = TRUE") if study.outcome.mixed and terms else ("gam", 'method = "REML"')
+    )
+    gam_family = (
+        f"negbin({1 / family.dispersion:.8g})"
+        if family.name == "negative-binomial"
+        else _family(study)
+    )
+    yield f"one <- {function}(.y ~ {' + '.join([*terms, *_offsets(study)])}, data = droplevels(d[d$.used, ]), weights = .w,"
+    yield f"  family = {gam_family}, {method})"
+    yield "# Step two: the whole fixed formula on what step one leaves"
+    yield "d$.one <- NA; d$.one[d$.used] <- one$linear.predictors"
+    yield f"two <- {'lm' if family.linear else 'glm'}(.y ~ {_fixed(study)} + offset(.one), data = d, subset = .used, weights = .w{f', family = {_family(study)}' * (not family.linear)})"
+    yield _show("two", study)

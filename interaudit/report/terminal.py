@@ -1,0 +1,201 @@
+"""Summaries for a terminal. Users' text goes in only as Text, never as markup."""
+
+import io
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import rich.table
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from interaudit.prose import p_text, visible
+from interaudit.report import shape_wording, wording
+from interaudit.report.entry import Entry
+from interaudit.report.wording import Table
+from interaudit.results import Interaction, Model, Run
+from interaudit.shapes.survey import Shape
+
+COLORS = {
+    "bad": "bold red",
+    "warn": "bold yellow",
+    "good": "bold green",
+    "info": "bold cyan",
+    "quiet": "bold",
+}
+BLOCKS = "▁▂▃▄▅▆▇█"
+SHOWN_COEFFICIENTS, SHOWN_POWERS, SHOWN_PEOPLE = 8, 6, 3
+SHORT_MEANINGS = {
+    "Reported": "your model",
+    "Two-step": "published; shrunken",
+    "Adjusted": "decides the verdict",
+}
+
+
+def as_text(renderable: RenderableType) -> str:
+    console = Console(
+        file=(buffer := io.StringIO()), width=100, color_system=None, force_jupyter=False
+    )
+    console.print(renderable)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().splitlines())
+
+
+def _line(*parts: str | tuple[str, str]) -> Text:
+    return Text.assemble(
+        *(visible(part) if isinstance(part, str) else (visible(part[0]), part[1]) for part in parts)
+    )
+
+
+def _labeled(title: str, text: str, style: str = "bold") -> RenderableType:
+    grid = rich.table.Table.grid(padding=(0, 1))
+    grid.add_column(width=8)
+    grid.add_column(overflow="fold")
+    grid.add_row(Text(title, style), _line(text))
+    return grid
+
+
+def _table(table: Table) -> RenderableType:
+    drawn = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for index, title in enumerate(table.header):
+        drawn.add_column(
+            Text(title), justify="right" if index in table.numeric else "left", overflow="fold"
+        )
+    for index, row in enumerate(table.rows):
+        drawn.add_row(*map(_line, row), style="bold" if index in table.strong else None)
+    return drawn
+
+
+def _model(model: Model) -> Iterator[RenderableType]:
+    yield _line((wording.formula_line(model), "bold"))
+    yield _line(wording.sample_line(model))
+    yield from (_labeled("Note", note) for note in model.notes)
+
+
+def audit_summary(entries: Sequence[Entry]) -> RenderableType:
+    return Group(
+        *(
+            part
+            for index, entry in enumerate(entries)
+            for part in [*[Text()] * bool(index), *_entry(entry)]
+        )
+    )
+
+
+def _entry(entry: Entry) -> Iterator[RenderableType]:
+    if entry.name is not None:
+        yield _line((entry.name, "bold underline"))
+    if entry.findings is None or entry.run is None:
+        yield from (_line((line, "red")) for line in f"Not audited: {entry.error}".splitlines())
+        return
+    yield from _model(entry.findings.model)
+    items = wording.findings_first(entry.findings.interactions)
+    for item in items:
+        title = _line(
+            (wording.verdict_title(item), COLORS[wording.tone(item)]), "  ", (item.term, "bold")
+        )
+        yield Text()
+        if wording.is_quiet(item) and len(items) > 1:
+            yield title + _line(
+                f"  (reported {p_text(item.reported.p_value)}, adjusted {p_text(item.adjusted.p_value)})"
+            )
+        else:
+            yield title
+            yield Padding(Group(*_details(item, entry.run)), (0, 0, 0, 2), expand=False)
+    if len(items) > 1:
+        yield from (Text(), _line((f"{wording.headline(items)}.", "bold")))
+
+
+def _details(item: Interaction, run: Run) -> Iterator[RenderableType]:
+    yield _line(item.sentence)
+    if known := wording.acknowledgment(item):
+        yield _line((known, "cyan"))
+    if item.verdict == "not_auditable":
+        return
+    tests = wording.tests_table(item, run)
+    yield _table(
+        Table(
+            (*tests.header[:-1], ""),
+            [(*row[:-1], SHORT_MEANINGS.get(row[0], "")) for row in tests.rows],
+            tests.numeric,
+            tests.strong,
+        )
+    )
+    if coefficients := wording.coefficients_table(item):
+        yield _table(
+            Table(coefficients.header, coefficients.rows[:SHOWN_COEFFICIENTS], coefficients.numeric)
+        )
+        if (hidden := len(coefficients.rows) - SHOWN_COEFFICIENTS) > 0:
+            yield _line(f"and {hidden} more, in the HTML and JSON reports")
+    if overlap := wording.overlap_line(item):
+        yield _labeled("Overlap", overlap)
+    if item.checks["simulation"].status == "passed":
+        yield _labeled("Null", item.checks["simulation"].message)
+    yield from (_labeled("Note", note) for note in item.notes)
+    for title, check in wording.checks_by_status(item, "flagged").items():
+        yield _labeled(
+            "Flagged",
+            title if check.message in item.sentence else f"{title}: {check.message}",
+            "bold yellow",
+        )
+    for title, status in (("Passed", "passed"), ("Not run", "not_run")):
+        if checks := wording.checks_by_status(item, status):
+            yield _labeled(
+                title,
+                ", ".join(
+                    f"{name} (its refit failed)" if c.message.startswith("Its refit") else name
+                    for name, c in checks.items()
+                ),
+            )
+    yield from (
+        _labeled("" if index else "Next", step) for index, step in enumerate(item.next_steps)
+    )
+
+
+def _sparkline(values: Sequence[float], low: float, high: float, width: int = 30) -> str:
+    heights = np.interp(np.linspace(0, 1, width), np.linspace(0, 1, len(values)), values)
+    return "".join(
+        BLOCKS[int(7.999 * (height - low) / ((high - low) or 1))]
+        for height in heights.clip(low, high)
+    )
+
+
+def shape_summary(model: Model, shape: Shape) -> RenderableType:
+    spline = shape.spline
+    even = np.interp(np.linspace(spline.x[0], spline.x[-1], 30), spline.x, spline.fitted).tolist()
+    parts = [*_model(model), Text(), _line(shape_wording.summary(shape))]
+    parts.append(
+        _line(f"{spline.x[0]:.3g} {_sparkline(even, min(even), max(even))} {spline.x[-1]:.3g}")
+    )
+    for table in (
+        shape_wording.smoothers_table(shape),
+        shape_wording.powers_table(shape, SHOWN_POWERS),
+        shape_wording.tests_table(shape),
+    ):
+        parts += [Text(), _table(table)]
+    parts += [
+        Text(),
+        _line(("Best by BIC, for lme4 or interaudit check:", "bold")),
+        _line(shape.recommended_formula),
+    ]
+    if shape.groups is not None:
+        parts += [Text(), _line(shape_wording.people_summary(shape))]
+        if people := shape_wording.by_wiggliness(shape.groups):
+            counts = np.bincount([round(person.edf or 0) for person in people])
+            parts += [
+                _line(f"edf {edf:>2} {count:>5} {'█' * round(30 * count / counts.max())}")
+                for edf, count in enumerate(counts)
+                if edf
+            ]
+            shown = [("straightest", p) for p in people[:SHOWN_PEOPLE]] + [
+                ("wiggliest", p) for p in people[::-1][:SHOWN_PEOPLE]
+            ]
+            low, high = min(min(p.fitted) for _, p in shown), max(max(p.fitted) for _, p in shown)
+            rows = [
+                (kind, p.group, f"{p.edf:.1f}", _sparkline(p.fitted, low, high))
+                for kind, p in shown
+            ]
+            parts += [Text(), _table(Table(("", str(shape.by), "edf", "Curve"), rows, (2,)))]
+    return Group(*parts)

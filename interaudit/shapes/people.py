@@ -1,0 +1,88 @@
+"""One spline per person, as in section 4 of Failenschmid and colleagues (2025)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.arrays import Array
+from interaudit.errors import FitError
+from interaudit.formula.values import Factor
+from interaudit.model.fit import Outcome, fit
+from interaudit.procedures.two_step import main_effects
+from interaudit.smoothers.thinplate import ThinPlate
+from interaudit.study.study import Study
+
+STRAIGHT_EDF = 1.001
+LEAST_ROWS = 6
+GRID = 30
+
+
+@dataclass(frozen=True)
+class Person:
+    """`edf` is None, with a `note`, for a person whose data cannot carry a curve."""
+
+    group: str
+    rows: int
+    edf: float | None = None
+    note: str | None = None
+    x: tuple[float, ...] = ()
+    fitted: tuple[float, ...] = ()
+
+
+def fit_people(study: Study, name: str, groups: Factor) -> tuple[Person, ...]:
+    """The model's other main effects stay in, as straight lines, where they vary within a person."""
+    others = np.hstack(
+        [
+            np.zeros((study.rows, 0)),
+            *(columns for other, columns in main_effects(study).items() if other != name),
+        ]
+    )
+    members = np.split(
+        np.argsort(groups.codes, kind="stable"), np.cumsum(np.bincount(groups.codes))[:-1]
+    )
+    x = study.variables.smoothed[name]
+    return tuple(
+        _fit_person(study, level, rows, x[rows], others[rows])
+        for level, rows in zip(groups.levels, members, strict=True)
+    )
+
+
+def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array) -> Person:
+    whole, distinct = study.outcome, len(np.unique(x))
+    others = others[:, np.ptp(others, axis=0) > 0]
+    if distinct < 3 or len(rows) < LEAST_ROWS + others.shape[1]:
+        return Person(level, len(rows), note="too few rows or distinct values")
+    if np.ptp(whole.values[rows]) == 0:
+        return Person(level, len(rows), note="the response never varies")
+    spline, grid = (
+        ThinPlate(x, min(study.options.k, distinct, len(rows) - others.shape[1] - 1)),
+        np.linspace(x.min(), x.max(), GRID),
+    )
+    outcome = Outcome(whole.values[rows], whole.weights[rows], whole.offset[rows], whole.family)
+    try:
+        result = fit(
+            outcome,
+            [
+                np.column_stack(
+                    [np.ones(len(x)), (x - x.mean()) / x.std(), others - others.mean(axis=0)]
+                )
+            ],
+            [spline.columns],
+        )
+    except FitError:
+        return Person(level, len(rows), note="the fit did not converge")
+    level_at, slope = result.coefficients[:2]
+    fitted = (
+        outcome.offset.mean()
+        + level_at
+        + slope * (grid - x.mean()) / x.std()
+        + spline.at(grid) @ result.coefficients[result.penalized.fixed :]
+    )
+    return Person(
+        level,
+        len(rows),
+        1 + float(result.solution.block_edf[0]),
+        None,
+        tuple(grid.tolist()),
+        tuple(fitted.tolist()),
+    )

@@ -1,0 +1,1 @@
+"""Ways to let one variable's effect curve."""

@@ -1,0 +1,1 @@
+"""A formula bound to its data: rows, design, variables and their smooths."""

@@ -1,0 +1,174 @@
+"""A model bound to its data, ready to be fitted in any of the audit's ways."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from interaudit.arrays import Array, Columns
+from interaudit.data.read import Data, read_table
+from interaudit.errors import InputError
+from interaudit.formula.design import Design, build_design, term_columns
+from interaudit.formula.terms import Formula, Term, expand, label, parse_model
+from interaudit.formula.values import Factor
+from interaudit.model.fit import Outcome
+from interaudit.model.linalg import Orthonormal, independent_columns, orthonormalize
+from interaudit.model.metric import GroupedMetric
+from interaudit.options import Options
+from interaudit.smoothers.thinplate import ThinPlate
+from interaudit.study.outcome import absorbed_terms, build_outcome, without_random_effects
+from interaudit.study.sample import Sample, draw_sample, option_columns, reading_of
+from interaudit.study.variables import Variables, find_variables
+
+SPARE_ROWS = 6
+Ranks = Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Study:
+    text: str
+    formula: Formula
+    options: Options
+    sample: Sample
+    outcome: Outcome
+    design: Design
+    basis: Orthonormal
+    absorbed: tuple[Term, ...]
+    variables: Variables
+    notes: tuple[str, ...]
+    _splines: dict[tuple[str, int], ThinPlate] = field(default_factory=dict, repr=False)
+
+    @property
+    def rows(self) -> int:
+        return len(self.outcome.values)
+
+    @property
+    def interactions(self) -> list[Term]:
+        return [term for term in self.formula.fixed.terms if self.variables.is_interaction(term)]
+
+    @property
+    def wants_robust_errors(self) -> bool:
+        return self.options.cluster is not None or self.options.weight_type == "sampling"
+
+    @cached_property
+    def fixed_outcome(self) -> Outcome:
+        return without_random_effects(self.outcome)
+
+    @property
+    def first_ranks(self) -> dict[str, int]:
+        return {
+            name: min(self.options.k, self.variables.by_name[name].distinct)
+            for name in self.variables.smoothed
+        }
+
+    def columns_of(self, term: Term) -> Array:
+        """A term's columns with every factor coded by contrasts."""
+        return term_columns(term, self.sample.evaluator.value)[0]
+
+    @cached_property
+    def lines(self) -> dict[str, Array]:
+        """Each smoothed variable as one standardized column: the straight part of its curve."""
+        return {
+            name: ((x - x.mean()) / x.std())[:, None] for name, x in self.variables.smoothed.items()
+        }
+
+    def spline(self, name: str, rank: int) -> ThinPlate:
+        if (name, rank) not in self._splines:
+            self._splines.pop((name, rank // 4), None)  # each is as long as the data
+            self._splines[name, rank] = ThinPlate(self.variables.smoothed[name], rank)
+        return self._splines[name, rank]
+
+    def curves(self, ranks: Ranks) -> dict[str, Array]:
+        return {name: self.spline(name, rank).columns for name, rank in ranks.items()}
+
+    def contrasts(self, term: Term) -> tuple[Array, list[str]]:
+        return self.design.contrasts(term, self.basis)
+
+
+def load_study(data: Data, text: str, options: Options, groups: Sequence[str] = ()) -> Study:
+    """`groups` are further columns that the caller needs as labels."""
+    tree = parse_model(text)
+    wanted = (
+        [node.value for node in tree.walk() if node.kind == "name"]
+        + option_columns(options)
+        + [*groups]
+    )
+    table = read_table(data, list(dict.fromkeys(wanted)), reading_of(options))
+    formula = expand(tree, [name for name in table.names if name not in option_columns(options)])
+    return bind(text, formula, draw_sample(table, formula, options, groups), options)
+
+
+def bind(text: str, formula: Formula, sample: Sample, options: Options) -> Study:
+    evaluator, rows, notes = sample.evaluator, len(sample.rows), list(sample.notes)
+    _require_rows(sample, len(formula.fixed.terms) + formula.fixed.intercept)
+    if not formula.fixed.terms:
+        raise InputError("The formula has no predictors. Add some, as in y ~ x * z.")
+    for atom in formula.atoms:
+        value = evaluator.value(atom)
+        if (
+            len(value.levels) < 2
+            if isinstance(value, Factor)
+            else not np.ptp(value.columns, axis=0).all()
+        ):
+            raise atom.error(
+                f"{atom} is constant in the {sample.rows_used:,} complete rows, so it can have no effect. Remove it from the formula."
+            )
+    absorbed = absorbed_terms(formula, evaluator, options)
+    outcome = build_outcome(formula, evaluator, options, absorbed, notes)
+    design = build_design(formula.fixed, evaluator.value, rows, absorbed)
+    if not design.names:
+        raise InputError("The formula needs a predictor beside its many-level factor. Add one.")
+    basis = orthonormalize(design.matrix)
+    if absorbed:
+        basis = _without_absorbed(design, basis, without_random_effects(outcome))
+    _require_rows(
+        sample,
+        int(basis.kept.sum())
+        + max((len(evaluator.factor(term[0]).levels) - 1 for term in absorbed), default=0),
+    )
+    if aliased := [name for name, kept in zip(design.names, basis.kept, strict=True) if not kept]:
+        more = f" and {len(aliased) - 5} more" if len(aliased) > 5 else ""
+        notes.append(
+            f"Columns that repeat earlier ones were dropped, as R drops them: {', '.join(aliased[:5])}{more}."
+        )
+    notes += [
+        f"The dummies of {label(term)} are absorbed: they are in every fit, but not listed."
+        for term in absorbed
+    ]
+    variables = find_variables(formula, sample, options, notes)
+    return Study(
+        text,
+        formula,
+        options,
+        sample,
+        outcome,
+        design,
+        basis,
+        tuple(absorbed),
+        variables,
+        tuple(notes),
+    )
+
+
+def _without_absorbed(design: Design, basis: Orthonormal, outcome: Outcome) -> Orthonormal:
+    """Drop the columns, other than the intercept, that the absorbed dummies already hold."""
+    assert outcome.grouping is not None
+    metric = GroupedMetric(np.ones(len(outcome.values)), outcome.grouping, np.empty(0))
+    kept = basis.kept.copy()
+    kept[kept] = independent_columns(*metric.grams(Columns([basis.columns])))
+    kept |= design.of_term(())
+    if not kept.any():
+        raise InputError(
+            "The factor with many levels determines every other predictor. Make it a random effect, as in (1 | g)."
+        )
+    return replace(orthonormalize(design.matrix[:, kept]), kept=kept)
+
+
+def _require_rows(sample: Sample, coefficients: int) -> None:
+    if len(sample.rows) < coefficients + SPARE_ROWS:
+        lost = f" ({sum(sample.dropped.values()):,} more were incomplete)" if sample.dropped else ""
+        raise InputError(
+            f"Too few rows: {len(sample.rows):,}{lost} for {coefficients:,} coefficients. The audit needs at least "
+            f"{coefficients + SPARE_ROWS:,}. Add data, or drop terms."
+        )
