@@ -176,7 +176,7 @@ def audit(
         data, formula, options = restated.frame, restated.formula, restated.options
     study = load_study(data, _formula(formula), Options.of(options))
     with _threads(study):
-        findings = run_audit(study, progress, restated and restated.estimator(study))
+        findings = run_audit(study, progress, restated.estimator(study) if restated else None)
     return AuditResult(findings.model, findings.interactions, _run(study), findings, _inputs(data))
 
 

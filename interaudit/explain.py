@@ -63,9 +63,9 @@ def _sentence(item: Interaction, case: Case) -> str:
         "sign_change": f"Once {curves} is allowed for, the interaction points the other way ({adjusted}).",
         "explained": f"{curves[0].upper()}{curves[1:]} can account for this interaction: with curves allowed, the estimate drops significantly and is no longer significant itself ({adjusted}).",
         "indistinguishable": f"These data cannot tell the interaction from {curves}: curves reproduce {percent(item.overlap or 0)} of the term, and with them it is not significant ({adjusted}).",
-        "incomplete_model": f"The term is significant only because the model lacks {listing(case.target.added)}; with the model completed it is not ({adjusted}).",
-        "robust_errors": f"Even without curves, the term is lost under standard errors that allow for unequal noise and influential rows (adjusted {adjusted}).",
-        "borderline": f"Curves overlap with the term no more than by chance, but it is too near the threshold to survive the adjusted test ({adjusted}).",
+        "incomplete_model": f"The term is significant only because the model lacks {listing(case.target.added)}; with the model completed it is not (adjusted {adjusted}).",
+        "robust_errors": f"Even without curves, the term is lost under standard errors that allow for unequal noise and influential rows ({p_text(case.straight_p_value)}). With curves, which reproduce {percent(item.overlap or 0)} of it, {adjusted}.",
+        "borderline": f"Curves overlap with the term no more than by chance, but the evidence is too thin to survive the adjusted test ({adjusted}).",
     }[item.reason]
 
 

@@ -176,8 +176,8 @@ class _TermAuditor:
         study, two_step, alpha = self.study, self.basis.two_step, self.study.options.alpha
         contrasts, names = study.contrasts(term)
         target = isolate(study, term)
-        adjusted = adjust(study, target, two_step.curves, two_step.step_one)
-        shift = adjusted and measure_shift(adjusted.model, alpha)
+        adjusted = adjust(study, target, two_step.ranks, two_step.step_one)
+        shift = measure_shift(adjusted.model, alpha) if adjusted else None
         evidence = verdict.Evidence.gather(
             reported.significant(alpha),
             bool(study.lines),
@@ -190,7 +190,7 @@ class _TermAuditor:
 
         two_step_test, adjusted_test = (
             summarize(two_step.estimate(contrasts), names, alpha),
-            summarize_term(adjusted and adjusted.model, alpha),
+            summarize_term(adjusted.model if adjusted else None, alpha),
         )
         case = Case(
             study,
@@ -201,6 +201,7 @@ class _TermAuditor:
             reported,
             two_step_test,
             adjusted_test,
+            shift.straight.p_value if shift else None,
             verdict.can_be_overturned(decision[0]),
         )
         checks = {name: self._check(name, case) for name in CHECKS}
@@ -215,8 +216,8 @@ class _TermAuditor:
             detectable_effect=_detectable(adjusted_test, alpha),
             reported=reported,
             two_step=two_step_test,
-            two_step_mixed=mixed and summarize(mixed, names, alpha),
-            two_step_robust=robust and summarize(robust, names, alpha),
+            two_step_mixed=summarize(mixed, names, alpha) if mixed else None,
+            two_step_robust=summarize(robust, names, alpha) if robust else None,
             adjusted=adjusted_test,
             shift=_shift_test(shift),
             suggested_formula=suggest_formula(two_step, curved_variables(case))

@@ -42,7 +42,7 @@ def p_text(p: float | None) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.01 or share <= 0 else "under 1%"
+    return f"{share:.0%}" if share >= 0.01 or share <= 1e-9 else "under 1%"
 
 
 def listing(items: Iterable[object], last: str = "and") -> str:

@@ -106,8 +106,8 @@ def check_basis(case: Case, basis: Basis) -> Check:
     tests = [{"k": basis.ranks, "two_step": case.two_step_test, "adjusted": case.adjusted_test}]
     finer_test = case.adjusted_test
     if basis.doubled_ranks != basis.ranks:
-        finer = adjust(study, case.target, basis.doubled.curves, basis.doubled.step_one)
-        finer_test = summarize_term(finer and finer.model, alpha)
+        finer = adjust(study, case.target, basis.doubled_ranks, basis.doubled.step_one)
+        finer_test = summarize_term(finer.model if finer else None, alpha)
         contrasts, names = study.contrasts(case.term)
         tests.append(
             {

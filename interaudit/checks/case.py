@@ -26,6 +26,7 @@ class Case:
     reported_test: TermTest
     two_step_test: TermTest
     adjusted_test: TermTest
+    straight_p_value: float | None
     stands: bool
 
     @property

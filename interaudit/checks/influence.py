@@ -48,7 +48,7 @@ def check_influence(case: Case) -> Check:
         if case.lost_in(refit) and (refit is None or model.retained_in(refit) < 1 - needed):
             check = Check.of(
                 True,
-                f"The term is lost without {suspect.name} ({p_text(refit and refit.estimate.p_value)}).",
+                f"The term is lost without {suspect.name} ({p_text(refit.estimate.p_value if refit else None)}).",
                 **details,
             )
             remedy = f"Check {suspect.name} for errors, and report the result with and without it."

@@ -1,5 +1,7 @@
 """Omitted moderation: is the term standing in for a product of one of its variables with a control?"""
 
+from typing import Any
+
 import numpy as np
 
 from interaudit.arrays import Array, Columns, row_products
@@ -45,7 +47,12 @@ def check_moderation(case: Case) -> Check:
         for name in sorted(support, key=support.__getitem__)
         if support[name] < case.alpha / len(products)
     ]
-    details = {"products": list(products), "added": chosen, "supported": supported, "test": test}
+    details: dict[str, Any] = {
+        "products": list(products),
+        "added": chosen,
+        "supported": supported,
+        "test": test,
+    }
 
     if not case.lost_in(refit):
         return Check.of(
@@ -53,9 +60,14 @@ def check_moderation(case: Case) -> Check:
             f"The term holds beside {counted(len(products), 'product')} of its variables with the controls ({p_text(test.p_value)}).",
             **details,
         )
-    if not supported:
-        message = f"The term is lost beside the products of its variables with the controls ({p_text(test.p_value)}), though the data favor none of them."
+    fewer = (
+        model.refit(fixed=[_columns(products[name]) for name in supported]) if supported else model
+    )
+    if fewer is model or not case.lost_in(fewer):
+        message = f"The term is lost beside the products of its variables with the controls ({p_text(test.p_value)}), though not beside any that the data support."
         return Check.of(True, message, **details)
+    test = summarize_term(fewer, case.alpha)
+    details |= {"added": supported, "test": test}
     formula = f"{case.study.text} + {' + '.join(supported)}"
     check = Check.of(
         True,

@@ -83,10 +83,8 @@ def _readjusted(case: Case, outcome: Outcome) -> TermFit | None:
     """The whole adjusted test again, since new working weights need new mimics."""
     assert case.adjusted is not None
     start = fit(outcome, [case.target.others, case.target.columns])
-    adjusted = adjust(
-        replace(case.study, outcome=outcome), case.target, case.two_step.curves, start
-    )
-    return adjusted and adjusted.model
+    adjusted = adjust(replace(case.study, outcome=outcome), case.target, case.two_step.ranks, start)
+    return adjusted.model if adjusted else None
 
 
 def _on_other_scale(
@@ -182,10 +180,10 @@ def _under_censoring(case: Case, model: TermFit, piles: dict[str, tuple[float, f
     adjusted = adjust(
         replace(case.study, outcome=replace(outcome, family=family)),
         case.target,
-        case.two_step.curves,
+        case.two_step.ranks,
         latent,
     )
-    refit = adjusted and adjusted.model
+    refit = adjusted.model if adjusted else None
     test = summarize_term(refit, case.alpha)
     where = listing(
         f"{percent(share)} of responses at the {name} of {number(value)}"

@@ -1,6 +1,7 @@
 """Missing random slopes: does the term survive letting its effects differ between groups?"""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc
@@ -12,6 +13,7 @@ from interaudit.formula.terms import label
 from interaudit.model.fit import Fit
 from interaudit.model.grouping import GroupFactor, Grouping
 from interaudit.model.linalg import orthonormalize, standardize
+from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.summary import summarize_term
 from interaudit.procedures.target import lower_terms
 from interaudit.prose import listing, p_text
@@ -60,14 +62,20 @@ def check_slopes(case: Case) -> Check:
             AFFORDABLE_OPERATIONS, 5 * _operations(grouping.factors)
         ):
             added.append(slope)
-    refit = (
-        model.refit(replace(model.fit.outcome, grouping=Grouping(_with_slopes(grouping, added))))
-        if added
-        else model
-    )
+
+    def refit_with(slopes: list[Slope]) -> TermFit | None:
+        return (
+            model.refit(
+                replace(model.fit.outcome, grouping=Grouping(_with_slopes(grouping, slopes)))
+            )
+            if slopes
+            else model
+        )
+
+    refit = refit_with(added)
     test = summarize_term(refit, case.alpha)
     supported = [slope for slope in added if slope.p_value < case.alpha]
-    details = {
+    details: dict[str, Any] = {
         "allowed": list(map(str, allowed)),
         "added": list(map(str, added)),
         "supported": list(map(str, supported)),
@@ -75,12 +83,15 @@ def check_slopes(case: Case) -> Check:
     }
 
     if added and case.lost_in(refit):
-        if not supported:
+        fewer = refit if len(supported) == len(added) else refit_with(supported)
+        if not supported or not case.lost_in(fewer):
             return Check.of(
                 True,
                 f"The term is lost with {listing(added)} ({p_text(test.p_value)}), though the data do not clearly ask for that.",
                 **details,
             )
+        test = summarize_term(fewer, case.alpha)
+        details |= {"added": details["supported"], "test": test}
         formula = f"{case.study.text} + {' + '.join(map(str, supported))}"
         check = Check.of(
             True,

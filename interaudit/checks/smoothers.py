@@ -80,7 +80,7 @@ def check_smoothers(case: Case, panel: SmootherPanel) -> Check:
     if not case.smoothed:
         return Check.not_run("The term has no numeric variable.")
     settings = {name: f"k = {case.two_step.ranks[name]}" for name in panel.names}
-    fits = [
+    fits: list[dict[str, Any]] = [
         {
             "smoother": THIN_PLATE[0],
             "title": THIN_PLATE[1],

@@ -7,6 +7,7 @@ incomplete rows are removed afterward.
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -272,9 +273,7 @@ class Evaluator:
             (d for d in range(3, 13) if len({f"{b:.{d}g}" for b in breaks}) == len(breaks)), 15
         )
         ends = [f"{end:.{digits}g}".replace("inf", "Inf") for end in breaks]
-        levels = [
-            f"({a},{b}]" if right else f"[{a},{b})" for a, b in zip(ends, ends[1:], strict=False)
-        ]
+        levels = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in pairwise(ends)]
         if self._flag(given, "include.lowest", False):
             edge = 0 if right else -1
             codes[x == breaks[edge]] = edge % len(levels)

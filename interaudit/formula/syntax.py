@@ -51,7 +51,6 @@ RESERVED = {
     "NaN",
 }
 LOOKALIKES = str.maketrans("∼˜～−–×∗“”‘’", "~~~--**\"\"''")
-MAX_DEPTH = 300
 
 
 @dataclass(frozen=True)
@@ -208,9 +207,9 @@ class _Parser:
         keywords: tuple[str | None, ...] = (),
     ) -> Node:
         depth = 1 + max((child.depth for child in children), default=0)
-        if depth > MAX_DEPTH:
+        if depth > limits.FORMULA_OPERATORS:
             raise self.fail(
-                f"The formula chains more than {MAX_DEPTH} operators. Shorten it, or use a dot for all columns.",
+                f"The formula chains more than {limits.FORMULA_OPERATORS} operators. Shorten it.",
                 token,
             )
         return Node(kind, value, children, keywords, self.source, token.span, depth)

@@ -1,7 +1,8 @@
 """A formula's tree to its terms, in R's order, with lme4's random effects."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 from interaudit import limits
 from interaudit.errors import InputError
@@ -59,15 +60,17 @@ def parse_model(text: str) -> Node:
 
 
 def parse_terms(text: str) -> tuple[Term, ...]:
-    return _Expander([], nested=True).predictors(parse(text)).terms
+    return _Expander(nested=True).predictors(parse(text)).terms
 
 
 def expand(tree: Node, columns: Sequence[str] = ()) -> Formula:
     """Expand a parsed model. A dot stands for the columns that are not in the response."""
     response, right = tree.children
     taken = {node.value for node in response.walk() if node.kind == "name"}
-    expander = _Expander([name_node(name) for name in columns if name not in taken])
-    fixed = expander.predictors(right)
+    dot = [name_node(name) for name in columns if name not in taken]
+    tree = replace(tree, children=(response, _without_dot(right, dot)))
+    expander = _Expander()
+    fixed = expander.predictors(tree.children[1])
     if (response,) in fixed.terms:
         raise response.error("The response also stands among the predictors. Remove it there.")
     return Formula(
@@ -75,12 +78,28 @@ def expand(tree: Node, columns: Sequence[str] = ()) -> Formula:
     )
 
 
+def add_up(nodes: Sequence[Node]) -> Node:
+    return reduce(lambda left, right: Node("binary", "+", (left, right)), nodes)
+
+
+def _without_dot(node: Node, columns: Sequence[Node]) -> Node:
+    if node == name_node("."):
+        if not 0 < len(columns) <= limits.FORMULA_OPERATORS:
+            raise node.error(
+                f"The dot stands for {len(columns):,} columns; it can take 1 to {limits.FORMULA_OPERATORS}. Name the ones that you need."
+            )
+        return Node("brackets", "", (add_up(columns),))
+    if node.kind == "call" or not node.children:
+        return node
+    return replace(node, children=tuple([_without_dot(child, columns) for child in node.children]))
+
+
 _Set = frozenset[Node]
 
 
 class _Expander:
-    def __init__(self, dot: Sequence[Node], nested: bool = False) -> None:
-        self.dot, self.nested, self.intercept = dot, nested, True
+    def __init__(self, nested: bool = False) -> None:
+        self.nested, self.intercept = nested, True
         self.order: dict[Node, None] = {}
         self.random: list[RandomTerm] = []
         self.offsets: list[Node] = []
@@ -107,9 +126,8 @@ class _Expander:
         if node.is_call("offset"):
             return self.special(node, alone and not removing)
         if node.kind in ("name", "call"):
-            atoms = self.dot if node.kind == "name" and node.value == "." else [node]
-            self.order.update(dict.fromkeys(atoms))
-            return _distinct((frozenset([atom]) for atom in atoms), node)
+            self.order[node] = None
+            return [frozenset([node])]
         if node.is_binary("+", "-"):
             left = self.terms(node.children[0], alone, removing)
             right = self.terms(node.children[1], alone, removing != (node.value == "-"))
@@ -166,8 +184,8 @@ class _Expander:
                 raise node.error("offset() takes one argument.")
             self.offsets.append(node.children[0])
             return []
-        effects = _Expander([], nested=True).predictors(node.children[0])
-        groups = _Expander([], nested=True).predictors(node.children[1]).terms
+        effects = _Expander(nested=True).predictors(node.children[0])
+        groups = _Expander(nested=True).predictors(node.children[1]).terms
         if not groups or not (effects.terms or effects.intercept):
             raise node.error(
                 "A random effect needs effects and a grouping column, as in (1 | subject)."

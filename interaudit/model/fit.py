@@ -16,10 +16,13 @@ from interaudit.model import reml
 from interaudit.model.families import Family
 from interaudit.model.grouping import Grouping
 from interaudit.model.metric import GroupedMetric, Metric
-from interaudit.model.smoothing import Penalized, Solution
+from interaudit.model.smoothing import AFRESH, Penalized, Search, Solution
 
 MAX_REWEIGHTINGS = 100
-FREE_REWEIGHTINGS = 25
+# The working model can make smoothness cycle or run away, so after this many rounds it is held.
+FREE_REWEIGHTINGS = 8
+LONGEST_STEP = 2.0
+UNITLESS_LINKS = ("log", "logit", "probit", "cloglog")
 NOT_CONVERGED = (
     "A fit did not converge. Simplify the random effects, rescale extreme values, or try the "
     "family's usual link."
@@ -114,18 +117,25 @@ class Fit:
         fitted = self.columns.times(root @ (root.T @ self.columns.cross(self.metric.solve(values))))
         return self.metric.solve(values - fitted)
 
-    @cached_property
+    @property
     def leverage(self) -> Array:
+        return np.asarray(sum(self.leverages))
+
+    @cached_property
+    def leverages(self) -> tuple[Array, Array]:
+        """Each row's leverage through unpenalized columns, and through curves and group effects."""
         metric, root = self.metric, self.solution.root
-        own = np.empty(self.columns.rows)
+        rank, own = self.penalized.fixed_root.shape[1], np.empty((2, self.columns.rows))
         if isinstance(metric, GroupedMetric):
             effects = metric.effects(metric.grouping.cross(self.columns, metric.weights)) @ root
         for rows, chunk in self.columns.chunks():
             whitened = chunk @ root
             if isinstance(metric, GroupedMetric):
                 whitened -= metric.grouping.design[rows] @ effects
-            own[rows] = np.einsum("ij,ij->i", whitened, whitened)
-        return np.asarray(metric.group_leverage + metric.weights * own)
+            own[:, rows] = [
+                np.einsum("ij,ij->i", part, part) for part in np.hsplit(whitened, [rank])
+            ]
+        return metric.weights * own[0], metric.weights * own[1] + metric.group_leverage
 
 
 def fit(
@@ -157,7 +167,7 @@ def _fit_working(
     response: Array,
     weights: Array,
     theta: Array | None,
-    roughness: Array | None = None,
+    search: Search = AFRESH,
 ) -> Fit:
     # Taking out the first column, usually the intercept, keeps a large mean from eating precision.
     first = columns.blocks[0][:, 0]
@@ -171,11 +181,11 @@ def _fit_working(
         gram, raw = metric.grams(everything)
         penalized = Penalized(gram[:-1, :-1], raw[:-1], fixed, sizes, columns.rows, scale)
         _require_freedom(penalized)
-        solution = penalized.solve(gram[:-1, -1], gram[-1, -1], roughness, scan=roughness is None)
+        solution = penalized.solve(gram[:-1, -1], gram[-1, -1], search)
     else:
         data = reml.CrossProducts.of(everything, weights, fixed, sizes, scale, outcome.grouping)
         point, converged = reml.minimize(
-            replace(data, restricted=outcome.restricted), theta, roughness, scan=roughness is None
+            replace(data, restricted=outcome.restricted), theta, search
         )
         metric, penalized, solution = point.metric, point.penalized, point.solution
         _require_freedom(penalized)
@@ -209,22 +219,27 @@ def _reweight(
     if np.isnan(family.mean(eta)).any():
         eta = family.start(y, prior)
     previous: Fit | None = None
-    plain = not sizes and not outcome.mixed
+    plain, search = not sizes and not outcome.mixed, AFRESH
     for count in range(MAX_REWEIGHTINGS):
         residuals, weights = family.working(y, eta, prior)
-        roughness = previous.solution.roughness if previous and count > 1 else None
         result = _fit_working(
-            outcome, columns, sizes, eta - outcome.offset + residuals, weights, theta, roughness
+            outcome, columns, sizes, eta - outcome.offset + residuals, weights, theta, search
         )
         theta, step = result.theta, result.linear_predictor - eta
-        moved = weights @ step**2 / result.scale
-        # Smoothness can flip between two near-equal optima, so late steps need only be small.
-        if previous and moved < (1e-9 if plain else 1e-4 if count < FREE_REWEIGHTINGS else 1e-1):
+        if previous and weights @ step**2 / result.scale < (1e-9 if plain else 1e-4):
             drift = result.fixed_part - previous.fixed_part
             if not family.has_scale and plain and np.ptp(drift) > 0.1 and np.abs(eta).max() > 5:
                 raise FitError(SEPARATED)
             return result
-        if count >= FREE_REWEIGHTINGS and not plain:
+        if count and search.spreads is None:
+            search = Search(
+                result.solution.roughness,
+                False,
+                result.solution.spreads if count >= FREE_REWEIGHTINGS else None,
+            )
+        if not plain and family.link in UNITLESS_LINKS:
+            step = step.clip(-LONGEST_STEP, LONGEST_STEP)
+        if not plain and count > 3 * FREE_REWEIGHTINGS:
             step /= 2
         limit = 2 * family.deviance(y, family.mean(eta), prior) + len(y) if previous else np.inf
         for _ in range(30):

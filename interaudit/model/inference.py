@@ -14,6 +14,9 @@ from interaudit.model.reml import to_parameters
 from interaudit.model.smoothing import Penalized
 
 SATURATED = 1e-6
+# The jackknife overstates the variance where few units carry an estimate, which makes up for most
+# of their lack. These multiples of the effective number hold the level in benchmarks/error_rates.py.
+ROW_CREDIT, CLUSTER_CREDIT = 4.0, 2.0
 
 
 @dataclass(frozen=True)
@@ -139,8 +142,8 @@ class RobustErrors:
     """Jackknife errors from one fit's residuals, for any (n, d) functionals of its response.
 
     Rows get HC3 and clusters their jackknife. Without clusters, random effects add their
-    model-based share, and their leverage is corrected once, not twice: it is shrinkage, not
-    overfitting, and would double the variance in groups of two.
+    model-based share. The leverage of random effects and penalized curves is corrected once, not
+    twice: it is shrinkage, not overfitting, and would double the variance in groups of two.
     """
 
     def __init__(self, fit: Fit) -> None:
@@ -173,7 +176,7 @@ class RobustErrors:
         """Functionals whose products with the residuals are the changes on leaving a unit out."""
         if self.cluster is not None:
             return self._leave_clusters_out(functionals)
-        own_room = (1 - self.fit.metric.group_leverage).clip(SATURATED)
+        own_room = (1 - self.fit.leverages[1]).clip(SATURATED)
         factor = np.where(self._room > SATURATED, np.sqrt(own_room) / self._room, self._room**-0.5)
         return by_row(factor, functionals)
 
@@ -262,7 +265,3 @@ class RobustErrors:
             units = min(freedom, CLUSTER_CREDIT * totals.sum() ** 2 / (totals**2).sum())
         units = max(units, model.rank + 1)
         return units / (units - model.rank + 1), float(min(freedom, units - model.rank + 1))
-
-
-ROW_CREDIT = 3.0
-CLUSTER_CREDIT = 2.0

@@ -64,11 +64,15 @@ class Orthonormal:
     to_original: Array
 
 
+def _triangle(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def orthonormalize(matrix: Array) -> Orthonormal:
     """Rebase columns by QR, so that cross-products lose nothing to units or centering."""
     rows, width = matrix.shape
-    pieces = [np.linalg.qr(chunk, mode="r") for _, chunk in Columns([matrix]).chunks()]
-    upper = pieces[0] if len(pieces) == 1 else np.linalg.qr(np.vstack(pieces), mode="r")
+    pieces = [_triangle(chunk) for _, chunk in Columns([matrix]).chunks()]
+    upper = pieces[0] if len(pieces) == 1 else _triangle(np.vstack(pieces))
     norms = np.linalg.norm(upper, axis=0)
     # Judging against the spread, not the size, keeps products of variables far from zero.
     spread = np.sqrt(np.maximum(norms**2 - rows * matrix.mean(axis=0) ** 2, 0))
@@ -82,7 +86,7 @@ def orthonormalize(matrix: Array) -> Orthonormal:
             kept[j] = (size := np.linalg.norm(left)) > floor[j]
             if kept[j]:
                 found[:, j] = left / size
-        upper, matrix = np.linalg.qr(upper[:, kept], mode="r"), matrix[:, kept]
+        upper, matrix = _triangle(upper[:, kept]), matrix[:, kept]
     upper = upper * np.sign(np.diag(upper))[:, None]
     to_original = np.linalg.inv(upper) * np.sqrt(rows)
     return Orthonormal(matrix @ to_original, kept, to_original)

@@ -14,7 +14,7 @@ from interaudit.arrays import Array, Columns
 from interaudit.model.grouping import Grouping, GroupProducts
 from interaudit.model.linalg import newton_step, secant_update
 from interaudit.model.metric import GroupedMetric, Metric
-from interaudit.model.smoothing import Penalized
+from interaudit.model.smoothing import Penalized, Search
 
 MAX_STEPS = 150
 TOLERANCE = 1e-7
@@ -54,10 +54,8 @@ class CrossProducts:
 class RemlPoint:
     """The REML criterion and its derivatives at one value of the covariance parameters."""
 
-    def __init__(
-        self, data: CrossProducts, theta: Array, roughness: Array | None, scan: bool
-    ) -> None:
-        self.data, self.theta = data, theta
+    def __init__(self, data: CrossProducts, theta: Array, search: Search) -> None:
+        self.data, self.theta, self.search = data, theta, search
         self.metric = GroupedMetric(data.weights, data.grouping, theta, data.products)
         self._effects = self.metric.effects(data.crossed)
         gram = data.gram - data.crossed.T @ self._effects
@@ -67,7 +65,7 @@ class RemlPoint:
         )
         if not data.restricted:
             self.penalized.freedom = len(data.weights)
-        self.solution = self.penalized.solve(gram[:-1, -1], gram[-1, -1], roughness, scan)
+        self.solution = self.penalized.solve(gram[:-1, -1], gram[-1, -1], search)
         squares = self.solution.penalized_squares
         self.scale = data.scale or squares / self.penalized.freedom
         misfit = float(self.penalized.misfit(np.array(squares)))
@@ -122,7 +120,9 @@ class RemlPoint:
         return np.asarray(hessian + hessian.T) / 2
 
     def moved(self, theta: Array) -> "RemlPoint":
-        return RemlPoint(self.data, theta, self.solution.roughness, scan=False)
+        return RemlPoint(
+            self.data, theta, Search(self.solution.roughness, False, self.search.spreads)
+        )
 
     def rescaled(self) -> "RemlPoint":
         """A multiplicative step, which finds the order of magnitude of each variance at once."""
@@ -130,9 +130,7 @@ class RemlPoint:
         for root, expected, observed in zip(self.metric.roots, *self._balance, strict=True):
             ratio = np.diag(observed) / np.maximum(np.diag(expected), 1e-12)
             roots.append(np.sqrt(ratio.clip(1e-2, 1e4))[:, None] * root)
-        return RemlPoint(
-            self.data, self.data.grouping.pack(roots), self.solution.roughness, scan=True
-        )
+        return RemlPoint(self.data, self.data.grouping.pack(roots), Search(self.solution.roughness))
 
 
 def to_parameters(metric: GroupedMetric, slopes: Sequence[Array]) -> Array:
@@ -165,11 +163,9 @@ def average_information(
     return np.asarray(hessian + crossed.T @ (moves - metric.effects(crossed)) - fitted.T @ fitted)
 
 
-def minimize(
-    data: CrossProducts, theta: Array | None, roughness: Array | None, scan: bool
-) -> tuple[RemlPoint, bool]:
+def minimize(data: CrossProducts, theta: Array | None, search: Search) -> tuple[RemlPoint, bool]:
     """The REML optimum, from a warm start if there is one, and whether it was reached."""
-    point = RemlPoint(data, data.grouping.start() if theta is None else theta, roughness, scan)
+    point = RemlPoint(data, data.grouping.start() if theta is None else theta, search)
     if not len(point.theta):
         return point, True
     if theta is None:

@@ -21,10 +21,23 @@ MAX_STEPS = 100
 
 
 @dataclass(frozen=True)
+class Search:
+    """Where the search for smoothness starts. Given `spreads`, the blocks keep those instead."""
+
+    roughness: Array | None = None
+    scan: bool = True
+    spreads: Array | None = None
+
+
+AFRESH = Search()
+
+
+@dataclass(frozen=True)
 class Solution:
     """One response's penalized fit. root · rootᵀ inverts the penalized cross-products."""
 
     roughness: Array
+    spreads: Array
     coefficients: Array
     root: Array
     penalized_squares: float
@@ -62,7 +75,8 @@ class Penalized:
         self._member = (self.owner[:, None] == np.arange(len(blocks))).astype(float)
         traces = np.diag(left) @ self._member
         alive = traces > ALIASED_SQUARE * (sizes[fixed:] @ self._member)
-        self.unit = np.where(alive, 1 / np.sqrt(np.where(alive, traces, 1)), 0)[self.owner]
+        self._block_unit = 1 / np.sqrt(np.where(alive, traces, 1))
+        self.unit = (alive * self._block_unit)[self.owner]
         # The added diagonal outweighs rounding, which could otherwise make K indefinite.
         self.gram = (left + np.diag(1e-13 * sizes[fixed:])) * np.outer(self.unit, self.unit)
 
@@ -160,16 +174,18 @@ class Penalized:
         self,
         scores: Array,
         squares: Array,
-        start: Array | None = None,
-        scan: bool = True,
+        search: Search,
         tolerance: float = 1e-7,
     ) -> tuple[Array, Array]:
         """REML roughness (batch, blocks) for each response, and whether each converged."""
         blocks = self._member.shape[1]
         if blocks == 0:
             return np.empty((len(scores), 0)), np.ones(len(scores), dtype=bool)
-        start = np.full(blocks, MODERATE) if start is None else start
-        if scan:
+        if search.spreads is not None:
+            held = np.arcsinh(search.spreads / self._block_unit).clip(STRAIGHT, ROUGHEST)
+            return np.tile(held, (len(scores), 1)), np.ones(len(scores), dtype=bool)
+        start = np.full(blocks, MODERATE) if search.roughness is None else search.roughness
+        if search.scan:
             roughness = self._scan(start.clip(0.5), scores, squares)
         else:
             roughness = np.tile(start, (len(scores), 1))
@@ -208,13 +224,11 @@ class Penalized:
         fixed = self.fixed_root.T @ crossed[:, : self.fixed] - self._shared @ penalized
         return np.concatenate([self.fixed_root @ fixed, penalized], axis=1)
 
-    def solve(
-        self, crossed: Array, squares: float, start: Array | None = None, scan: bool = True
-    ) -> Solution:
+    def solve(self, crossed: Array, squares: float, search: Search = AFRESH) -> Solution:
         """Fit one response, or the columns of (p, d) cross-products with shared smoothness."""
         scores, left = self.reduce(crossed.reshape(1, len(crossed), -1), np.array([squares]))
         left = np.maximum(left, 1e-15 * squares + 1e-300)
-        roughness, converged = self.choose(scores, left, start, scan)
+        roughness, converged = self.choose(scores, left, search)
         spread, system = self._system(roughness[0])
         inner, log_determinant = inverse_root(system)
         explained = ((inner.T @ (spread[:, None] * scores[0])) ** 2).sum()
@@ -226,6 +240,7 @@ class Penalized:
         root[self.fixed :, rank:] = penalized
         return Solution(
             roughness[0],
+            np.sinh(roughness[0]) * self._block_unit,
             root @ (root.T @ crossed),
             root,
             float(max(left[0] - explained, 1e-14 * left[0])),

@@ -1,17 +1,17 @@
 """The adjusted test: the term beside unpenalized mimics and penalized rivals, with robust errors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from interaudit.arrays import Array
+from interaudit.arrays import Array, constant_within
 from interaudit.model.fit import Fit, Outcome, fit
 from interaudit.model.inference import Estimate, RobustErrors
 from interaudit.procedures.rivals import Mimicry, Rival, find_mimics, find_rivals
 from interaudit.procedures.target import Target
-from interaudit.study.study import Study
+from interaudit.study.study import Ranks, Study
 
 ALL_OVERLAP = 1 - 1e-6
 
@@ -48,7 +48,41 @@ class TermFit:
     @cached_property
     def estimate(self) -> Estimate:
         """The test of the term's orthonormal columns; `in_user_terms` restates it."""
-        return self.errors.estimate(self.influence)
+        estimate = self.errors.estimate(self.influence)
+        if self.target.units is None or self.errors.cluster is not None:
+            return estimate
+        # With few groups a smooth can take over their variance, which must not then go missing.
+        smoothing = self.fit.covariance(
+            self.contrasts
+        ) - self.fit.scale * self.fit.metric.covariance(self.influence)
+        return Estimate(
+            estimate.values,
+            estimate.covariance + smoothing,
+            min(estimate.freedom, self._unit_freedom),
+        )
+
+    @property
+    def _unit_freedom(self) -> float:
+        """The groups that are left once all that is constant within them has been fitted."""
+        assert self.target.units is not None
+        units, kept = self.target.units, self.fit.penalized.kept[self.target.others.shape[1] :]
+        added = np.concatenate(
+            [constant_within(units, block) for block in self.fixed[1:]] or [np.zeros(0, dtype=bool)]
+        )
+        curved = [
+            edf
+            for edf, block in zip(self.fit.solution.block_edf, self.blocks, strict=True)
+            if constant_within(units, block[:, :1]).all()
+        ]
+        return max(
+            float(
+                self.target.unit_freedom
+                - self.target.width
+                - (added & kept[: len(added)]).sum()
+                - sum(curved)
+            ),
+            1.0,
+        )
 
     @property
     def names(self) -> list[str]:
@@ -100,13 +134,11 @@ class Adjusted:
     model: TermFit
 
 
-def adjust(
-    study: Study, target: Target, curves: Mapping[str, Array], start: Fit
-) -> Adjusted | None:
+def adjust(study: Study, target: Target, ranks: Ranks, start: Fit) -> Adjusted | None:
     """None where curves reproduce the term. `start` is a fit whose metric the mimics are found in."""
     if len(target.variables) < 2 or not target.width:
         return None
-    rivals = find_rivals(study, target, curves)
+    rivals = find_rivals(study, target, ranks)
     blocks = [rival.curve for rival in rivals]
     mimicry = find_mimics(target, rivals, start.metric)
     if mimicry is None or mimicry.overlap > ALL_OVERLAP:

@@ -22,7 +22,7 @@ from interaudit.model.inference import (
     model_based,
 )
 from interaudit.model.linalg import symmetric_root
-from interaudit.model.smoothing import Penalized
+from interaudit.model.smoothing import Penalized, Search
 from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.two_step import TwoStep
 
@@ -249,7 +249,7 @@ class Simulator:
         roughness = np.tile(self.two_step.step_one.solution.roughness, (len(scores), 1))
         free = [name not in self.held for name in self.two_step.curves]
         roughness[:, free], converged = self.fresh.choose(
-            *self.fresh.given_held(scores, left), self.roughness, tolerance=REML_TOLERANCE
+            *self.fresh.given_held(scores, left), Search(self.roughness), tolerance=REML_TOLERANCE
         )
         step_one = self.smoother.coefficients(roughness, crossed, scores)[:, :, 0].T
         squares = draws.squares - (

@@ -1,21 +1,25 @@
 """The curves that could pass for a term, and the mimics by which they do it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.special import chdtri
 
-from interaudit.arrays import Array, Columns, by_row, group_sums, row_products
+from interaudit.arrays import Array, Columns, row_products
 from interaudit.model.inference import f_tail
 from interaudit.model.linalg import standardize
 from interaudit.model.metric import Metric
 from interaudit.model.smoothing import Penalized
 from interaudit.procedures.target import Target
 from interaudit.procedures.two_step import refuse_if_too_wide
-from interaudit.study.study import Study
+from interaudit.smoothers.thinplate import MAX_KNOTS
+from interaudit.study.study import Ranks, Study
 
+# Knots at every value would let the rivals pass through the extreme rows of a skewed variable one
+# by one. That guards against nothing, and discards the rows that say most about a product.
+ROWS_PER_PIECE = 20
 LEADING = 3
 SCREEN_LEVEL = 0.05
 
@@ -44,8 +48,12 @@ class Mimicry:
     shares: dict[str, float]
 
 
-def find_rivals(study: Study, target: Target, curves: Mapping[str, Array]) -> list[Rival]:
+def find_rivals(study: Study, target: Target, ranks: Ranks) -> list[Rival]:
     """Every smooth, and the moderated smooths of each term of three or more variables around it."""
+    knots = min(study.rows // ROWS_PER_PIECE, MAX_KNOTS)
+    curves = {
+        name: study.spline(name, rank, max(knots, 3 * rank)).columns for name, rank in ranks.items()
+    }
     rivals = {
         (name, frozenset[str]()): Rival(name, study.lines[name], curve, name in target.variables)
         for name, curve in curves.items()
@@ -83,11 +91,10 @@ def find_rivals(study: Study, target: Target, curves: Mapping[str, Array]) -> li
 
 def find_mimics(target: Target, rivals: Sequence[Rival], metric: Metric) -> Mimicry | None:
     """Regress the term on its rivals by REML. None if their straight parts already hold it."""
-    columns = Columns(
-        [target.others, *(r.line for r in rivals), *(r.curve for r in rivals), target.columns]
-    )
+    lines, curves = [rival.line for rival in rivals], [rival.curve for rival in rivals]
+    columns = Columns([target.others, *lines, *curves, target.columns])
     gram, sizes = metric.grams(columns)
-    blocks, width = [rival.curve.shape[1] for rival in rivals], columns.width - target.width
+    blocks, width = [curve.shape[1] for curve in curves], columns.width - target.width
     fixed = width - sum(blocks)
     model = Penalized(
         gram[:width, :width], sizes[:width], fixed, blocks, columns.rows - metric.absorbed_rank
@@ -109,60 +116,50 @@ def find_mimics(target: Target, rivals: Sequence[Rival], metric: Metric) -> Mimi
     fitted = solution.coefficients[fixed:] / np.where(model.unit > 0, model.unit, 1)[:, None]
 
     # Directions are columns of coefficients on the rivals' scaled curves.
+    nothing = np.zeros((len(scores), 0))
     mimics = [_mimic_directions(model, block, fitted, scores) for block in range(len(rivals))]
     leading = [_leading_directions(model, block) for block in range(len(rivals))]
-    own = np.hstack(
-        [
-            np.zeros((len(scores), 0)),
-            *(m for m, rival in zip(mimics, rivals, strict=True) if rival.own),
-        ]
-    )
+
+    def at_rows(block: int, weights: Array) -> Array:
+        return curves[block] @ (model.unit[:, None] * weights)[model.owner == block]
+
+    # A needless mimic costs power, so only a two-way term's own variables get theirs unasked.
     chosen = [
-        block for block, rival in enumerate(rivals)
-        if rival.own or _predicts(model, scores, own, leading[block][:, :LEADING])
-    ]  # fmt: skip
-    kept = np.hstack([own[:, :0], *(mimics[block] for block in chosen)])
-
-    def embedded(weights: Array) -> Array:
-        """Directions as combinations of all columns, with the unpenalized ones taken out."""
-        curved = model.unit[:, None] * weights
-        straight = -model.fixed_root @ (model.fixed_root.T @ (gram[:fixed, fixed:width] @ curved))
-        return np.vstack([straight, curved, np.zeros((target.width, weights.shape[1]))])
-
-    flexible = [leading[block][:, : max(2, round(solution.block_edf[block]))] for block in chosen]
-    probes = columns.times(embedded(_whitened(model, np.hstack([own[:, :0], *flexible]))))
-    term = np.vstack(
-        [
-            -model.fixed_root @ explained,
-            np.zeros((width - fixed, target.width)),
-            np.eye(target.width),
-        ]
-    )
-    chance, limit = _chance(probes, columns.times(term @ whitener), metric, target.units)
+        b
+        for b, rival in enumerate(rivals)
+        if rival.name in target.variables and len(target.variables) == 2
+    ]
+    for block in sorted(
+        set(range(len(rivals))) - set(chosen), key=lambda b: -_explained(model, scores, mimics[b])
+    ):
+        held = np.hstack([nothing, *(mimics[b] for b in chosen)])
+        if _predicts(
+            model,
+            scores,
+            held,
+            leading[block][:, :LEADING],
+            _spreads(rivals[block], at_rows(block, leading[block][:, :LEADING])),
+        ):
+            chosen.append(block)
 
     # What the lines alone take, as where the term is made of splits, is overlap too.
-    others = Penalized(
-        gram[:width, :width],
-        sizes[:width],
-        target.others.shape[1],
-        [width - target.others.shape[1]],
-        1,
+    known = target.others.shape[1]
+    root = Penalized(gram[:known, :known], sizes[:known], known, [], columns.rows).fixed_root
+    before = squares - ((root.T @ crossed[:known]) ** 2).sum()
+    left = useful.sum() - _explained(
+        model, scores, np.hstack([nothing, *(mimics[b] for b in chosen)])
     )
-    before = others.reduce(crossed[None], np.array([squares]))[1][0]
-    left = useful.sum() - _explained(model, scores, kept)
+    # Smoothed against noise, a rival spends about two directions.
+    probes = [
+        (rival, at_rows(b, leading[b][:, :2]))
+        for b, rival in enumerate(rivals)
+        if rival.own or b in chosen
+    ]
     return Mimicry(
-        [
-            standardize(rivals[b].curve @ (model.unit[:, None] * mimics[b])[model.owner == b])
-            for b in chosen
-            if mimics[b].size
-        ],
+        [standardize(at_rows(b, mimics[b])) for b in chosen if mimics[b].size],
         float(np.clip(1 - left / before, 0, 1)),
-        chance,
-        limit,
-        {
-            rivals[block].name: _explained(model, scores, mimics[block]) / int(useful.sum())
-            for block in chosen
-        },
+        *_chance(probes, model.freedom, int(useful.sum())),
+        {rivals[b].name: _explained(model, scores, mimics[b]) / int(useful.sum()) for b in chosen},
     )
 
 
@@ -195,35 +192,36 @@ def _explained(model: Penalized, scores: Array, directions: Array) -> float:
     return float(((_whitened(model, directions).T @ scores) ** 2).sum())
 
 
-def _predicts(model: Penalized, scores: Array, held: Array, tried: Array) -> bool:
-    """Whether a control's smoothest directions predict the term beyond its own mimics."""
+def _predicts(model: Penalized, scores: Array, held: Array, tried: Array, spreads: Array) -> bool:
+    """Whether a rival's smoothest directions predict the term beyond the mimics held so far."""
     freedom, width = model.freedom - held.shape[1] - tried.shape[1], scores.shape[1]
     if not tried.size or freedom < 1:
         return False
     both = _explained(model, scores, np.hstack([held, tried]))
-    ratio = (
-        (both - _explained(model, scores, held))
-        / tried.shape[1]
-        / max((width - both) / freedom, 1e-300)
-    )
-    return bool(
-        f_tail(np.array(max(ratio, 0)), tried.shape[1] * width, freedom * width) < SCREEN_LEVEL
-    )
+    gain = max(both - _explained(model, scores, held), 0) / spreads.sum()
+    ratio = gain / max((width - both) / freedom, 1e-300)
+    return bool(f_tail(np.array(ratio), tried.shape[1] * width, freedom * width) < SCREEN_LEVEL)
 
 
-def _chance(probes: Array, term: Array, metric: Metric, units: Array | None) -> tuple[float, float]:
-    """The mean and upper 5% point of the share that the probes would explain of a sign-flipped term.
+def _spreads(rival: Rival, curves: Array) -> Array:
+    """How many times its fair share each curve explains of a product of independent variables.
 
-    With independent covariates, flipping the signs of a centered product changes nothing.
+    Such a product is noise whose size follows the rival's own variables, so a curve explains more
+    of it the more weight it puts where they are extreme.
     """
-    solved, spread = metric.solve(probes), np.zeros((probes.shape[1],) * 2)
-    for column in metric.within(term).T if units is None else term.T:
-        scores = (
-            by_row(column, solved) if units is None else group_sums(units, by_row(column, solved))
-        )
-        spread += scores.T @ scores / term.shape[1]
-    mean = float(np.trace(spread))
-    if mean <= 0:
+    if not rival.own:
+        return np.ones(curves.shape[1])
+    sizes, squared = (rival.line**2).mean(axis=1), curves**2
+    return np.asarray(sizes @ squared / squared.sum(axis=0) / sizes.mean())
+
+
+def _chance(
+    probes: Sequence[tuple[Rival, Array]], freedom: float, width: int
+) -> tuple[float, float]:
+    """The mean and upper 5% point of the overlap, were the covariates independent."""
+    shares = [spread / freedom for rival, curves in probes for spread in _spreads(rival, curves)]
+    if not shares:
         return 0.0, 0.0
-    freedom = term.shape[1] * mean**2 / (spread**2).sum()
-    return min(mean, 1.0), min(float(mean * chdtri(freedom, 0.05) / freedom), 1.0)
+    mean = float(np.sum(shares))
+    degrees = width * mean**2 / np.square(shares).sum()
+    return min(mean, 1.0), min(float(mean * chdtri(degrees, 0.05) / degrees), 1.0)

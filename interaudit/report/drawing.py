@@ -98,7 +98,9 @@ class Easel:
 @contextmanager
 def easel() -> Iterator[Easel]:
     """Draw with our style, whatever the user's own settings are."""
-    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
+    defaults: dict[Any, Any] = {
+        key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"
+    }
     with matplotlib.rc_context({**defaults, **STYLE}), warnings.catch_warnings():
         warnings.filterwarnings(
             "ignore", "Glyph|Matplotlib currently does not support"

@@ -128,10 +128,8 @@ def interval_figure(easel: Easel, item: Interaction, run: Run) -> Picture | None
         for name, test in wording.tests_of(item).items()
         if name.startswith(("reported", "adjusted"))
     }
-    tests |= {
-        "Adjusted, twice the k": test["adjusted"]
-        for test in item.checks["basis"].details.get("tests", [])[1:]
-    }
+    for finer in item.checks["basis"].details.get("tests", [])[1:]:
+        tests["Adjusted, twice the k"] = finer["adjusted"]
     for name, title in (("moderation", "+ control products"), ("slopes", "+ random slopes")):
         if item.checks[name].details.get("added"):
             tests[f"Adjusted {title}"] = item.checks[name]["test"]

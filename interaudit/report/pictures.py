@@ -102,7 +102,7 @@ def rival_panels(study: Study, reported: Reported, two_step: TwoStep, term: Term
                 lines.append(Line(groups.levels[group], means[0], counts[shown], *means[1:]))
         within = f"{others[0][0]}: {facets.levels[facet]}" if facets and facet is not None else None
         if lines:
-            panels.append(Panel(focus, moderator, within, across and across.levels, lines))
+            panels.append(Panel(focus, moderator, within, across.levels if across else None, lines))
     return panels
 
 

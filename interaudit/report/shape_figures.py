@@ -39,7 +39,7 @@ def people_figures(easel: Easel, shape: Shape, response: str) -> Iterator[Pictur
     if not (people := by_wiggliness(shape.groups or ())):
         return
     edfs, axes = [person.edf or 0 for person in people], easel.axes(2.6)
-    axes.hist(edfs, np.arange(0.75, max(edfs) + 0.75, 0.5), color=COLORS[0], alpha=0.6)
+    axes.hist(edfs, np.arange(0.75, max(edfs) + 0.75, 0.5).tolist(), color=COLORS[0], alpha=0.6)
     axes.set(xlabel="Effective degrees of freedom", ylabel=f"Levels of {short(shape.by)}")
     yield easel.finish(
         axes,

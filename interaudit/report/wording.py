@@ -1,7 +1,7 @@
 """The headings, tables and paragraphs that all report formats share. Everything here is plain text."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from interaudit.options import VERDICTS
@@ -55,7 +55,7 @@ class Table:
     """`numeric` columns align to the right, and `strong` rows stand out."""
 
     header: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
     numeric: tuple[int, ...] = ()
     strong: tuple[int, ...] = ()
 

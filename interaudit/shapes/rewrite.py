@@ -1,37 +1,47 @@
-"""A model's formula with one variable entering through other terms."""
+"""A model's formula with one variable entering through other terms, in the user's own layout."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from interaudit.formula.syntax import Node
-from interaudit.formula.terms import Formula, Predictors, label
-
-
-def _rewritten(
-    predictors: Predictors, atoms: Collection[Node], replacements: Sequence[str]
-) -> list[str]:
-    terms = []
-    for term in predictors.terms:
-        if not any(atom in atoms for atom in term):
-            terms.append(label(term))
-            continue
-        for replacement in replacements:
-            terms.append(
-                ":".join(
-                    dict.fromkeys(replacement if atom in atoms else str(atom) for atom in term)
-                )
-            )
-    return list(dict.fromkeys(terms))
+from interaudit.formula.syntax import Node, parse
+from interaudit.formula.terms import Formula, add_up
 
 
 def rewrite(
     formula: Formula, atoms: Collection[Node], fixed: Sequence[str], slopes: Sequence[str]
 ) -> str:
     """Replace the atoms by the `fixed` terms, and by `slopes` inside random effects."""
-    parts = ["0"] * (not formula.fixed.intercept) + _rewritten(formula.fixed, atoms, fixed)
-    parts += [f"offset({node})" for node in formula.offsets]
-    for random in formula.random:
-        effects = " + ".join(
-            [str(int(random.effects.intercept)), *_rewritten(random.effects, atoms, slopes)]
+
+    def rewritten(node: Node, terms: Sequence[str], in_sum: bool) -> Node:
+        if node in atoms:
+            total = add_up([parse(term) for term in terms])
+            return total if in_sum or len(terms) == 1 else Node("brackets", "", (total,))
+        if node.is_binary("|", "||"):
+            return replace(
+                node, children=(rewritten(node.children[0], slopes, True), node.children[1])
+            )
+        if node.kind == "call":
+            return node
+        children = tuple(
+            rewritten(child, terms, node.is_binary("+") or node.kind == "brackets")
+            for child in node.children
         )
-        parts.append(f"({effects} {'|' if random.correlated else '||'} {label(random.group)})")
-    return f"{formula.response} ~ {' + '.join(parts)}"
+        if node.is_binary("+"):  # x + I(x^2) would otherwise bring the terms in twice
+            return add_up(
+                list(dict.fromkeys(part for child in children for part in _summands(child)))
+            )
+        return (
+            children[0]
+            if node.is_binary("*", ":") and children[0] == children[1]
+            else replace(node, children=children)
+        )
+
+    return f"{formula.response} ~ {rewritten(formula.tree.children[1], fixed, True)}"
+
+
+def _summands(node: Node) -> list[Node]:
+    parts = []
+    while node.is_binary("+"):
+        node, last = node.children
+        parts.append(last)
+    return [node, *reversed(parts)]

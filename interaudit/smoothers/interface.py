@@ -12,6 +12,10 @@ MOST_POINTS = 256
 Function = Callable[[Array], Array]
 
 
+def interpolation(x: Array, values: Array) -> Function:
+    return lambda at: np.asarray(np.interp(at, x, values))
+
+
 def bin_codes(x: Array, most: int) -> Array:
     """Distinct values if they are few, else bins that are narrow in both count and width."""
     distinct, position = np.unique(x, return_inverse=True)

@@ -1,12 +1,11 @@
 """Local polynomial regression with an Epanechnikov kernel, a GCV bandwidth and backfitting."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from interaudit.arrays import Array
-from interaudit.smoothers.interface import Additive, Component, Points
+from interaudit.smoothers.interface import Additive, Component, Points, interpolation
 
 BANDWIDTHS = np.geomspace(0.02, 1.5, 12)  # as shares of the range
 MAX_SWEEPS = 500
@@ -51,9 +50,7 @@ def local_polynomial(degree: int) -> Callable[[Additive], dict[str, Component]]:
             points, edf, fitted = partials[name], float(np.trace(matrix)), matrix @ targets[name]
             variance = points.squares(fitted) / max(points.rows - edf, 1)
             errors = np.sqrt(variance * matrix**2 @ (1 / points.weights))
-            curve, error = (
-                partial(np.interp, xp=points.x, fp=values) for values in (fitted, errors)
-            )
+            curve, error = (interpolation(points.x, values) for values in (fitted, errors))
             components[name] = Component(
                 f"bandwidth {bandwidth:.3g}", curve=curve, error=error, edf=edf - 1
             )

@@ -4,14 +4,20 @@ import contextlib
 import io
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from interaudit.arrays import Array, group_sums
 from interaudit.errors import FitError
-from interaudit.smoothers.interface import MOST_POINTS, Additive, Component, Points, bin_codes
+from interaudit.smoothers.interface import (
+    MOST_POINTS,
+    Additive,
+    Component,
+    Points,
+    bin_codes,
+    interpolation,
+)
 
 MOST_CELLS = 2500
 SPLINES = 20
@@ -79,14 +85,9 @@ def _component(model: Any, x: Array, column: int, spread: float, variance: float
     grid[:, column] = np.linspace(x[:, column].min(), x[:, column].max(), GRID)
     design = model.terms.build_columns(grid).toarray()
     # Its covariance is scaled by a noise estimate that binning has distorted.
-    unscaled = model.statistics_["cov"] / _noise_variance(model)
+    unscaled = model.statistics_["cov"] / model.distribution.scale**2
     errors = np.sqrt(variance * np.einsum("ij,jk,ik->i", design, unscaled, design).clip(0))
     curve, error = (
-        partial(np.interp, xp=grid[:, column], fp=spread * values)
-        for values in (design @ model.coef_, errors)
+        interpolation(grid[:, column], spread * values) for values in (design @ model.coef_, errors)
     )
     return Component(f"penalty {model.terms[column].lam[0]:.3g}", curve=curve, error=error)
-
-
-def _noise_variance(model: Any) -> float:
-    return float(model.distribution.scale) ** 2

@@ -18,11 +18,11 @@ class ThinPlate:
     They are uncorrelated with a straight line over the data, which callers fit unpenalized.
     """
 
-    def __init__(self, values: Array, k: int) -> None:
+    def __init__(self, values: Array, k: int, knots: int = MAX_KNOTS) -> None:
         distinct, position, counts = np.unique(values, return_inverse=True, return_counts=True)
         self._center, self._spread = distinct[len(distinct) // 2], distinct.std()
         points = self._standard(distinct)
-        chosen = np.linspace(0, len(points) - 1, min(len(points), MAX_KNOTS)).round().astype(int)
+        chosen = np.linspace(0, len(points) - 1, min(len(points), knots)).round().astype(int)
         self._knots = points[chosen]
         self._pieces = _cubic_pieces(
             self._knots, _curved_directions(self._knots, min(k, len(points)))

@@ -1,6 +1,6 @@
 """A model bound to its data, ready to be fitted in any of the audit's ways."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from interaudit.model.fit import Outcome
 from interaudit.model.linalg import Orthonormal, independent_columns, orthonormalize
 from interaudit.model.metric import GroupedMetric
 from interaudit.options import Options
-from interaudit.smoothers.thinplate import ThinPlate
+from interaudit.smoothers.thinplate import MAX_KNOTS, ThinPlate
 from interaudit.study.outcome import absorbed_terms, build_outcome, without_random_effects
 from interaudit.study.sample import Sample, draw_sample, option_columns, reading_of
 from interaudit.study.variables import Variables, find_variables
@@ -37,7 +37,7 @@ class Study:
     absorbed: tuple[Term, ...]
     variables: Variables
     notes: tuple[str, ...]
-    _splines: dict[tuple[str, int], ThinPlate] = field(default_factory=dict, repr=False)
+    _splines: dict[tuple[str, int, int], ThinPlate] = field(default_factory=dict, repr=False)
 
     @property
     def rows(self) -> int:
@@ -73,11 +73,17 @@ class Study:
             name: ((x - x.mean()) / x.std())[:, None] for name, x in self.variables.smoothed.items()
         }
 
-    def spline(self, name: str, rank: int) -> ThinPlate:
-        if (name, rank) not in self._splines:
-            self._splines.pop((name, rank // 4), None)  # each is as long as the data
-            self._splines[name, rank] = ThinPlate(self.variables.smoothed[name], rank)
-        return self._splines[name, rank]
+    def spline(self, name: str, rank: int, knots: int = MAX_KNOTS) -> ThinPlate:
+        key = name, rank, min(knots, self.variables.by_name[name].distinct)
+        if key not in self._splines:
+            self.forget_splines(lambda other, size: other == name and size <= rank // 4)
+            self._splines[key] = ThinPlate(self.variables.smoothed[name], rank, knots)
+        return self._splines[key]
+
+    def forget_splines(self, unwanted: Callable[[str, int], bool]) -> None:
+        """Each is as long as the data."""
+        for key in [key for key in self._splines if unwanted(*key[:2])]:
+            del self._splines[key]
 
     def curves(self, ranks: Ranks) -> dict[str, Array]:
         return {name: self.spline(name, rank).columns for name, rank in ranks.items()}
