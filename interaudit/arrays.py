@@ -8,7 +8,12 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-CHUNK_CELLS = 2_000_000
+CHUNK_CELLS = 250_000  # small enough to stay in the processor's cache
+
+
+def row_chunks(rows: int, width: int) -> list[slice]:
+    step = max(CHUNK_CELLS // max(width, 1), 2 * width)
+    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 class Columns:
@@ -22,18 +27,19 @@ class Columns:
             self.blocks = [np.hstack(self.blocks)]
 
     def chunks(self) -> Iterator[tuple[slice, Array]]:
-        step = max(1, CHUNK_CELLS // max(1, self.width))
-        for start in range(0, self.rows, step):
-            rows = slice(start, start + step)
+        for rows in row_chunks(self.rows, self.width):
             parts = [block[rows] for block in self.blocks]
             yield rows, parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def times(self, coefficients: Array) -> Array:
         """The product with (width,) or (width, d) coefficients."""
-        total, start = np.zeros((self.rows, *coefficients.shape[1:])), 0
-        for block in self.blocks:
-            total += block @ coefficients[start : start + block.shape[1]]
-            start += block.shape[1]
+        if len(self.blocks) == 1:
+            return np.asarray(self.blocks[0] @ coefficients)
+        total = np.zeros((self.rows, *coefficients.shape[1:]))
+        parts = np.split(coefficients, np.cumsum([block.shape[1] for block in self.blocks[:-1]]))
+        for rows in row_chunks(self.rows, self.width):
+            for block, part in zip(self.blocks, parts, strict=True):
+                total[rows] += block[rows] @ part
         return total
 
     def cross(self, values: Array) -> Array:
@@ -53,6 +59,11 @@ def group_sums(codes: Array, values: Array) -> Array:
     groups, width = int(codes.max()) + 1, values.shape[1]
     cells = (codes[:, None] * width + np.arange(width)).ravel()
     return np.bincount(cells, values.ravel(), groups * width).reshape(groups, width)
+
+
+def renumbered(codes: Array) -> Array:
+    """Small whole numbers as consecutive codes in the same order."""
+    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
 
 
 def constant_within(codes: Array, values: Array) -> Array:

@@ -17,6 +17,8 @@ from interaudit.prose import listing, p_text
 from interaudit.results import Check
 from interaudit.study.study import Study
 
+LARGE_DATA = 200_000
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -43,6 +45,11 @@ class Basis:
     def doubled(self) -> TwoStep:
         return run_two_step(self.study, self.doubled_ranks, self.two_step.step_one)
 
+    def release(self) -> None:
+        """Free the finer splines, which in large data outweigh everything else."""
+        vars(self).pop("doubled", None)
+        self.study.keep_splines(self.ranks)
+
 
 def _double(study: Study, name: str, rank: int) -> int:
     return max(rank, min(2 * rank, study.variables.by_name[name].distinct, study.rows // 3))
@@ -62,6 +69,8 @@ def settle_basis(study: Study, start: Fit) -> Basis:
             if (probe := _double(study, name, rank)) == rank:
                 continue
             finer = _beyond(start, two_step.curves[name], study.spline(name, probe).columns)
+            if study.rows > LARGE_DATA:
+                study.keep_splines(ranks)
             p_value = errors.added(finer).p_value
             if p_value < level and rank < study.options.k_cap:
                 raised[name] = min(probe, study.options.k_cap)
@@ -116,6 +125,9 @@ def check_basis(case: Case, basis: Basis) -> Check:
                 "adjusted": finer_test,
             }
         )
+
+    if study.rows > LARGE_DATA:
+        basis.release()
 
     raised = [
         f"{rank} for {name}" for name, rank in basis.ranks.items() if rank > study.first_ranks[name]

@@ -90,9 +90,11 @@ def _powers(study: Study, name: str, atom: Node) -> Array | None:
     value = study.sample.evaluator.value(atom)
     if not isinstance(value, Numbers):
         return None
-    x, first = np.unique(study.lines[name][:, 0], return_index=True)
-    step = max(1, len(x) // 200)
-    x, columns = x[::step], value.columns[first[::step]]
+    values = study.sorted_values[name]
+    rows = np.empty(len(values.distinct), dtype=np.intp)
+    rows[values.position] = np.arange(study.rows)
+    rows = rows[:: max(1, len(rows) // 200)]
+    x, columns = study.lines[name][rows, 0], value.columns[rows]
     for degree in range(value.columns.shape[1], min(value.columns.shape[1] + 3, HIGHEST_POWER + 1)):
         powers = np.vander(x, degree + 1)
         coefficients = np.linalg.lstsq(powers, columns)[0]

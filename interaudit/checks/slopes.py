@@ -16,11 +16,12 @@ from interaudit.model.linalg import orthonormalize, standardize
 from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.summary import summarize_term
 from interaudit.procedures.target import lower_terms
-from interaudit.prose import listing, p_text
+from interaudit.prose import counted, listing, p_text
 from interaudit.results import Check
 
 # A slope whose score test is weaker than this would get a variance of zero, or nearly.
-WORTH_FITTING = 0.3
+# The slope that sets the term's error gets more benefit of the doubt than those below it.
+WORTH_FITTING, WORTH_FITTING_IF_HIGHEST = 0.1, 0.3
 AFFORDABLE_OPERATIONS = 2e10
 
 
@@ -54,7 +55,12 @@ def check_slopes(case: Case) -> Check:
         )
     # The slope of all that varies within a group sets the term's error, so it goes in first.
     wanted = sorted(
-        (s for s in allowed if s.p_value < WORTH_FITTING), key=lambda s: (not s.highest, s.p_value)
+        (
+            s
+            for s in allowed
+            if s.p_value < (WORTH_FITTING_IF_HIGHEST if s.highest else WORTH_FITTING)
+        ),
+        key=lambda s: (not s.highest, s.p_value),
     )
     added: list[Slope] = []
     for slope in wanted:
@@ -117,7 +123,9 @@ def check_slopes(case: Case) -> Check:
             **details,
         )
     return Check.of(
-        False, f"The term holds with {listing(added)} added ({p_text(test.p_value)}).", **details
+        False,
+        f"The term holds with {listing(added) if len(added) < 4 else counted(len(added), 'random slope')} added ({p_text(test.p_value)}).",
+        **details,
     )
 
 

@@ -115,7 +115,7 @@ class Fit:
         """V⁻¹ times what this fit, at its present smoothness, would leave of other values."""
         root = self.solution.root
         fitted = self.columns.times(root @ (root.T @ self.columns.cross(self.metric.solve(values))))
-        return self.metric.solve(values - fitted)
+        return self.metric.solve(np.subtract(values, fitted, out=fitted))
 
     @property
     def leverage(self) -> Array:
@@ -127,7 +127,7 @@ class Fit:
         metric, root = self.metric, self.solution.root
         rank, own = self.penalized.fixed_root.shape[1], np.empty((2, self.columns.rows))
         if isinstance(metric, GroupedMetric):
-            effects = metric.effects(metric.grouping.cross(self.columns, metric.weights)) @ root
+            effects = metric.effects(metric.grouping.cross(self.columns, metric.weighted)) @ root
         for rows, chunk in self.columns.chunks():
             whitened = chunk @ root
             if isinstance(metric, GroupedMetric):
@@ -148,8 +148,8 @@ def fit(
     columns = Columns([*fixed, *blocks])
     sizes = [block.shape[1] for block in blocks]
     theta = None
-    if start is not None and start.theta is not None and start.outcome.grouping is outcome.grouping:
-        theta = start.theta
+    if start is not None and start.point is not None and outcome.grouping is not None:
+        theta = outcome.grouping.continuing(start.point.data.grouping, start.point.theta)
     try:
         if outcome.family.linear:
             return _fit_working(

@@ -5,17 +5,18 @@ rest are dense, but only within the parts of the data that share no group, so ne
 block-diagonal. Parts are padded to one size with empty levels, which change nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from interaudit import limits
-from interaudit.arrays import Array, Columns, by_row
+from interaudit.arrays import Array, Columns
 from interaudit.errors import InputError
 
 # Absorbed dummies are random intercepts with a variance too large to shrink anything.
 ABSORBED_SCALE = 1e5
+NEW_SLOPE = 0.1
 SPLIT_ABOVE = 60
 
 
@@ -110,6 +111,7 @@ class Grouping:
             (values.ravel(), index.ravel(), row_starts), (len(index), self.size)
         )
         self._transposed = self.design.T
+        self._last: tuple[Array, GroupProducts] | None = None
         self.random = [factor for factor in self.factors if not factor.absorbed]
 
     def _refuse_if_too_large(self) -> None:
@@ -124,6 +126,19 @@ class Grouping:
 
     def start(self) -> Array:
         return self.pack([np.eye(factor.width) for factor in self.factors])
+
+    def continuing(self, other: "Grouping", theta: Array) -> Array | None:
+        """A start from the parameters of a grouping that this one equals, or extends by slopes."""
+        known = {
+            id(factor.codes): root
+            for factor, root in zip(other.factors, other.roots(theta), strict=True)
+        }
+        roots = [NEW_SLOPE * np.eye(factor.width) for factor in self.factors]
+        for factor, root in zip(self.factors, roots, strict=True):
+            if (old := known.get(id(factor.codes))) is None or len(old) > len(root):
+                return None
+            root[: len(old), : len(old)] = old
+        return self.pack(roots)
 
     def roots(self, theta: Array) -> list[Array]:
         """Each factor's covariance root, relative to the residual scale, from the parameters."""
@@ -168,11 +183,17 @@ class Grouping:
         """Zᵀ times (n,) or (n, d) values, as (size, d)."""
         return np.asarray(self._transposed @ values).reshape(self.size, -1)
 
-    def cross(self, columns: Columns, weights: Array) -> Array:
+    def cross(self, columns: Columns, weighted: Callable[[Array], Array]) -> Array:
         """ZᵀW times the columns."""
-        return np.hstack([self.gather(by_row(weights, block)) for block in columns.blocks])
+        return np.hstack([self.gather(weighted(block)) for block in columns.blocks])
 
     def products(self, weights: Array) -> GroupProducts:
+        """The last are kept: all Gaussian fits of a study have the same weights."""
+        if self._last is None or self._last[0] is not weights:
+            self._last = weights, self._tally_products(weights)
+        return self._last[1]
+
+    def _tally_products(self, weights: Array) -> GroupProducts:
         width, rest = self.factors[0].width, self.rest_size
 
         def tally(

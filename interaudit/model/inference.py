@@ -80,9 +80,8 @@ def satterthwaite(fit: Fit, functionals: Array, hessian: Array | None = None) ->
     spread = vectors[:, values > 1e-6] / np.sqrt(values[values > 1e-6])
     variances, directions = np.linalg.eigh(fit.metric.covariance(functionals))
     useful = variances > 1e-12 * variances[-1]
-    sums = point.metric.grouping.gather(
-        functionals @ (directions[:, useful] / np.sqrt(variances[useful]))
-    )
+    whitener = directions[:, useful] / np.sqrt(variances[useful])
+    sums = point.metric.grouping.gather(functionals) @ whitener
     freedoms = []
     for column in sums.T[:, :, None]:
         slope = to_parameters(point.metric, point.metric.grouping.level_sums(column, column))
@@ -235,9 +234,8 @@ class RobustErrors:
         useful = variances > 1e-7
         if not useful.any():
             return Estimate(np.zeros(1), np.zeros((1, 1)), np.inf)
-        return self.estimate(
-            left @ (directions[:, useful] / np.sqrt(variances[useful]) / sizes[:, None])
-        )
+        left = left @ (directions[:, useful] / np.sqrt(variances[useful]) / sizes[:, None])
+        return self.estimate(left)
 
     def estimate(self, functionals: Array) -> Estimate:
         covariance = self.covariance(functionals)
@@ -251,11 +249,12 @@ class RobustErrors:
         columns, its Wald statistic follows Hotelling's T² on that number.
         """
         fit, width = self.fit, functionals.shape[1]
-        rows = by_row(fit.metric.weights**-0.5, functionals)
         model = Estimate(np.zeros(width), fit.metric.covariance(functionals), np.inf)
         if not model.rank:
             return 1.0, np.inf
-        shares = ((rows @ model.whitener.T) ** 2).sum(axis=1)
+        whitened = functionals @ model.whitener.T
+        shares = np.einsum("nd,nd->n", whitened, whitened) / fit.metric.weights
+        del whitened
         if self.cluster is None:
             units = model.rank * (model.rank + 1) / max(2 * (shares**2).sum(), 1e-12) * ROW_CREDIT
             freedom = satterthwaite(fit, functionals)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from interaudit.arrays import Array, Columns, by_row
-from interaudit.model.grouping import ABSORBED_SCALE, Grouping, GroupProducts
+from interaudit.model.grouping import ABSORBED_SCALE, Grouping
 from interaudit.model.linalg import inverse_root
 
 
@@ -13,7 +13,11 @@ class Metric:
     """Independent rows with precision weights."""
 
     def __init__(self, weights: Array) -> None:
-        self.weights = weights
+        self.weights, self._equal = weights, bool((weights == 1).all())
+
+    def weighted(self, values: Array) -> Array:
+        """W times (n,) or (n, d) values. With equal weights it is the same array, not a copy."""
+        return values if self._equal else by_row(self.weights, values)
 
     def reweighted(self, weights: Array) -> "Metric":
         return Metric(weights)
@@ -21,7 +25,7 @@ class Metric:
     def raw_gram(self, columns: Columns) -> Array:
         """CᵀWC."""
         gram = np.zeros((columns.width, columns.width))
-        roots = None if (self.weights == 1).all() else np.sqrt(self.weights)
+        roots = None if self._equal else np.sqrt(self.weights)
         for rows, chunk in columns.chunks():
             scaled = chunk if roots is None else by_row(roots[rows], chunk)
             gram += scaled.T @ scaled
@@ -38,7 +42,7 @@ class Metric:
 
     def solve(self, values: Array) -> Array:
         """V⁻¹ times (n,) or (n, d) values."""
-        return by_row(self.weights, self.within(values))
+        return self.weighted(self.within(values))
 
     def between_covariance(self, functionals: Array) -> Array:
         """The part of the covariance of (n, d) linear functionals that random effects cause."""
@@ -46,7 +50,9 @@ class Metric:
 
     def covariance(self, functionals: Array) -> Array:
         """cᵀVc."""
-        rows = functionals.T @ by_row(1 / self.weights, functionals)
+        rows = functionals.T @ (
+            functionals if self._equal else by_row(1 / self.weights, functionals)
+        )
         return np.asarray(rows + self.between_covariance(functionals))
 
     @cached_property
@@ -70,11 +76,10 @@ class GroupedMetric(Metric):
         weights: Array,
         grouping: Grouping,
         theta: Array,
-        products: GroupProducts | None = None,
     ) -> None:
         super().__init__(weights)
         self.grouping, self.theta = grouping, theta
-        self.products = products or grouping.products(weights)
+        self.products = grouping.products(weights)
         self.roots = grouping.roots(theta)
         lead = self.roots[0]
         root, self.log_determinant = inverse_root(
@@ -133,12 +138,13 @@ class GroupedMetric(Metric):
         )
 
     def grams(self, columns: Columns) -> tuple[Array, Array]:
-        raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self.weights)
+        raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self.weighted)
         return raw - crossed.T @ self.effects(crossed), np.diag(raw)
 
     def within(self, values: Array) -> Array:
-        effects = self.effects(self.grouping.gather(by_row(self.weights, values)))
-        return np.asarray(values - (self.grouping.design @ effects).reshape(values.shape))
+        effects = self.effects(self.grouping.gather(self.weighted(values)))
+        predicted = (self.grouping.design @ effects).reshape(values.shape)
+        return np.asarray(np.subtract(values, predicted, out=predicted))
 
     def between_covariance(self, functionals: Array) -> Array:
         total = super().between_covariance(functionals)
@@ -156,7 +162,7 @@ class GroupedMetric(Metric):
         passed = (self.products.between @ self._rest_root).reshape(
             *lead.shape[:3], self.grouping.rest_size
         )
-        return np.asarray(np.einsum("plqm,plrm->plqr", passed, passed))
+        return np.asarray(np.vecdot(passed[:, :, :, None], passed[:, :, None]))
 
     def traces(self) -> list[Array]:
         """For each factor, the diagonal blocks of ZᵀV⁻¹Z summed over levels: d log|V| / dΣ."""

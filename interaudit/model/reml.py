@@ -11,13 +11,13 @@ from functools import cached_property
 import numpy as np
 
 from interaudit.arrays import Array, Columns
-from interaudit.model.grouping import Grouping, GroupProducts
+from interaudit.model.grouping import Grouping
 from interaudit.model.linalg import newton_step, secant_update
 from interaudit.model.metric import GroupedMetric, Metric
 from interaudit.model.smoothing import Penalized, Search
 
 MAX_STEPS = 150
-TOLERANCE = 1e-7
+TOLERANCE = 1e-5  # in deviance: the variances are then within 0.003 of their standard errors
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,6 @@ class CrossProducts:
     scale: float | None
     grouping: Grouping
     crossed: Array
-    products: GroupProducts
     restricted: bool = True
 
     @classmethod
@@ -44,11 +43,9 @@ class CrossProducts:
         scale: float | None,
         grouping: Grouping,
     ) -> "CrossProducts":
-        gram = Metric(weights).raw_gram(columns)
-        crossed = grouping.cross(columns, weights)
-        return cls(
-            weights, gram, fixed, blocks, scale, grouping, crossed, grouping.products(weights)
-        )
+        rows = Metric(weights)
+        gram, crossed = rows.raw_gram(columns), grouping.cross(columns, rows.weighted)
+        return cls(weights, gram, fixed, blocks, scale, grouping, crossed)
 
 
 class RemlPoint:
@@ -56,7 +53,7 @@ class RemlPoint:
 
     def __init__(self, data: CrossProducts, theta: Array, search: Search) -> None:
         self.data, self.theta, self.search = data, theta, search
-        self.metric = GroupedMetric(data.weights, data.grouping, theta, data.products)
+        self.metric = GroupedMetric(data.weights, data.grouping, theta)
         self._effects = self.metric.effects(data.crossed)
         gram = data.gram - data.crossed.T @ self._effects
         count = len(data.weights) - self.metric.absorbed_rank

@@ -272,7 +272,7 @@ class Simulator:
 
 
 def _batches(count: int, cells_each: int) -> list[int]:
-    size = max(1, CHUNK_CELLS // 8 // cells_each, 32 * (cells_each < 100_000))
+    size = max(1, CHUNK_CELLS // cells_each, 32 * (cells_each < 100_000))
     return [min(size, count - start) for start in range(0, count, size)]
 
 

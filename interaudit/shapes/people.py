@@ -9,7 +9,7 @@ from interaudit.errors import FitError
 from interaudit.formula.values import Factor
 from interaudit.model.fit import Outcome, fit
 from interaudit.procedures.two_step import main_effects
-from interaudit.smoothers.thinplate import ThinPlate
+from interaudit.smoothers.thinplate import ThinPlate, Values
 from interaudit.study.study import Study
 
 STRAIGHT_EDF = 1.001
@@ -48,14 +48,15 @@ def fit_people(study: Study, name: str, groups: Factor) -> tuple[Person, ...]:
 
 
 def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array) -> Person:
-    whole, distinct = study.outcome, len(np.unique(x))
+    whole, values = study.outcome, Values.of(x)
+    distinct = len(values.distinct)
     others = others[:, np.ptp(others, axis=0) > 0]
     if distinct < 3 or len(rows) < LEAST_ROWS + others.shape[1]:
         return Person(level, len(rows), note="too few rows or distinct values")
     if np.ptp(whole.values[rows]) == 0:
         return Person(level, len(rows), note="the response never varies")
     spline, grid = (
-        ThinPlate(x, min(study.options.k, distinct, len(rows) - others.shape[1] - 1)),
+        ThinPlate(values, min(study.options.k, distinct, len(rows) - others.shape[1] - 1)),
         np.linspace(x.min(), x.max(), GRID),
     )
     outcome = Outcome(whole.values[rows], whole.weights[rows], whole.offset[rows], whole.family)

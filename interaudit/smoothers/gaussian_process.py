@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from interaudit.arrays import Array
+from interaudit.arrays import Array, row_chunks
 from interaudit.smoothers.interface import Component, Function, Points
 
 LENGTHS = np.geomspace(0.01, 3, 9)  # as shares of the range
@@ -32,12 +32,9 @@ def features(kernel: Function, inducing: Array, length: float) -> Function:
     rotation = vectors[:, useful] / np.sqrt(values[useful])
 
     def build(x: Array) -> Array:
-        step = 20_000
+        chunks = row_chunks(len(x), 4 * len(inducing))
         return np.concatenate(
-            [
-                kernel((x[i : i + step, None] - inducing) / length) @ rotation
-                for i in range(0, len(x), step)
-            ]
+            [kernel((x[rows, None] - inducing) / length) @ rotation for rows in chunks]
         )
 
     return build

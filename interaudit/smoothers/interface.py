@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit.arrays import Array
+from interaudit.arrays import Array, renumbered
 
 MOST_POINTS = 256
 Function = Callable[[Array], Array]
@@ -18,14 +18,14 @@ def interpolation(x: Array, values: Array) -> Function:
 
 def bin_codes(x: Array, most: int) -> Array:
     """Distinct values if they are few, else bins that are narrow in both count and width."""
-    distinct, position = np.unique(x, return_inverse=True)
+    distinct = np.unique(x)
     if len(distinct) <= most:
-        return np.asarray(position)
+        return np.asarray(np.searchsorted(distinct, x))
     shares = np.linspace(0, 1, most // 2 + 1)[1:-1]
     edges = np.union1d(
         distinct[(shares * len(distinct)).astype(int)], distinct[0] + shares * np.ptp(distinct)
     )
-    return np.asarray(np.unique(np.searchsorted(edges, distinct), return_inverse=True)[1][position])
+    return renumbered(np.searchsorted(edges, x))
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from interaudit.arrays import Array, group_sums
+from interaudit.arrays import Array, group_sums, renumbered
 from interaudit.errors import FitError
 from interaudit.smoothers.interface import (
     MOST_POINTS,
@@ -76,7 +76,7 @@ def _cells(table: Array) -> Array:
         codes = bin_codes(
             column, min(MOST_POINTS, max(8, int((2 * MOST_CELLS) ** (1 / table.shape[1]))))
         )
-        cells = np.unique(cells * (codes.max() + 1) + codes, return_inverse=True)[1]
+        cells = renumbered(cells * (codes.max() + 1) + codes)
     return cells
 
 

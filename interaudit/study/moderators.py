@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from interaudit.arrays import Array
+from interaudit.arrays import Array, renumbered
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
 from interaudit.prose import number
@@ -40,4 +40,4 @@ def equal_bins(values: Array, count: int) -> Array:
     if len(distinct) <= count:
         return np.asarray(position)
     bins = ((np.cumsum(sizes) - sizes / 2) * count / len(values)).astype(int)
-    return np.asarray(np.unique(bins, return_inverse=True)[1][position])
+    return np.asarray(renumbered(bins)[position])

@@ -1,6 +1,6 @@
 """A model bound to its data, ready to be fitted in any of the audit's ways."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -16,7 +16,7 @@ from interaudit.model.fit import Outcome
 from interaudit.model.linalg import Orthonormal, independent_columns, orthonormalize
 from interaudit.model.metric import GroupedMetric
 from interaudit.options import Options
-from interaudit.smoothers.thinplate import MAX_KNOTS, ThinPlate
+from interaudit.smoothers.thinplate import MAX_KNOTS, ThinPlate, Values
 from interaudit.study.outcome import absorbed_terms, build_outcome, without_random_effects
 from interaudit.study.sample import Sample, draw_sample, option_columns, reading_of
 from interaudit.study.variables import Variables, find_variables
@@ -73,16 +73,19 @@ class Study:
             name: ((x - x.mean()) / x.std())[:, None] for name, x in self.variables.smoothed.items()
         }
 
+    @cached_property
+    def sorted_values(self) -> dict[str, Values]:
+        return {name: Values.of(x) for name, x in self.variables.smoothed.items()}
+
     def spline(self, name: str, rank: int, knots: int = MAX_KNOTS) -> ThinPlate:
         key = name, rank, min(knots, self.variables.by_name[name].distinct)
         if key not in self._splines:
-            self.forget_splines(lambda other, size: other == name and size <= rank // 4)
-            self._splines[key] = ThinPlate(self.variables.smoothed[name], rank, knots)
+            self._splines[key] = ThinPlate(self.sorted_values[name], rank, knots)
         return self._splines[key]
 
-    def forget_splines(self, unwanted: Callable[[str, int], bool]) -> None:
-        """Each is as long as the data."""
-        for key in [key for key in self._splines if unwanted(*key[:2])]:
+    def keep_splines(self, ranks: Ranks) -> None:
+        """Forget the splines of other ranks: each is as long as the data."""
+        for key in [key for key in self._splines if key[1] != ranks[key[0]]]:
             del self._splines[key]
 
     def curves(self, ranks: Ranks) -> dict[str, Array]:
