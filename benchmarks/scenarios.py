@@ -310,6 +310,7 @@ OTHER_CAUSES = {
 # A well-powered interaction of independent covariates, and nothing else.
 CLEAN = {
     "clean": Scenario(simple(normal(300, 0.0), plane), 0.3),
+    "clean-90-percent-power": Scenario(simple(normal(300, 0.0), plane), 0.19),
     "clean-small": Scenario(simple(normal(80, 0.0), plane), 0.7),
     "clean-controls": Scenario(with_controls(300, 6, 0.0, plane), 0.3, controlled(6)),
     "clean-mixed": Scenario(grouped([15] * 30, plane, r=0.0), 0.25, GROUPED),

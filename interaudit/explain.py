@@ -73,7 +73,7 @@ def _next_steps(item: Interaction, case: Case) -> Iterator[str]:
     if item.verdict == "ambiguous":
         yield "Report both readings, the interaction and the curved main effect, with the adjusted estimate beside yours."
         if item.suggested_formula:
-            yield f"A model for the curved reading: {item.suggested_formula}"
+            yield f"To refit with a curved main effect: {item.suggested_formula}"
         yield f"Only a design that varies {listing(case.target.variables)} independently can settle it."
     elif item.verdict == "reversed":
         yield "Do not interpret the reported sign. Let the main effects curve, and report the adjusted estimate."

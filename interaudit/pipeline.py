@@ -33,7 +33,7 @@ from interaudit.procedures.two_step import TwoStep
 from interaudit.prose import listing
 from interaudit.results import Check, Interaction, Model, ShiftTest, TermTest
 from interaudit.shapes.fractional import suggest_formula
-from interaudit.study.study import Study
+from interaudit.study.study import Ranks, Study
 
 Progress = Callable[[str, int, int], None]
 GivenEstimate = Callable[[Term], Estimate]
@@ -119,8 +119,22 @@ def chosen_terms(study: Study) -> list[Term]:
     return [term for term in available if term in wanted or not wanted]
 
 
+def _with_usual_keys(name: str, check: Check, ranks: Ranks) -> Check:
+    """Scripts find the same keys whether or not a check ran."""
+    usual: dict[str, dict[str, object]] = {
+        "basis": {"k": ranks},
+        "residualization": {"fits": []},
+        "smoothers": {"fits": []},
+        "simulation": {"null_rejection": None, "power": None},
+    }
+    return replace(check, details={**usual.get(name, {}), **check.details})
+
+
 def _unaudited(term: Term, reason: str, why: str, reported: TermTest | None = None) -> Interaction:
-    checks = {name: Check.not_run("The term could not be audited.") for name in CHECKS}
+    checks = {
+        name: _with_usual_keys(name, Check.not_run("The term could not be audited."), {})
+        for name in CHECKS
+    }
     return Interaction(
         label(term), "not_auditable", reason, why, reported=reported or TermTest(), checks=checks
     )
@@ -228,12 +242,6 @@ class _TermAuditor:
         return explain(item, case, self.overdispersion)
 
     def _check(self, name: str, case: Case) -> Check:
-        always = {
-            "basis": {"k": self.basis.ranks},
-            "residualization": {"fits": []},
-            "smoothers": {"fits": []},
-            "simulation": {"null_rejection": None, "power": None},
-        }
         check = Check.not_run("Not among the chosen checks.")
         if name in self.study.options.checks:
             self.announce(f"{label(case.term)}: {name}")
@@ -241,7 +249,7 @@ class _TermAuditor:
                 check = self.checks[name](case)
             except (FitError, InputError, np.linalg.LinAlgError) as error:
                 check = Check.not_run(f"Its refit failed. {error}")
-        return replace(check, details={**always.get(name, {}), **check.details})  # type: ignore[dict-item]
+        return _with_usual_keys(name, check, self.basis.ranks)
 
 
 def overdispersion(fit: Fit) -> float | None:

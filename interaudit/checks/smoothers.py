@@ -94,7 +94,7 @@ def check_smoothers(case: Case, panel: SmootherPanel) -> Check:
     was = case.two_step_test.significant(case.alpha)
     differing = [entry["title"] for entry in ran if entry["test"].significant(case.alpha) != was]
     state = "significant" if was else "not significant"
-    message = f"The two-step test is {state} under all {len(ran)} smoothers."
+    message = f"All {len(ran)} smoothers agree that the two-step test is {state}."
     if differing:
         message = f"The two-step test is {state} with the thin-plate spline, but {len(differing)} of {len(ran)} smoothers disagree: {'; '.join(differing)}."
     return Check.of(bool(differing), message, fits=fits, shortcuts=panel.shortcuts)

@@ -133,11 +133,9 @@ def interval_figure(easel: Easel, item: Interaction, run: Run) -> Picture | None
     for name, title in (("moderation", "+ control products"), ("slopes", "+ random slopes")):
         if item.checks[name].details.get("added"):
             tests[f"Adjusted {title}"] = item.checks[name]["test"]
-    tests |= {
-        f"{short(f['residualized'], 7)} on {short(f['on'], 7)}, {f['method']}": f["test"]
-        for f in item.checks["residualization"]["fits"]
-        if f["method"] == "spline"
-    }
+    for f in item.checks["residualization"]["fits"]:
+        if f["method"] == "spline":
+            tests[f"{short(f['residualized'], 11)} less s({short(f['on'], 9)})"] = f["test"]
     shrunken = {
         wording.TEST_TITLES[name][0]: test
         for name, test in wording.tests_of(item).items()
@@ -156,7 +154,7 @@ def interval_figure(easel: Easel, item: Interaction, run: Run) -> Picture | None
         if c.name == name
     ]
 
-    axes = easel.axes(0.75 + 0.19 * len(rows), left=1.65)
+    axes = easel.axes(0.75 + 0.19 * len(rows), left=1.75)
     axes.axvline(0, color=GRAY, linewidth=0.8)
     for place, (title, c, faint) in enumerate(rows):
         color = GRAY if faint else {"Reported": COLORS[1], "Adjusted": COLORS[0]}.get(title, INK)

@@ -80,6 +80,11 @@ def rival_panels(study: Study, reported: Reported, two_step: TwoStep, term: Term
     )
     across = None if numeric else moderator_groups(study, atoms)
     x = study.variables.smoothed[focus] if across is None else across.codes.astype(float)
+    entered = study.columns_of(atoms)
+    straight = (
+        numeric and entered.shape[1] == 1 and abs(np.corrcoef(x, entered[:, 0])[0, 1]) > 1 - 1e-9
+    )
+    straight = straight and len(study.variables.by_name[focus].atoms) == 1
     facets = moderator_groups(study, others[0][1], 2) if others else None
     panels = []
     for facet in _largest(facets, MOST_PANELS) if facets else [None]:
@@ -98,6 +103,10 @@ def rival_panels(study: Study, reported: Reported, two_step: TwoStep, term: Term
                 (np.bincount(bins, weights[rows] * values[rows]) / totals)[shown]
                 for values in (x, *series)
             ]
+            if straight and shown.sum() > 2:  # the cells' other predictors would put kinks in it
+                means[2] = np.polynomial.Polynomial.fit(
+                    means[0], means[2], 1, w=np.sqrt(counts[shown])
+                )(means[0])
             if shown.any():
                 lines.append(Line(groups.levels[group], means[0], counts[shown], *means[1:]))
         within = f"{others[0][0]}: {facets.levels[facet]}" if facets and facet is not None else None

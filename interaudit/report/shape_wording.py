@@ -27,16 +27,25 @@ def _name(candidate: Candidate) -> str:
 
 def summary(shape: Shape) -> str:
     powers = shape.fractional_polynomial
+    line = next(candidate for candidate in powers.table if candidate.powers == (1.0,))
+    as_good = " A straight line has substantial support too." * (
+        line is not powers.table[0] and line.delta_bic <= 2
+    )
     shifted = f", after adding {powers.shift:g} to make it positive" * bool(powers.shift)
     return (
         f"The spline for {shape.variable} uses {shape.spline.edf:.1f} effective degrees of freedom (a straight line has 1). "
-        f"The best fractional polynomial by BIC has {_name(powers.table[0])}{shifted}."
+        f"The best fractional polynomial by BIC has {_name(powers.table[0])}{shifted}.{as_good}"
     )
 
 
 def smoothers_table(shape: Shape) -> Table:
     rows = [
-        (c.title, number(c.edf), number(c.gcv, 5), "; ".join(filter(None, (c.setting, c.note))))
+        (
+            c.title,
+            "–" if c.edf is None else f"{c.edf:.2f}",
+            number(c.gcv, 5),
+            "; ".join(filter(None, (c.setting, c.note))),
+        )
         for c in shape.smoothers
     ]
     return Table(("Smoother", "edf", "GCV", "Settings"), rows, (1, 2))

@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from interaudit.options import VERDICTS
 from interaudit.prose import counted, listing, number, p_number, p_text, percent
 from interaudit.results import Check, Interaction, Model, Run, TermTest
 
+WIDEST_SHARE = 4  # past this, an interval for a share says only that nothing is known
 CITATION = "Matuschek and Kliegl (2018), Behavior Research Methods 50, 1882–1894"
 # A mark, a tone and a meaning: color is never the only sign.
 VERDICT_STYLES = {
@@ -113,9 +114,16 @@ def level(run: Run) -> str:
 def estimate_text(test: TermTest) -> str:
     """An estimate with its interval or, for several coefficients, their joint test."""
     if len(test.coefficients) != 1:
-        return f"joint test of {test.df}" if test.coefficients else "not estimable"
+        return f"{test.df} jointly" if test.coefficients else "not estimable"
     one = test.coefficients[0]
     return f"{number(one.estimate)} [{number(one.low)}, {number(one.high)}]"
+
+
+def estimate_lines(test: TermTest) -> list[str]:
+    """Each coefficient of a term with only a few, and otherwise the joint test."""
+    if not 1 < len(test.coefficients) <= 3:
+        return [estimate_text(test)]
+    return [estimate_text(replace(test, coefficients=(one,))) for one in test.coefficients]
 
 
 def statistic_text(test: TermTest) -> str:
@@ -176,8 +184,9 @@ def overlap_line(item: Interaction) -> str | None:
         shift.explained is not None
         and shift.explained_low is not None
         and shift.explained_high is not None
+        and shift.explained_high - shift.explained_low < WIDEST_SHARE
     ):
-        text += f" They explain {_signed(shift.explained)} of its estimate ({_signed(shift.explained_low)} to {_signed(shift.explained_high)}; shift test {p_text(shift.p_value)})."
+        text += f" They explain {_signed(shift.explained) if shift.explained > 0.005 else 'none'} of its estimate (interval {_signed(shift.explained_low)} to {_signed(shift.explained_high)}; shift test {p_text(shift.p_value)})."
     else:
         text += f" Shift test: {p_text(shift.p_value)}."
     if len(item.detectable_effect) == 1:

@@ -47,7 +47,14 @@ class Curves:
             self.fit.linear_predictor - self.fit.fixed_part
         )
         if component.curve is not None and component.error is not None:
-            return mean + component.curve(values) - self.offset_means[name], component.error(values)
+            # The smoother never saw the random effects, which leave the level uncertain.
+            level = (
+                self.fit.scale
+                * self.fit.metric.between_covariance(self.fit.influence(self._means[:, None]))[0, 0]
+            )
+            return mean + component.curve(values) - self.offset_means[name], np.sqrt(
+                component.error(values) ** 2 + level
+            )
         return mean, np.sqrt(self.fit.scale * ((rows @ self.fit.solution.root) ** 2).sum(axis=1))
 
     def edf(self, name: str) -> float:

@@ -45,7 +45,12 @@ reported <- function(formula, ...) {
     if (mixed) lme4::glmer(f, data, family, control = tight_glmm) else glm(f, family, data, weights = .w, mustart = start, epsilon = 1e-12, maxit = 100)
   }
   covariance <- if (!is.null(options$cluster)) sandwich::vcovCL(fit, data[[options$cluster]], type = "HC1")
-    else if (identical(options$weight_type, "sampling")) sandwich::vcovHC(fit, "HC1") else as.matrix(vcov(fit))
+    else if (identical(options$weight_type, "sampling")) sandwich::vcovHC(fit, "HC1") else if (inherits(fit, "glmerMod")) {
+      # glmer's stored Hessian is off by up to 1%, so take it again from its own deviance function.
+      deviance <- lme4::glmer(f, data, family(fit), control = tight_glmm, devFunOnly = TRUE)
+      at <- unlist(lme4::getME(fit, c("theta", "fixef"))); own <- -seq_along(lme4::getME(fit, "theta"))
+      structure(2 * solve(optimHess(at, deviance))[own, own], dimnames = dimnames(vcov(fit)))
+    } else as.matrix(vcov(fit))
   list(formula = formula, options = options, coefficients = table_of(fit, covariance), log_likelihood = as.numeric(logLik(fit)))
 }
 

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import interaudit
+from tests.support import draw, study
+
+DATA = study().set_index("item", drop=False)
+HOLED = DATA.assign(y=DATA.y.mask(DATA.u < 0.7), x=DATA.x.mask(DATA.w < 0.4)).reset_index(drop=True)
+FITS = {
+    "ols with missing rows": lambda: smf.ols("y ~ center(x) * z * h", HOLED).fit(),
+    "text levels in Python's order": lambda: smf.ols("y ~ np.log(u) * g", DATA).fit(),
+    "sum coding": lambda: smf.ols("y ~ x * C(g, Sum)", DATA).fit(),
+    "HC1": lambda: smf.ols("y ~ x * z", DATA).fit(cov_type="HC1"),
+    "cluster": lambda: smf.ols("y ~ x * z + C(ruler)", DATA).fit(
+        cov_type="cluster", cov_kwds={"groups": DATA.subject}, use_t=True
+    ),
+    "wls": lambda: smf.wls("y ~ x * z", DATA, weights=DATA.w).fit(),
+    "gamma": lambda: smf.glm(
+        "time ~ x * z", DATA, family=sm.families.Gamma(sm.families.links.Log())
+    ).fit(),
+    "frequencies": lambda: smf.glm(
+        "count ~ x * z", DATA, family=sm.families.Poisson(), freq_weights=DATA.f
+    ).fit(),
+    "trials": lambda: smf.glm(
+        "hits + I(8 - hits) ~ x * z", DATA, family=sm.families.Binomial()
+    ).fit(),
+    "logit": lambda: smf.logit("yes ~ x * z", DATA).fit(disp=0),
+    "probit": lambda: smf.probit("yes ~ x * z", DATA).fit(disp=0),
+    "exposure": lambda: smf.poisson("count ~ x * z", DATA, exposure=DATA.u).fit(disp=0),
+    "slopes": lambda: smf.mixedlm("y ~ x * z", DATA, groups="subject", re_formula="~x").fit(),
+    "nested": lambda: smf.mixedlm(
+        "y ~ x * z", study(), groups="school", re_formula="1", vc_formula={"s": "0 + C(subject)"}
+    ).fit(),
+}
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_reported_numbers_are_the_objects_own(name):
+    fitted = FITS[name]()
+    result = interaudit.audit(fitted, checks=[])
+    ours = [c for item in result for c in item.reported.coefficients]
+    own = [key for key in fitted.model.exog_names if ":" in key]
+    assert [c.estimate for c in ours] == pytest.approx(list(fitted.params[own]))
+    assert [c.std_error for c in ours] == pytest.approx(list(fitted.bse[own]))
+    assert result.model.rows_used == len(fitted.model.endog)
+    if (last := result.interactions[-1]).reported.df == 1:
+        assert last.reported.p_value == pytest.approx(fitted.pvalues[own[-1]], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "formula", "options"),
+    [
+        ("wls", "y ~ x * z", {"weights": "w", "weight_type": "precision"}),
+        ("cluster", "y ~ x * z + factor(ruler)", {"cluster": "subject"}),
+        ("exposure", "count ~ x * z + offset(log(u))", {"family": "poisson"}),
+        ("trials", "cbind(hits, 8 - hits) ~ x * z", {"family": "binomial"}),
+        ("slopes", "y ~ x * z + (x|subject)", {}),
+        ("nested", "y ~ x * z + (1|school/subject)", {}),
+    ],
+)
+def test_the_refits_inherit_the_model(name, formula, options):
+    inherited, stated = (
+        interaudit.audit(FITS[name](), checks=[]),
+        interaudit.audit(DATA, formula, checks=[], **options),
+    )
+    assert inherited["x:z"].adjusted.f_statistic == pytest.approx(
+        stated["x:z"].adjusted.f_statistic, rel=1e-3
+    )
+
+
+def test_what_cannot_be_inherited_is_refused():
+    for fitted in (
+        sm.OLS(DATA.y, np.ones(480)).fit(),
+        smf.rlm("y ~ x * z", DATA).fit(),
+        smf.ols("y ~ x * z", DATA).fit(cov_type="HAC", cov_kwds={"maxlags": 2}),
+    ):
+        with pytest.raises(interaudit.InputError):
+            interaudit.audit(fitted)
+
+
+def test_assert_unambiguous():
+    assert (
+        interaudit.assert_unambiguous(draw("clean", 0.5), "y ~ x * z", checks=[])["x:z"].verdict
+        == "robust"
+    )
+    with pytest.raises(AssertionError, match="Ambiguous  x:z"):
+        interaudit.assert_unambiguous(smf.ols("y ~ x * z", draw("kink")).fit(), checks=[])
