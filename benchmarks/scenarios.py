@@ -256,6 +256,9 @@ CURVES = {
         grouped([25] * 12, between="z", slope=0.3), 0.45, "y ~ x * z + (1 + x|g)"
     ),
     "12-groups-between": Scenario(grouped([25] * 12, between="xz", r=0.3), 2.5, GROUPED),
+    "12-groups-straight": Scenario(
+        grouped([25] * 12, plane, between="xz", r=0.3), 2.5, GROUPED, straight=True
+    ),
     "unbalanced-groups": Scenario(
         grouped([2] * 20 + [10] * 15 + [80] * 5, between="xz"), 1.0, GROUPED
     ),

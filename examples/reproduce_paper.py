@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import linregress
 
 import interaudit
 
@@ -30,6 +31,16 @@ def coefficient(data, formula, test):
     return getattr(interaudit.audit(data, formula, checks=[])["x:z"], test).coefficients[0]
 
 
+def statistic(data, formula, test):
+    """Table 3 tests the bare product on the residuals (Eq. 10). interaudit reports Eq. 15, with the
+    whole formula, because the bare product depends on centering."""
+    if test == "reported":
+        return coefficient(data, formula, test).statistic
+    residuals = interaudit.audit(data, formula, checks=[]).step_one_residuals()
+    line = linregress(data.x * data.z, residuals.to_numpy())
+    return line.slope / line.stderr
+
+
 def table_2(runs=20, seed=1):
     """The paper shows one data set of 5,000 rows, so the comparison is with our spread over several."""
     rng = np.random.default_rng(seed)
@@ -53,10 +64,7 @@ def table_3(runs=100, seed=1):
     """The error is that of the difference between two means, ours and the paper's."""
     rng, rows = np.random.default_rng(seed), {}
     for row, (process, curved, formula, test, published) in TABLE_3.items():
-        t = [
-            coefficient(draw(rng, process, curved=curved), formula, test).statistic
-            for _ in range(runs)
-        ]
+        t = [statistic(draw(rng, process, curved=curved), formula, test) for _ in range(runs)]
         error = np.std(t, ddof=1) * np.sqrt(1 / runs + 1 / PUBLISHED_RUNS)
         rows[row] = {
             "process": process,

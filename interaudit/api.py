@@ -15,7 +15,7 @@ import scipy
 from threadpoolctl import ThreadpoolController
 
 from interaudit import verdict
-from interaudit.errors import PASSED, InputError
+from interaudit.errors import PASSED, FitError, InputError
 from interaudit.fitted import is_fitted, restate
 from interaudit.options import FINDINGS, VERDICTS, Options, names_among, texts
 from interaudit.output import PathLike, check_destinations, write_whole
@@ -89,6 +89,15 @@ class AuditResult:
                 }
             )
         return pd.DataFrame(rows)
+
+    def step_one_residuals(self) -> "pd.Series":
+        """What the additive model leaves, indexed by row or line number. For other families, working residuals."""
+        if self._findings.two_step is None:
+            raise FitError(self.interactions[0].sentence)
+        sample = self._findings.study.sample
+        return pd.Series(
+            self._findings.two_step.step_one.residuals, sample.table.frame.index[sample.rows]
+        )
 
     def to_json(self, path: PathLike | None = None) -> str:
         return _saved(as_json(self.to_dict()), path, self._inputs)

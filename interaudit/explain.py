@@ -14,6 +14,10 @@ CREDITED_SHARE = 0.25
 
 def explain(item: Interaction, case: Case, overdispersion: float | None) -> Interaction:
     sentences = [_sentence(item, case)]
+    if case.target.added and item.verdict in ("ambiguous", "reversed"):
+        sentences.append(
+            f"The model also lacks {listing(case.target.added)}, which the reported test takes in."
+        )
     if overdispersion and item.verdict != "not_detected":
         sentences.append(
             f"The response varies {overdispersion:.1f} times as much as its family allows (overdispersion), so only the adjusted test's errors can be trusted."
@@ -48,6 +52,8 @@ def _sentence(item: Interaction, case: Case) -> str:
     if overturned := [check for check in item.checks.values() if check.overturns == item.reason]:
         return overturned[0].message
     if item.verdict == "robust":
+        if not case.smoothed:
+            return f"The interaction remains when the controls are allowed to curve ({adjusted}); its own variables are categories, which cannot."
         if (lost := item.shift.explained or 0) <= LARGE_LOSS:
             return (
                 f"The interaction remains when the main effects are allowed to curve ({adjusted})."
@@ -63,7 +69,7 @@ def _sentence(item: Interaction, case: Case) -> str:
         "sign_change": f"Once {curves} is allowed for, the interaction points the other way ({adjusted}).",
         "explained": f"{curves[0].upper()}{curves[1:]} can account for this interaction: with curves allowed, the estimate drops significantly and is no longer significant itself ({adjusted}).",
         "indistinguishable": f"These data cannot tell the interaction from {curves}: curves reproduce {percent(item.overlap or 0)} of the term, and with them it is not significant ({adjusted}).",
-        "incomplete_model": f"The term is significant only because the model lacks {listing(case.target.added)}; with the model completed it is not (adjusted {adjusted}).",
+        "incomplete_model": f"Without {listing(case.target.added)} as a term of its own, the reported test takes in that effect too; the interaction beyond it is not significant ({adjusted}).",
         "robust_errors": f"Even without curves, the term is lost under standard errors that allow for unequal noise and influential rows ({p_text(case.straight_p_value)}). With curves, which reproduce {percent(item.overlap or 0)} of it, {adjusted}.",
         "borderline": f"Curves overlap with the term no more than by chance, but the evidence is too thin to survive the adjusted test ({adjusted}).",
     }[item.reason]
@@ -79,9 +85,9 @@ def _next_steps(item: Interaction, case: Case) -> Iterator[str]:
         yield "Do not interpret the reported sign. Let the main effects curve, and report the adjusted estimate."
     elif item.verdict == "masked":
         yield "Let the main effects curve, and treat this interaction as exploratory until it is replicated."
-    elif item.verdict == "robust":
+    elif item.verdict == "robust" and case.smoothed:
         yield "Report the adjusted estimate beside yours."
-    elif item.verdict == "not_applicable":
+    elif item.verdict in ("robust", "not_applicable"):
         yield "If a factor was cut from a measured variable, keep that column in the data and add --split-from FACTOR=COLUMN."
     elif item.reason == "incomplete_model":
         yield f"Add {listing(case.target.added)} to the model."

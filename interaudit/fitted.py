@@ -237,10 +237,11 @@ class _OwnEstimates:
         left = np.abs(self.plain.project(self.exog)).max(axis=0)
         if (
             not np.array_equal(restated.used[positions], study.sample.rows)
+            or not np.allclose(np.asarray(self.result.model.endog)[positions], outcome.values)
             or (left > 1e-6 * np.abs(self.exog).max(axis=0)).any()
         ):
             raise InputError(
-                f"The fitted model's rows or columns could not be rebuilt from its formula and data. {INSTEAD}"
+                f"The fitted model's rows or columns could not be rebuilt from its formula and data. Were the data changed after the fit? {INSTEAD}"
             )
 
     def __call__(self, term: Term) -> Estimate:

@@ -40,7 +40,7 @@ GivenEstimate = Callable[[Term], Estimate]
 OVERDISPERSED = 1.5
 ALIASED = (
     "The term repeats other columns of the model, so it has no estimate of its own. Look for empty "
-    "cells of the design, or for predictors that determine each other, and remove one."
+    "cells of the design, or for predictors that determine each other, and remove one. Center any variable that lies very far from zero."
 )
 
 

@@ -7,7 +7,7 @@ import interaudit
 from tests.support import draw, study
 
 DATA = study().set_index("item", drop=False)
-HOLED = DATA.assign(y=DATA.y.mask(DATA.u < 0.7), x=DATA.x.mask(DATA.w < 0.4)).reset_index(drop=True)
+HOLED = DATA.assign(y=DATA.y.mask(DATA.u < 0.7), z=DATA.z.mask(DATA.w < 0.4)).reset_index(drop=True)
 FITS = {
     "ols with missing rows": lambda: smf.ols("y ~ center(x) * z * h", HOLED).fit(),
     "text levels in Python's order": lambda: smf.ols("y ~ np.log(u) * g", DATA).fit(),

@@ -189,3 +189,52 @@ def test_absorbed_dummies_equal_expanded_ones(monkeypatch):
     expanded = term(study(), "y ~ x * z + factor(ruler)", cluster="ruler")
     for test in ("reported", "two_step", "adjusted"):
         assert t(getattr(absorbed, test)) == pytest.approx(t(getattr(expanded, test)), abs=1e-3)
+
+
+def test_a_step_in_a_clustered_running_variable_is_still_a_curve():
+    x = np.repeat(np.arange(-15, 15), 10)
+    data = pd.DataFrame(
+        {
+            "x": x,
+            "post": (x >= 0) * 1,
+            "y": np.abs(x) + np.random.default_rng(0).normal(0, 0.3, 300),
+        }
+    )
+    assert term(data, "y ~ x * post", cluster="x").adjusted.p_value is None
+    assert term(data.assign(hinge=np.maximum(x, 0)), "y ~ x * hinge").adjusted.p_value is None
+
+
+def test_repeated_rows_do_not_let_the_splines_interpolate():
+    item = term(
+        draw("clean", 1).head(100).assign(f=5),
+        checks=["basis"],
+        weights="f",
+        weight_type="frequency",
+    )
+    assert item.verdict == "robust" and max(item.checks["basis"]["k"].values()) <= 25
+
+
+def test_which_column_is_the_product():
+    data = study().assign(
+        a=lambda d: np.where(d.h == "a", -1, 1), xa=lambda d: d.x * d.a, ratio=lambda d: d.u / d.w
+    )
+    assert term(data, "y ~ a + xa + x").term == "xa"
+    assert term(data.assign(p=(0.3 * data.x * 0.3 * data.z).round(2)), "y ~ x + z + p").term == "p"
+    assert term(data.assign(x_low=data.x * (data.g == "low")), "y ~ x + g + x_low").variables == (
+        "x",
+        "g",
+    )
+    three = data.assign(xz=data.x * data.z, xzu=data.x * data.z * data.u)
+    assert set(term(three, "y ~ x + z + u + xz + xzu").variables) == {"x", "z", "u"}
+    for formula in ("y ~ u + w + ratio", "y ~ u + w + I(u/w)"):
+        with pytest.raises(interaudit.InputError, match="no interaction"):
+            term(data, formula)
+
+
+def test_a_split_is_found_despite_rounding_and_a_missing_source_value():
+    data = draw("median-splits", seed=1).assign(X=lambda d: d.x > 0, Z=lambda d: d.z > 0).round(1)
+    data.loc[0, "x"] = np.nan
+    result = interaudit.audit(data, "y ~ X * Z", checks=[])
+    assert result["X:Z"].variables == ("x", "z") and result.model.rows_dropped == 0
+    with pytest.raises(interaudit.InputError, match="does not look like a split"):
+        term(data, "y ~ X * Z", split_from={"X": "y"})

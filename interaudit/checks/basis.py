@@ -52,7 +52,9 @@ class Basis:
 
 
 def _double(study: Study, name: str, rank: int) -> int:
-    return max(rank, min(2 * rank, study.variables.by_name[name].distinct, study.rows // 3))
+    """Twice the rank, short of where the splines together could pass through every point."""
+    room = study.rows // 3 if len(study.lines) == 1 else study.distinct_points // 4
+    return max(rank, min(2 * rank, study.variables.by_name[name].distinct, room))
 
 
 def settle_basis(study: Study, start: Fit) -> Basis:
@@ -132,7 +134,9 @@ def check_basis(case: Case, basis: Basis) -> Check:
     raised = [
         f"{rank} for {name}" for name, rank in basis.ranks.items() if rank > study.first_ranks[name]
     ]
-    changes = finer_test.significant(alpha) != case.adjusted_test.significant(alpha)
+    changes = finer_test.p_value is not None and finer_test.significant(
+        alpha
+    ) != case.adjusted_test.significant(alpha)
     message = (
         f"k rose to {listing(raised)}"
         if raised
@@ -140,7 +144,7 @@ def check_basis(case: Case, basis: Basis) -> Check:
     )
     if basis.capped:
         message = f"The curve of {listing(basis.capped)} has more detail than k = {study.options.k_cap} can follow (raise --max-k)"
-    if len(tests) > 1:
+    if len(tests) > 1 and finer_test.p_value is not None:
         message += f"; at twice the k, the adjusted test {'changes its answer' if changes else 'agrees'} ({p_text(finer_test.p_value)})"
     return Check.of(
         bool(basis.capped) or changes, f"{message}.", k=basis.ranks, trail=basis.trail, tests=tests

@@ -28,6 +28,7 @@ class Suspect:
     name: str
     rows: Array
     fall: float
+    fitted_exactly: bool = False
 
 
 def check_influence(case: Case) -> Check:
@@ -35,7 +36,7 @@ def check_influence(case: Case) -> Check:
         return case.not_standing()
     suspects, support = list(_suspects(case, model)), _common_support(case)
     details = {
-        "largest_fall": {s.reason or "handful": s.fall for s in suspects},
+        "largest_fall": {s.reason or "handful": s.fall for s in suspects if not s.fitted_exactly},
         "common_support": support and support[0],
     }
     for suspect in suspects if model.estimate.p_value < case.alpha else ():
@@ -45,7 +46,8 @@ def check_influence(case: Case) -> Check:
         weights = model.fit.outcome.weights.copy()
         weights[suspect.rows] *= 1e-9
         refit = model.refit(replace(model.fit.outcome, weights=weights))
-        if case.lost_in(refit) and (refit is None or model.retained_in(refit) < 1 - needed):
+        fell = refit is None or suspect.fitted_exactly or model.retained_in(refit) < 1 - needed
+        if fell and case.lost_in(refit):
             check = Check.of(
                 True,
                 f"The term is lost without {suspect.name} ({p_text(refit.estimate.p_value if refit else None)}).",
@@ -77,6 +79,12 @@ def _suspects(case: Case, model: TermFit) -> Iterator[Suspect]:
     yield Suspect(
         "single_row", sample.table.place(sample.rows[first]), first, float(falls[first][0])
     )
+
+    # A row alone in its cell has no residual to give it away, and its cell's estimate is that row.
+    alone = np.abs(share) * (fit.leverages[0] > 1 - 1e-6)
+    if alone.max() > 1e-6 * np.abs(share).max():
+        row = np.array([alone.argmax()])
+        yield Suspect("single_row", sample.table.place(sample.rows[row]), row, 1.0, True)
 
     outcome = fit.outcome
     groups = (

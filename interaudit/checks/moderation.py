@@ -18,7 +18,7 @@ from interaudit.results import Check
 ROWS_PER_PRODUCT = 25
 FEW_PRODUCTS = 4
 MOST_UNPENALIZED = 40
-WIDEST_CONTROL = 12
+ROWS_PER_LEVEL = 8
 
 
 def check_moderation(case: Case) -> Check:
@@ -27,7 +27,7 @@ def check_moderation(case: Case) -> Check:
     products = _products(case)
     if not products:
         return Check.not_run(
-            "The model has no control whose products with the term's variables are missing."
+            "The model lacks no product of the term's variables with a control, other than controls with too many levels to try."
         )
     support = {name: model.errors.added(_columns(pair)).p_value for name, pair in products.items()}
     width = sum(left.shape[1] * right.shape[1] for left, right in products.values())
@@ -93,14 +93,24 @@ def _products(case: Case) -> dict[str, tuple[Array, Array]]:
             columns = (
                 study.lines[name] if name in study.lines else standardize(study.columns_of((atom,)))
             )
-            if columns.shape[1] <= WIDEST_CONTROL:
+            if columns.shape[1] <= max(FEW_PRODUCTS, study.rows / ROWS_PER_LEVEL):
                 controls[name] = atom, columns
     products = {}
     for lower in lower_terms(case.target.variables) if controls else ():
-        columns = standardize(study.columns_of(lower))
+        # With its margins, a product does not depend on where its variables are centered.
+        columns, grouped = np.ones((study.rows, 1)), variables.of_term(lower)
+        for atoms in grouped.values():
+            columns = row_products(
+                columns,
+                np.column_stack([np.ones(study.rows), standardize(study.columns_of(atoms))]),
+            )
         for name, (atom, control) in controls.items():
-            if frozenset([*variables.of_term(lower), name]) not in present:
-                products[label((*lower, atom))] = columns, control
+            if frozenset([*grouped, name]) not in present:
+                products[
+                    (":" if len(grouped) == 1 else " * ").join(
+                        [*map(label, grouped.values()), str(atom)]
+                    )
+                ] = columns[:, 1:], control
     return products
 
 

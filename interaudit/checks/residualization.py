@@ -119,7 +119,8 @@ def _test_with(case: Case, name: str, left: Array) -> TermTest:
     def atom_value(atom: Node) -> Value:
         first, *others = [part_value(part) for part in variables.parts[atom]]
         for other in others:
-            first = Numbers(row_products(coded(first).columns, coded(other).columns))
+            columns = row_products(coded(first).columns, coded(other).columns)
+            first = Numbers(columns, ("",) * columns.shape[1])
         return first
 
     values = {atom: atom_value(atom) for atom in study.formula.atoms}

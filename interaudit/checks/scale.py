@@ -31,6 +31,9 @@ def check_scale(case: Case) -> Check:
         return Check.not_run(
             f"The {outcome.family.link} link sets the scale, and the verdict is about that scale."
         )
+    piles = _piles(y)
+    if piles and not (set(piles) == {"floor"} and _looks_like_counts(_in_steps(y))):
+        return _under_censoring(case, model, piles)
     if outcome.offset.any():
         return Check.not_run("An offset ties the response to its given scale.")
     if is_binary(y):
@@ -44,8 +47,8 @@ def check_scale(case: Case) -> Check:
             "that a yes/no response suggests",
             "--family binomial",
         )
-    if _looks_like_counts(y):
-        counts = replace(outcome, family=Family("poisson", "log"))
+    if piles or _looks_like_counts(y):
+        counts = replace(outcome, values=_in_steps(y), family=Family("poisson", "log"))
         return _on_other_scale(
             case,
             _readjusted(case, counts),
@@ -53,9 +56,12 @@ def check_scale(case: Case) -> Check:
             "that counts suggest",
             "--family negative-binomial",
         )
-    if piles := _piles(y):
-        return _under_censoring(case, model, piles)
     return _under_transformation(case, model)
+
+
+def _in_steps(y: Array) -> Array:
+    """Steps up from the lowest value, so that units and origin cannot decide what is a floor."""
+    return np.asarray(((y - y.min()) / np.diff(np.unique(y)).min()).round(6))
 
 
 def _looks_like_counts(y: Array) -> bool:

@@ -20,7 +20,9 @@ TOLERATED_EXCESS = 1.5
 def null_world(case: Case, adjusted: Adjusted) -> Array:
     """The flexible model without the term."""
     fixed = [case.target.others, *(rival.line for rival in adjusted.rivals)]
-    return fit(case.study.outcome, fixed, adjusted.model.blocks, adjusted.model.fit).fixed_part
+    return fit(
+        case.study.outcome, fixed, [rival.curve for rival in adjusted.rivals], adjusted.model.fit
+    ).fixed_part
 
 
 def effect_world(case: Case, adjusted: Adjusted) -> Array:

@@ -96,7 +96,8 @@ class Family:
 
     def working(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
         """Working residuals and Fisher weights at a linear predictor."""
-        mu, slope = self.mean(eta), LINKS[self.link].slope(eta)
+        with np.errstate(all="ignore"):
+            mu, slope = self.mean(eta), LINKS[self.link].slope(eta)
         if not self.has_scale:
             slope = np.where(np.abs(slope) < TINY, TINY, slope)
         return (y - mu) / slope, weights * slope**2 / self.variance(mu)

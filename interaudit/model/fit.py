@@ -21,6 +21,7 @@ from interaudit.model.smoothing import AFRESH, Penalized, Search, Solution
 MAX_REWEIGHTINGS = 100
 # The working model can make smoothness cycle or run away, so after this many rounds it is held.
 FREE_REWEIGHTINGS = 8
+EXTREME = {"probit": 4, "cloglog": 2}  # as far out as 10 on the log and logit scales
 LONGEST_STEP = 2.0
 UNITLESS_LINKS = ("log", "logit", "probit", "cloglog")
 NOT_CONVERGED = (
@@ -226,10 +227,16 @@ def _reweight(
             outcome, columns, sizes, eta - outcome.offset + residuals, weights, theta, search
         )
         theta, step = result.theta, result.linear_predictor - eta
-        if previous and weights @ step**2 / result.scale < (1e-9 if plain else 1e-4):
+        moved = float(weights @ step**2) / result.scale
+        if previous and plain and not family.has_scale and moved < max(1e-4, 1e-7 * len(y)):
+            # The likelihood has stopped rising, yet the most extreme predictions march on.
             drift = result.fixed_part - previous.fixed_part
-            if not family.has_scale and plain and np.ptp(drift) > 0.1 and np.abs(eta).max() > 5:
+            if (
+                np.ptp(drift) > 0.1
+                and (np.abs(step) * (np.abs(eta) > EXTREME.get(family.link, 10))).max() > 0.05
+            ):
                 raise FitError(SEPARATED)
+        if previous and moved < (1e-9 if plain else 1e-4):
             return result
         if count and search.spreads is None:
             search = Search(
@@ -247,6 +254,4 @@ def _reweight(
                 break
             step /= 2
         eta, previous = eta + step, result
-    raise FitError(
-        SEPARATED if family.name == "binomial" and np.abs(eta).max() > 25 else NOT_CONVERGED
-    )
+    raise FitError(SEPARATED if not family.has_scale and np.abs(eta).max() > 15 else NOT_CONVERGED)

@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit.arrays import Array, constant_within
+from interaudit.arrays import Array
 from interaudit.model.fit import Fit, Outcome, fit
 from interaudit.model.inference import Estimate, RobustErrors
 from interaudit.procedures.rivals import Mimicry, Rival, find_mimics, find_rivals
 from interaudit.procedures.target import Target
+from interaudit.study.recognize import is_monotone_in
 from interaudit.study.study import Ranks, Study
 
 ALL_OVERLAP = 1 - 1e-6
@@ -48,41 +49,7 @@ class TermFit:
     @cached_property
     def estimate(self) -> Estimate:
         """The test of the term's orthonormal columns; `in_user_terms` restates it."""
-        estimate = self.errors.estimate(self.influence)
-        if self.target.units is None or self.errors.cluster is not None:
-            return estimate
-        # With few groups a smooth can take over their variance, which must not then go missing.
-        smoothing = self.fit.covariance(
-            self.contrasts
-        ) - self.fit.scale * self.fit.metric.covariance(self.influence)
-        return Estimate(
-            estimate.values,
-            estimate.covariance + smoothing,
-            min(estimate.freedom, self._unit_freedom),
-        )
-
-    @property
-    def _unit_freedom(self) -> float:
-        """The groups that are left once all that is constant within them has been fitted."""
-        assert self.target.units is not None
-        units, kept = self.target.units, self.fit.penalized.kept[self.target.others.shape[1] :]
-        added = np.concatenate(
-            [constant_within(units, block) for block in self.fixed[1:]] or [np.zeros(0, dtype=bool)]
-        )
-        curved = [
-            edf
-            for edf, block in zip(self.fit.solution.block_edf, self.blocks, strict=True)
-            if constant_within(units, block[:, :1]).all()
-        ]
-        return max(
-            float(
-                self.target.unit_freedom
-                - self.target.width
-                - (added & kept[: len(added)]).sum()
-                - sum(curved)
-            ),
-            1.0,
-        )
+        return self.errors.estimate(self.influence)
 
     @property
     def names(self) -> list[str]:
@@ -134,12 +101,20 @@ class Adjusted:
     model: TermFit
 
 
+def _is_curve(study: Study, target: Target) -> bool:
+    """A function of one variable. Fitting it would test only the spline's approximation error."""
+    values = [study.variables.smoothed.get(name) for name in target.variables]
+    if len(values) != 2 or values[0] is None or values[1] is None:
+        return len(values) < 2
+    return is_monotone_in(values[0], values[1]) or is_monotone_in(values[1], values[0])
+
+
 def adjust(study: Study, target: Target, ranks: Ranks, start: Fit) -> Adjusted | None:
     """None where curves reproduce the term. `start` is a fit whose metric the mimics are found in."""
-    if len(target.variables) < 2 or not target.width:
+    if not target.width or _is_curve(study, target):
         return None
     rivals = find_rivals(study, target, ranks)
-    blocks = [rival.curve for rival in rivals]
+    blocks = [rival.curve for rival in rivals if rival.smoothable]
     mimicry = find_mimics(target, rivals, start.metric)
     if mimicry is None or mimicry.overlap > ALL_OVERLAP:
         return None

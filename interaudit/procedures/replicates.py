@@ -28,7 +28,7 @@ from interaudit.procedures.two_step import TwoStep
 
 ROW_ROUTE_ROWS = 20_000
 FRESH_COLUMNS = 48
-REML_TOLERANCE = 1e-3
+REML_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)

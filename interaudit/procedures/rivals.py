@@ -1,13 +1,13 @@
 """The curves that could pass for a term, and the mimics by which they do it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 from scipy.special import chdtri
 
-from interaudit.arrays import Array, Columns, row_products
+from interaudit.arrays import Array, Columns, constant_within, row_products
 from interaudit.model.inference import f_tail
 from interaudit.model.linalg import standardize
 from interaudit.model.metric import Metric
@@ -20,18 +20,23 @@ from interaudit.study.study import Ranks, Study
 # Knots at every value would let the rivals pass through the extreme rows of a skewed variable one
 # by one. That guards against nothing, and discards the rows that say most about a product.
 ROWS_PER_PIECE = 20
+FEW_GROUPS = 25
 LEADING = 3
 SCREEN_LEVEL = 0.05
 
 
 @dataclass(frozen=True)
 class Rival:
-    """`line` is its unpenalized part. `own` rivals are made of the term's own variables."""
+    """`line` is its unpenalized part. `own` rivals are made of the term's own variables.
+
+    One that is not `smoothable` enters the adjusted model through its mimic alone.
+    """
 
     name: str
     line: Array
     curve: Array
     own: bool
+    smoothable: bool = True
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,20 @@ def find_rivals(study: Study, target: Target, ranks: Ranks) -> list[Rival]:
                     rivals[name, frozenset(others)] = Rival(
                         f"{name} by {':'.join(others)}", line, curve, True
                     )
-    return list(rivals.values())
+    if target.units is None or target.unit_freedom >= FEW_GROUPS:
+        return list(rivals.values())
+    return [
+        _among_few_groups(rival, target.units, target.unit_freedom) for rival in rivals.values()
+    ]
+
+
+def _among_few_groups(rival: Rival, units: Array, freedom: int) -> Rival:
+    """A few groups cannot tell a wiggly curve from their own variance, so theirs is kept simple."""
+    if not constant_within(units, rival.line).all():
+        return rival
+    return replace(
+        rival, curve=rival.curve[:, : rival.line.shape[1] * max(2, freedom // 5)], smoothable=False
+    )
 
 
 def find_mimics(target: Target, rivals: Sequence[Rival], metric: Metric) -> Mimicry | None:

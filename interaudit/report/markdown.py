@@ -55,5 +55,4 @@ def _entry(entry: Entry) -> Iterator[str]:
         for title, status in (("Passed", "passed"), ("Not run", "not_run")):
             if checks := wording.checks_by_status(item, status):
                 yield f"- {title}: {', '.join(checks)}."
-        if item.next_steps:
-            yield f"- Next: {escaped(' '.join(item.next_steps))}"
+        yield from (f"- Next: {escaped(step)}" for step in item.next_steps)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtrc
 
-from interaudit.arrays import Columns, row_products
+from interaudit.arrays import Columns, is_binary, row_products
 from interaudit.errors import FitError, InputError
 from interaudit.formula.design import build_design
 from interaudit.formula.functions import column_names
@@ -80,10 +80,14 @@ def atoms_of(study: Study, name: str) -> set[Node]:
     """The numeric atoms, fixed or random, that are functions of the variable's column alone."""
     columns, formula = column_names(study.variables.by_name[name].node), study.formula
     slopes = [atom for random in formula.random for term in random.effects.terms for atom in term]
+    typed = [
+        a for a in study.variables.by_name[name].atoms if not is_binary(study.columns_of((a,)))
+    ]
     return {
         a
         for a in [*formula.atoms, *slopes]
-        if column_names(a) == columns and isinstance(study.sample.evaluator.value(a), Numbers)
+        if (column_names(a) == columns or a in typed)
+        and isinstance(study.sample.evaluator.value(a), Numbers)
     }
 
 

@@ -1,107 +1,83 @@
 """Find in the data what the formula does not say: typed-in products and powers, and splits."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, combinations_with_replacement
+from collections.abc import Iterator, Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from interaudit.arrays import Array
 
 PROBE_ROWS = 400
-# What rounding to two decimals leaves unexplained in a product of unit size.
-ROUNDING = 1e-4
+# The share of a typed product that may be left unexplained: more where files round it.
+EXACT, ROUNDED = 1e-4, 0.02
 MOST_SPLIT_LEVELS = 10
+MOST_MISSING = 0.2
 IDENTIFIER = re.compile(
-    r"(^|[^a-z])(id|no|nr|row\w*|index|code|subj\w*|participant|pp|vp|case|item|unnamed)($|[^a-z])|(?-i:[a-z]I[Dd]$)",
+    r"(.*[\W_])?(id|no|nr|num|number|code|index)|(subj(ect)?|participant|person|pp|vp|case|item|row)s?[\W_]?(id|no|nr|num|names)?|.*(?-i:[a-z]I[Dd])",
     re.IGNORECASE,
 )
 
 
-def typed_products(
-    columns: Mapping[str, Array], targets: Sequence[str]
-) -> dict[str, tuple[str, ...]]:
-    """The targets that are products of two or three other columns, whatever their centering."""
-    if len(columns) < 2:
-        return {}
-    names, rows = list(columns), len(next(iter(columns.values())))
-    if rows < 12:
-        return {}
-    whole = np.column_stack(list(columns.values()))
+def typed_products(table: Array, tolerances: Sequence[float]) -> Iterator[tuple[int, int, int]]:
+    """Each column that is the product of two others, whatever their centering, with those two.
+
+    A column's tolerance is the share of it that may be left unexplained; 0 rules it out.
+    """
+    rows, count = table.shape
+    if rows < 12 or not any(tolerances):
+        return
     # Extreme rows go in, so that a rare dummy is not constant in the probe.
     probe = np.unique(
         [
             *np.linspace(0, rows - 1, PROBE_ROWS).astype(int),
-            *whole.argmax(axis=0),
-            *whole.argmin(axis=0),
+            *table.argmax(axis=0),
+            *table.argmin(axis=0),
         ]
     )
-    whole = (whole - whole.mean(axis=0)) / whole.std(axis=0)
-    small, found = whole[probe], dict[int, tuple[int, ...]]()
-    for size in (2, 3):
-        for parts in _candidates(len(names), size, found):
-            if any(part in found for part in parts):
-                continue
-            open_targets = [
-                i
-                for i, name in enumerate(names)
-                if name in targets and i not in parts and i not in found
-            ]
-            used = {part for others in found.values() for part in others}
-            for index in np.array(open_targets, dtype=int)[
-                _is_product(small, parts, open_targets, 10 * ROUNDING)
-            ]:
-                if index not in used and _is_product(whole, parts, [index], ROUNDING)[0]:
-                    found[int(index)] = parts
-    return {names[index]: tuple(names[part] for part in parts) for index, parts in found.items()}
+    table, allowed = (table - table.mean(axis=0)) / table.std(axis=0), np.array(tolerances)
+    small = table[probe]
+    for a, b in combinations_with_replacement(range(count), 2):
+        for target in np.flatnonzero(_unexplained(small[:, a], small[:, b], small) < 5 * allowed):
+            if _unexplained(table[:, a], table[:, b], table[:, [target]])[0] < allowed[target]:
+                yield int(target), a, b
 
 
-def _candidates(
-    count: int, size: int, found: Mapping[int, tuple[int, ...]]
-) -> Iterator[tuple[int, ...]]:
-    if size == 2:
-        yield from combinations_with_replacement(range(count), 2)
-    else:  # a typed three-way product comes with at least one of its two-way products
-        yield from sorted(
-            {
-                tuple(sorted((*pair, third)))
-                for pair in list(found.values())
-                for third in range(count)
-            }
-        )
-
-
-def _is_product(
-    table: Array, parts: tuple[int, ...], targets: list[int], tolerance: float
-) -> Array:
-    lower = dict.fromkeys(
-        subset for size in range(len(parts)) for subset in combinations(parts, size)
-    )
-    margins = np.column_stack([table[:, list(subset)].prod(axis=1) for subset in lower])
-    both = np.column_stack([table[:, list(parts)].prod(axis=1), table[:, targets]])
+def _unexplained(a: Array, b: Array, targets: Array) -> Array:
+    """Of what a and b leave of each target, the share that their product leaves too."""
+    margins, both = np.column_stack([np.ones_like(a), a, b]), np.column_stack([a * b, targets])
     left = both - margins @ np.linalg.solve(
-        margins.T @ margins + 1e-10 * np.eye(len(lower)), margins.T @ both
+        margins.T @ margins + 1e-10 * np.eye(3), margins.T @ both
     )
     squares = np.einsum("ij,ij->j", left, left)
-    explained = (left[:, 0] @ left[:, 1:]) ** 2
-    return np.asarray(
-        (squares[1:] > 1e-9 * len(table))
-        & (squares[0] > 1e-9 * len(table))
-        & (explained > (1 - tolerance) * squares[0] * squares[1:])
-    )
+    squares[squares < 1e-9 * len(a)] = np.inf
+    return np.asarray(1 - (left[:, 0] @ left[:, 1:]) ** 2 / (squares[0] * squares[1:]))
 
 
 def is_split_of(codes: Array, values: Array) -> bool:
     """Whether the levels are adjoining ranges of a variable that has more values than levels."""
-    levels = int(codes.max()) + 1
-    if levels > MOST_SPLIT_LEVELS or len(values) < 10 * levels or np.isnan(values).any():
+    levels, present = int(codes.max()) + 1, np.isfinite(values)
+    if levels > MOST_SPLIT_LEVELS or len(values) < 10 * levels or present.mean() < 1 - MOST_MISSING:
         return False
+    codes, values = codes[present], values[present]
     low, high = np.full(levels, np.inf), np.full(levels, -np.inf)
     np.minimum.at(low, codes, values)
     np.maximum.at(high, codes, values)
     order = np.argsort(low)
     gaps = low[order][1:] - high[order][:-1]
-    return bool((gaps > 0).all() and (high > low).any() and gaps.max() <= np.ptp(values) / 3)
+    if not ((gaps >= 0).all() and (high > low).any() and gaps.max() <= np.ptp(values) / 3):
+        return False
+    # Rounding after the split, or ties at a median, put the cut's own value on both sides.
+    return bool((gaps > 0).all() or len(np.unique(values)) >= 5 * levels)
+
+
+def filled_in(codes: Array, values: Array) -> Array:
+    """A split's source, with the level's median where it is missing."""
+    present = np.isfinite(values)
+    medians = np.array(
+        [np.median(values[present & (codes == level)]) for level in range(codes.max() + 1)]
+    )
+    return np.where(present, values, medians[codes])
 
 
 def looks_like_identifier(name: str, values: Array) -> bool:
@@ -110,11 +86,13 @@ def looks_like_identifier(name: str, values: Array) -> bool:
         return False
     counts = np.unique(values, return_counts=True)[1]
     serial = (counts == counts[0]).all() and len(counts) > 0.8 * np.ptp(values)
-    return bool(serial or IDENTIFIER.search(name))
+    return bool(serial or IDENTIFIER.fullmatch(name))
 
 
 def is_monotone_in(values: Array, other: Array) -> bool:
     """Whether values are a rising or falling function of the other variable."""
+    if len(values) > PROBE_ROWS and not is_monotone_in(values[:PROBE_ROWS], other[:PROBE_ROWS]):
+        return False
     order = np.argsort(other, kind="stable")
     steps = np.diff(values[order])
     return bool(

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit.arrays import Array, Columns
+from interaudit import limits
+from interaudit.arrays import Array, Columns, renumbered
 from interaudit.data.read import Data, read_table
 from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
@@ -76,6 +77,17 @@ class Study:
     @cached_property
     def sorted_values(self) -> dict[str, Values]:
         return {name: Values.of(x) for name, x in self.variables.smoothed.items()}
+
+    @cached_property
+    def distinct_points(self) -> int:
+        """How many combinations the smoothed variables take. Repeated rows add none."""
+        codes, count = np.zeros(self.rows, dtype=np.intp), 1
+        for values in sorted(self.sorted_values.values(), key=lambda values: -len(values.distinct)):
+            if count > 4 * limits.BASIS_SIZE:  # enough for any rank
+                break
+            codes = renumbered(codes * len(values.distinct) + values.position)
+            count = int(codes.max()) + 1
+        return count
 
     def spline(self, name: str, rank: int, knots: int = MAX_KNOTS) -> ThinPlate:
         key = name, rank, min(knots, self.variables.by_name[name].distinct)

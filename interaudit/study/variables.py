@@ -1,6 +1,7 @@
 """Which variable each part of a formula belongs to, and the scale on which that variable curves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,13 +18,15 @@ from interaudit.formula.functions import (
 )
 from interaudit.formula.syntax import COMPARISONS, Node, name_node
 from interaudit.formula.terms import Formula, Term
-from interaudit.formula.values import Factor, Numbers, coded
+from interaudit.formula.values import Factor, Numbers, Value
 from interaudit.options import Options
+from interaudit.prose import counted, listing
 from interaudit.study import recognize
 from interaudit.study.sample import Sample
 
 TRANSPARENT = ("I", "scale", "center", "standardize", "poly", "square", "cut", "median_split")
 MOST_SEARCHED_COLUMNS = 60
+PRODUCT_NAME = re.compile(r"^int|prod|_x_|_by_|[*:]|sq", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -138,8 +141,15 @@ def find_variables(
     value = sample.evaluator.value
     parts = {atom: _written_factors(atom) for atom in formula.atoms}
     written = {part: _source(part) for group in parts.values() for part in group}
+    explicit = {
+        part
+        for term in formula.fixed.terms
+        if len(term) > 1
+        for atom in term
+        for part in parts[atom]
+    }
     derived = set()
-    for atom, factors in _typed_products(list(written), sample, written).items():
+    for atom, factors in _typed_products(sample, written, explicit).items():
         if len({written[factor] for factor in factors}) > 1:
             parts = {
                 whole: tuple(f for part in group for f in (factors if part == atom else (part,)))
@@ -147,7 +157,7 @@ def find_variables(
             }
             del written[atom]
             notes.append(
-                f"{atom} is the product of {' and '.join(map(str, factors))}, so it counts as their interaction."
+                f"{atom} is the product of {listing(factors)}, so it counts as their interaction."
             )
         else:
             written[atom] = written[factors[0]]
@@ -181,9 +191,16 @@ def find_variables(
     ):
         sources[atom] = column
         scales.setdefault(column, name_node(column))
-        values.setdefault(column, numbers_of_column)
+        codes = _level_codes(sample.evaluator.value(atom))
+        missing = int(np.isnan(numbers_of_column).sum())
+        values.setdefault(
+            column, recognize.filled_in(codes, numbers_of_column) if missing else numbers_of_column
+        )
+        filled = f" The {counted(missing, 'row')} without it got the median of their level." * bool(
+            missing
+        )
         notes.append(
-            f"{atom} is a split of {column}, so the curve goes on {column}. --split-from {written[atom]}= turns this off."
+            f"{atom} is a split of {column}, so the curve goes on {column}.{filled} --split-from {written[atom]}= turns this off."
         )
 
     by_name, owner = {}, {}
@@ -200,23 +217,107 @@ def find_variables(
 
 
 def _typed_products(
-    atoms: Sequence[Node], sample: Sample, written: Mapping[Node, str]
+    sample: Sample, written: Mapping[Node, str], explicit: set[Node]
 ) -> dict[Node, tuple[Node, ...]]:
-    single = {}
-    for atom in atoms[:MOST_SEARCHED_COLUMNS]:
-        value = sample.evaluator.value(atom)
-        if len(value.levels) == 2 if isinstance(value, Factor) else len(value.suffixes) == 1:
-            single[str(atom)] = atom
-    sources = list(written.values())
-    targets = [
-        name for name, atom in single.items()
-        if carrier(atom).kind == "name" and sources.count(written[atom]) == 1 and isinstance(sample.evaluator.value(atom), Numbers)
-    ]  # fmt: skip
-    found = recognize.typed_products(
-        {name: coded(sample.evaluator.value(atom)).columns[:, 0] for name, atom in single.items()},
-        targets,
+    """Columns that hold a product or a power, with the factors that they come down to."""
+    owners, columns, tolerances, sources = (
+        list[Node](),
+        list[Array](),
+        list[float](),
+        list(written.values()),
     )
-    return {single[name]: tuple(single[part] for part in parts) for name, parts in found.items()}
+    for atom in written:
+        value = sample.evaluator.value(atom)
+        if isinstance(value, Factor):
+            block = (
+                value.dummies().columns[:, len(value.levels) == 2 :]
+                if len(value.levels) <= recognize.MOST_SPLIT_LEVELS
+                else None
+            )
+        else:
+            block = value.columns if len(value.suffixes) == 1 else None
+        if block is None or len(columns) >= MOST_SEARCHED_COLUMNS:
+            continue
+        typed = (
+            isinstance(value, Numbers)
+            and carrier(atom).kind == "name"
+            and sources.count(written[atom]) == 1
+        )
+        rounded = typed and atom not in explicit and len(np.unique(block[:5000])) >= 20
+        owners += [atom] * block.shape[1]
+        columns += list(block.T)
+        tolerances += [recognize.ROUNDED if rounded else recognize.EXACT * typed] * block.shape[1]
+    matches = (
+        [
+            tuple(owners[i] for i in match)
+            for match in recognize.typed_products(np.column_stack(columns), tolerances)
+        ]
+        if columns
+        else []
+    )
+
+    def expanded(atom: Node) -> tuple[Node, ...]:
+        return (
+            tuple(leaf for factor in found[atom] for leaf in expanded(factor))
+            if atom in found
+            else (atom,)
+        )
+
+    found: dict[Node, tuple[Node, ...]] = {}
+    ranked = sorted(
+        ((_derivedness(sample, written, *match), match) for match in matches),
+        key=lambda pair: pair[0],
+        reverse=True,
+    )
+    for (plausible, *_), (target, *factors) in ranked:
+        if (
+            plausible
+            and target not in found
+            and all(target not in expanded(factor) for factor in factors)
+        ):
+            found[target] = tuple(factors)
+    return {atom: expanded(atom) for atom in found}
+
+
+def _derivedness(
+    sample: Sample, written: Mapping[Node, str], target: Node, *factors: Node
+) -> tuple[bool, bool, int]:
+    """Whether the target was computed from the factors, rather than one of them from it.
+
+    The data cannot say: waist = height × ratio, and x = a × xa if a is ±1. Names and the order of
+    the columns can.
+    """
+    order, name = sample.table.names, written[target]
+    inputs = [column for factor in factors for column in column_names(factor)]
+    named = any(column.casefold() in name.casefold() for column in inputs) or bool(
+        PRODUCT_NAME.search(name)
+    )
+    later = all(order.index(column) < order.index(name) for column in inputs)
+    ratio = len(set(factors)) > 1 and all(
+        isinstance(v := sample.evaluator.value(a), Numbers) and v.columns.min() > 0
+        for a in (target, *factors)
+    )
+    return name not in inputs and (named or later or not ratio), named, order.index(name)
+
+
+def _level_codes(value: Value) -> Array:
+    return (
+        value.codes if isinstance(value, Factor) else Factor.of_numbers(value.columns[:, 0]).codes
+    )
+
+
+def _declared_source(sample: Sample, atom: Node, column: str) -> Array:
+    numbers, codes = (
+        sample.evaluator.numbers(name_node(column)),
+        _level_codes(sample.evaluator.value(atom)),
+    )
+    ranks = np.searchsorted(np.sort(numbers), numbers).astype(float)
+    means = (np.bincount(codes, ranks) / np.bincount(codes))[codes]
+    if codes.max() >= 2 * recognize.MOST_SPLIT_LEVELS or means.var() <= ranks.var() / 3:
+        raise InputError(
+            f"{atom} does not look like a split of {column}: its levels are not ranges of that column. Check --split-from."
+        )
+    return numbers
 
 
 def _splits(
@@ -238,19 +339,15 @@ def _splits(
     for atom, source in written.items():
         if source in options.split_from:
             if column := options.split_from[source]:
-                yield atom, column, sample.evaluator.numbers(name_node(column))
+                yield atom, column, _declared_source(sample, atom, column)
             continue
         value = sample.evaluator.value(atom)
         if atom not in interacting or (source in values and not is_binary(values[source])):
             continue
-        codes = (
-            value.codes
-            if isinstance(value, Factor)
-            else (value.columns[:, 0] > value.columns.min()).astype(int)
-        )
+        codes = _level_codes(value)
         unused = dict(_measured_columns(sample, excluded)) if unused is None else unused
         for column, numbers in {**values, **unused}.items():
-            if column != source and column not in groups and recognize.is_split_of(codes, numbers):
+            if column != source and recognize.is_split_of(codes, numbers):
                 yield atom, column, numbers
                 break
 
@@ -263,5 +360,6 @@ def _measured_columns(sample: Sample, excluded: set[str]) -> Iterator[tuple[str,
             continue
         if not isinstance(column, Factor):
             numbers = column[sample.rows]
-            if np.isfinite(numbers).all() and not recognize.looks_like_identifier(name, numbers):
+            present = numbers[np.isfinite(numbers)]
+            if present.size and not recognize.looks_like_identifier(name, present):
                 yield name, numbers

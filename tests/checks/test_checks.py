@@ -51,10 +51,14 @@ def test_residualization_equals_least_squares_and_sees_curved_dependence():
     )
 
 
-def test_smoothers_flag_a_quadratic_control_that_misses_a_cubic():
+def test_smoothers_flag_the_rigid_forms_that_miss_a_cubic():
     check = term(draw("curved-dependence"), checks=["smoothers"]).checks["smoothers"]
     significant = [f["smoother"] for f in check["fits"] if f["test"].p_value < 0.05]
-    assert check.status == "flagged" and len(check["fits"]) == 9 and significant == ["quadratic"]
+    assert (
+        check.status == "flagged"
+        and len(check["fits"]) == 9
+        and significant == ["quadratic", "fractional_polynomial"]
+    )
 
 
 def test_a_missing_pygam_is_reported(monkeypatch):
@@ -138,3 +142,23 @@ def test_a_clean_interaction_passes_and_every_check_reports():
         **dict.fromkeys(CHECKS, "passed"),
         "slopes": "not_run",
     }
+
+
+def test_a_row_alone_in_its_cell_cannot_carry_the_term():
+    data = draw("clean").head(120).assign(g=list("abc") * 40, h=list("uuuvvu") * 20)
+    data.loc[2, ["h", "y"]] = "v", 9.0
+    assert term(data, "y ~ x + g * h", ["influence"]).reason == "single_row"
+
+
+def test_omitted_moderation_of_a_three_way_term_does_not_depend_on_centering():
+    x, z, w, v, noise = np.random.default_rng(0).normal(size=(5, 600))
+    data = pd.DataFrame({"x": x, "z": z, "w": w, "v": w + v, "y": 0.4 * x * z * (w + v) + noise})
+    for shift in (0, 10):
+        assert (
+            term(data + shift, "y ~ x * z * w + v", ["moderation"], terms=["x:z:w"]).reason
+            == "omitted_moderation"
+        )
+
+
+def test_a_floor_is_found_beside_an_offset():
+    assert term(draw("floor"), "y ~ x * z + offset(x / 100)", ["scale"]).reason == "censoring"
