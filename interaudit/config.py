@@ -1,5 +1,6 @@
 """interaudit.toml: a lab's models, and the findings that it has acknowledged."""
 
+import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -100,7 +101,7 @@ def _jobs(document: object, folder: Path) -> list[Job]:
         jobs.append(
             Job(
                 model.pop("name"),
-                folder / Path(model.pop("data")).expanduser(),
+                folder / os.path.expanduser(model.pop("data")),
                 model.pop("formula"),
                 model,
                 fail_on,
@@ -133,7 +134,7 @@ def acknowledge(
     """The terms with their acknowledgments, and a note for each that no longer applies."""
 
     def parts(term: str) -> set[str]:
-        return set(term.replace(" ", "").split(":"))
+        return set(term.replace(" ", "").replace("*", ":").split(":"))
 
     items, lapsed = list(interactions), []
     for entry in known:

@@ -128,6 +128,8 @@ def _places(case: Case) -> Iterator[str]:
                         f"{atom} at {value.baseline}"
                         if value.coding == "treatment"
                         else f"{atom} averaged over its levels"
+                        if isinstance(value.coding, str)
+                        else f"the contrasts of {atom} at 0"
                     )
                 else:
                     outside = (value.columns.min(axis=0) > 0).any() or (

@@ -125,8 +125,8 @@ class Options:
             one_of("weight type", self.weight_type, WEIGHT_TYPES)
             if not self.weights:
                 raise InputError("--weight-type needs --weights, the column that holds them.")
-        if not isinstance(self.alpha, Real) or not 0 < self.alpha < 0.5:
-            raise InputError(f"alpha must be a number above 0 and below 0.5, not {self.alpha!r}.")
+        if not isinstance(self.alpha, Real) or not 1e-12 <= self.alpha < 0.5:
+            raise InputError(f"alpha must be a number from 1e-12 to below 0.5, not {self.alpha!r}.")
         _whole("k", self.k, 3, limits.BASIS_SIZE)
         if self.max_k is not None:
             _whole("max-k", self.max_k, self.k, limits.BASIS_SIZE)
@@ -147,7 +147,11 @@ def one_of(what: str, value: str, allowed: Iterable[str]) -> str:
     choices = list(allowed)
     if value not in choices:
         close = difflib.get_close_matches(value, choices, n=1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {', '.join(choices)}."
+        hint = (
+            f"Did you mean {close[0]!r}?"
+            if close
+            else f"Choose from: {', '.join(map(repr, choices))}."
+        )
         raise InputError(f"Unknown {what}: {value!r}. {hint}")
     return value
 

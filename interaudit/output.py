@@ -23,9 +23,9 @@ DATA_SUFFIXES = (
 
 
 def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
-    sources, seen = [Path(source).expanduser() for source in inputs], set()
+    sources, seen = [Path(os.path.expanduser(source)) for source in inputs], set()
     for given in paths:
-        path = Path(given).expanduser()
+        path = Path(os.path.expanduser(given))
         if (resolved := os.path.realpath(path)) in seen:
             raise InputError(
                 f"Two reports would go to {'standard output' if str(given) == '-' else given}. Give each its own path."
@@ -34,9 +34,7 @@ def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) ->
         if str(given) == "-":
             continue
         try:
-            if path.exists() and any(
-                source.exists() and path.samefile(source) for source in sources
-            ):
+            if path.is_file() and any(_is_same(path, source) for source in sources):
                 raise InputError(
                     f"{given} is an input of this audit, and a report would overwrite it. Choose another path."
                 )
@@ -44,7 +42,7 @@ def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) ->
                 raise InputError(
                     f"{given} looks like a data file, and a report would overwrite it. Choose another path."
                 )
-            if path.is_dir():
+            if path.is_dir() or str(given).endswith(("/", os.sep)):
                 raise InputError(f"{given} is a folder. Give a file name.")
             if path.is_file() or not path.exists():
                 (probe := _beside(Path(resolved))).touch(exist_ok=False)
@@ -53,8 +51,14 @@ def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) ->
             raise _unwritable(given, error) from error
 
 
+def _is_same(path: Path, source: Path) -> bool:
+    if str(source) == "-":
+        return os.path.samestat(path.stat(), os.fstat(0))
+    return source.exists() and path.samefile(source)
+
+
 def write_whole(given: PathLike, text: str) -> None:
-    path = Path(given).expanduser()
+    path = Path(os.path.expanduser(given))
     target = Path(os.path.realpath(path))
     partial = _beside(target)
     try:

@@ -10,10 +10,10 @@ import pandas as pd
 from interaudit.arrays import Array
 from interaudit.data.table import Reading, Table, tidy
 from interaudit.errors import InputError
-from interaudit.formula.syntax import format_number, quote_name
+from interaudit.formula.syntax import quote_name
 from interaudit.formula.values import Factor
 
-MISSING = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "."}
+MISSING = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", ".", "#NULL!", "\\N"}
 # Among numbers these cannot be words.
 MISSING_AMONG_NUMBERS = {
     "na",
@@ -23,15 +23,13 @@ MISSING_AMONG_NUMBERS = {
     "null",
     "none",
     "missing",
-    "#null!",
-    "\\n",
     "-",
     "--",
     "–",
     "—",
     "?",
 }
-SUSPECT_CODES = (-9999, -999, -99, 999, 9999)
+SUSPECT_CODES = (-9999, -999, -998, -99, -98, -9, 98, 99, 997, 998, 999, 9998, 9999)
 NUMBER = {
     mark: re.compile(
         rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’\u202f]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|[-+]?[iI]nf",
@@ -71,13 +69,23 @@ def read_column(
         raise InputError(
             f"Column {name!r} holds lists or other objects. Give one number or word per cell."
         ) from error
-    absent = (MISSING - set(reading.not_na)) | {tidy(code) for code in reading.na}
-    texts = [None if (text := _text(cell)) in absent else text for cell in cells.tolist()]
+    absent = ({""} if declared else MISSING - set(reading.not_na)) | {
+        tidy(code) for code in reading.na
+    }
+    texts = [None if (text := tidy(cell)) in absent else text for cell in cells.tolist()]
     if declared:
-        coding = "poly" if table.source.kind == "rds" and series.cat.ordered else None
-        return _factor(codes, texts, list(dict.fromkeys(filter(None, texts))), coding)
+        levels = list(dict.fromkeys(filter(None, texts)))
+        return Factor(
+            codes, tuple(text or "" for text in texts), table.codings.get(name)
+        ).reordered(levels)
 
-    blank = [text is None or text.lower() in MISSING_AMONG_NUMBERS for text in texts]
+    # Beside a few numbers, as in doses of none, 10 and 20, such a word may well be a level.
+    words = (
+        set()
+        if as_labels
+        else MISSING_AMONG_NUMBERS - ({"none"} if len(texts) <= FEW_LEVELS else set())
+    )
+    blank = [text is None or text.lower() in words for text in texts]
     numbers = _parse_numbers(
         table,
         name,
@@ -89,13 +97,20 @@ def read_column(
     stray = np.isnan(numbers) & ~np.array(blank, dtype=bool)
     parsed = ~np.isnan(numbers)
     # Labels such as 1.1 and 1.10, or very long codes, would merge as numbers.
-    merges = as_labels and len(set(numbers[parsed])) < len(
-        {t for t, ok in zip(texts, parsed, strict=True) if ok}
+    spellings = (
+        {
+            re.sub(r"^0+(?=\d)|\.0$", "", text or "")
+            for text in np.array(texts, dtype=object)[parsed]
+        }
+        if as_labels
+        else set()
     )
+    merges = len(set(numbers[parsed])) < len(spellings)
     if not stray.any() and parsed.any() and not merges:
         return _numeric(table, name, np.append(numbers, np.nan)[codes], reading, as_labels)
     if not as_labels and (
-        counts[parsed].sum() >= counts[stray].sum() > 0 or parsed.sum() > FEW_LEVELS
+        counts[parsed].sum() >= counts[stray].sum() > 0
+        or parsed.sum() > min(FEW_LEVELS, max(2, stray.sum()))
     ):
         example = texts[int(np.flatnonzero(stray)[0])]
         raise InputError(
@@ -103,10 +118,6 @@ def read_column(
             f"Correct those cells, declare a missing code with --na, or write factor({quote_name(name)}) if the values are categories."
         )
     return _words(name, codes, texts, as_labels)
-
-
-def _text(cell: object) -> str:
-    return format_number(cell) if isinstance(cell, float) else tidy(cell)
 
 
 def _parse_numbers(
@@ -136,9 +147,12 @@ def _parse_numbers(
     if not differing.size or as_labels:
         return point
     example = str(plain[differing[0]])
-    shown = table.source.decimal or (
-        "," if table.source.delimiter == ";" and "," in example else "."
+    usual = "," if table.source.delimiter == ";" else "."
+    # Points in every value of a semicolon file give the same tests however they are meant.
+    uniform = (
+        "." in example and len(differing) == (~np.isnan(point)).sum() and not table.source.decimal
     )
+    shown = table.source.decimal or ("." if uniform else usual)
     if shown in example:
         return comma if shown == "," else point
     raise InputError(
@@ -163,29 +177,51 @@ def _numeric(
     if name in table.nominal or (as_labels and labels):
         factor = Factor.of_numbers(values)
         texts = [labels.get(float(level), level) for level in factor.levels]
-        return Factor(factor.codes, tuple(texts)) if len(set(texts)) == len(texts) else factor
+        named = tuple(texts) if len(set(texts)) == len(texts) else factor.levels
+        return Factor(
+            factor.codes, named, numbers=dict(zip(named, map(float, factor.levels), strict=True))
+        )
     present = values[~np.isnan(values)]
     if as_labels and np.abs(present).max(initial=0) > 2**53:
         raise InputError(
             f"The codes in column {name!r} are too long to tell apart as numbers. Put a letter before each."
         )
-    if not as_labels and present.size:
-        for code in {present.min(), present.max()}.intersection(SUSPECT_CODES).difference(
-            _declared_numbers(reading.not_na)
-        ):
-            rest = present[present != code]
-            if rest.size and np.abs(rest - code).min() > 2 * np.ptp(rest):
-                raise InputError(
-                    f"Column {name!r} has {code:g} in {table.place(np.flatnonzero(values == code))}, far from all its other values. "
-                    f"Add --na {code:g} if it marks missing values, or --not-na {code:g} if it is real."
-                )
+    if present.size and (not as_labels or len(np.unique(present)) <= FEW_LEVELS):
+        _refuse_undeclared_codes(
+            table,
+            name,
+            values,
+            [
+                c
+                for c in SUSPECT_CODES
+                if c not in _declared_numbers(reading.not_na) and (c < -9 or not as_labels)
+            ],
+        )
     return values
+
+
+def _refuse_undeclared_codes(
+    table: Table, name: str, values: Array, codes: Sequence[float]
+) -> None:
+    if not (ends := {np.nanmin(values), np.nanmax(values)}.intersection(codes)):
+        return
+    rest = values[~np.isin(values, codes) & ~np.isnan(values)]
+    for code in sorted(ends):
+        if rest.size > len(values) / 3 and np.abs(rest - code).min() > 2 * np.ptp(rest):
+            raise InputError(
+                f"Column {name!r} has {code:g} in {table.place(np.flatnonzero(values == code))}, far from all its other values. "
+                f"Add --na {code:g} if it marks missing values, or --not-na {code:g} if it is real."
+            )
 
 
 def _words(name: str, codes: Array, texts: list[str | None], as_labels: bool) -> Factor:
     levels = sorted(set(filter(None, texts)), key=_collation)
-    if {level.upper() for level in levels} <= {"TRUE", "FALSE"}:
-        return _factor(codes, [text and text.upper() for text in texts], ["FALSE", "TRUE"])
+    if {level.upper() for level in levels} <= {"TRUE", "FALSE"} or levels == ["F", "T"]:
+        return _factor(
+            codes,
+            [text and ("TRUE" if text[0] in "Tt" else "FALSE") for text in texts],
+            ["FALSE", "TRUE"],
+        )
     if not as_labels:
         explicit = f"factor({quote_name(name)})"
         if twins := case_twins(levels):
@@ -223,7 +259,5 @@ def _collation(level: str) -> tuple[str, str]:
     ), level.swapcase()
 
 
-def _factor(
-    codes: Array, texts: Sequence[str | None], levels: list[str], coding: str | None = None
-) -> Factor:
-    return Factor(codes, tuple(text or "" for text in texts), coding).reordered(levels)
+def _factor(codes: Array, texts: Sequence[str | None], levels: list[str]) -> Factor:
+    return Factor(codes, tuple(text or "" for text in texts)).reordered(levels)

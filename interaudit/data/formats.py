@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from interaudit.data.table import Source, Table, best_header, tidy
+from interaudit.data.table import Source, Table, best_header, numbered, tidy
 from interaudit.errors import InputError
 
 HEAD_ROWS = 200
@@ -16,7 +16,9 @@ HEAD_ROWS = 200
 def read_spreadsheet(raw: bytes, wanted: Sequence[str], sheet: str | None) -> Table:
     from python_calamine import CalamineWorkbook
 
-    book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # about an argument that we do not pass
+        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     names = book.sheet_names
     if sheet is not None and sheet not in names:
         if not (sheet.isdecimal() and 1 <= int(sheet) <= len(names)):
@@ -77,29 +79,6 @@ def read_labeled(raw: bytes, kind: str) -> Table:
     return Table(numbered(frame), Source(kind=kind), labels, frozenset(nominal))
 
 
-def read_rds(raw: bytes) -> Table:
-    import rdata
-    from rdata.conversion import DEFAULT_CLASS_MAP
-
-    def data_frame(columns: dict[str, Any], _attributes: object) -> pd.DataFrame:
-        # scale() leaves a matrix of one column, which the library's own constructor rejects.
-        flat = {
-            str(k): v[:, 0] if getattr(v, "shape", ())[1:] == (1,) else v
-            for k, v in columns.items()
-        }
-        return pd.DataFrame(
-            {k: getattr(v, "values", v) for k, v in flat.items() if getattr(v, "ndim", 0) == 1}
-        )
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # tibbles and dates have classes that it does not know
-        parsed = rdata.parser.parse_data(raw, extension=".rds")
-        frame = rdata.conversion.convert(parsed, {**DEFAULT_CLASS_MAP, "data.frame": data_frame})
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError("The rds file holds no data frame. Save one with saveRDS(data, file).")
-    return Table(numbered(frame), Source(kind="rds"))
-
-
 def read_parquet(raw: bytes) -> Table:
     try:
         return Table(
@@ -109,17 +88,3 @@ def read_parquet(raw: bytes) -> Table:
         raise InputError(
             "Parquet files need pyarrow. Install it with: pip install pyarrow"
         ) from error
-
-
-def numbered(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with plain names, named index levels as columns, and rows counted from 1."""
-    if levels := [
-        name for name in frame.index.names if name is not None and name not in frame.columns
-    ]:
-        frame = frame.reset_index(levels)
-    frame = frame.copy(deep=False)
-    frame.columns, frame.index = (
-        pd.Index([tidy(name) for name in frame.columns]),
-        pd.RangeIndex(1, len(frame) + 1),
-    )
-    return frame

@@ -10,24 +10,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from interaudit import limits
 from interaudit.data import formats
-from interaudit.data.table import Reading, Table
+from interaudit.data.table import Reading, Table, numbered
 from interaudit.errors import InputError
 
 Data = pd.DataFrame | str | os.PathLike[str]
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-SUMMARY_ROW = re.compile(
-    r"\s*(grand total|totals?|sum|summe|gesamt|mean|average):?\s*", re.IGNORECASE
+SUMMARY_LABEL = re.compile(
+    r"\b(totals?|sum|summe|gesamt|mean|average|avg|mittelwert)\b", re.IGNORECASE
 )
+LAST_ROWS = 3
 
 
 def read_table(data: Data, wanted: Sequence[str], reading: Reading) -> Table:
     """`wanted` are the column names that the model needs."""
     if isinstance(data, pd.DataFrame):
-        table = Table(formats.numbered(data))
+        table = Table(numbered(data))
     elif isinstance(data, str | os.PathLike):
         table = _read_file(Path(data), wanted, reading)
     else:
@@ -43,9 +45,15 @@ def read_table(data: Data, wanted: Sequence[str], reading: Reading) -> Table:
 
 def _read_file(path: Path, wanted: Sequence[str], reading: Reading) -> Table:
     try:
-        raw = sys.stdin.buffer.read() if str(path) == "-" else path.expanduser().read_bytes()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        raw = (
+            sys.stdin.buffer.read()
+            if str(path) == "-"
+            else Path(os.path.expanduser(path)).read_bytes()
+        )
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {path}: {getattr(error, 'strerror', error)}. Check the path."
+        ) from error
     if not raw:
         raise InputError("The file is empty. It needs a header line and rows of data.")
     try:
@@ -76,27 +84,34 @@ def _decode(raw: bytes, suffix: str, wanted: Sequence[str], reading: Reading) ->
     if suffix in (".sav", ".zsav", ".dta"):
         return formats.read_labeled(raw, suffix[-3:])
     if suffix == ".rds":
-        return formats.read_rds(raw)
+        from interaudit.data.rds import read_rds
+
+        return read_rds(raw)
     if suffix in (".parquet", ".pq"):
         return formats.read_parquet(raw)
     if suffix in (".rda", ".rdata"):
         raise InputError("R workspaces are not read. Save the data frame with saveRDS(data, file).")
     from interaudit.data.delimited import read_delimited
 
-    return Table(*read_delimited(raw, wanted))
+    return Table(*read_delimited(raw, wanted, reading))
 
 
 def _refuse_summary_row(table: Table) -> None:
-    """A spreadsheet's closing total would pass for an observation."""
-    text = table.frame.select_dtypes(exclude="number")
-    for position in range(text.shape[1]):
-        column = text.iloc[:, position]
-        for line, cell in column.tail(3).items():
-            if (
-                isinstance(cell, str)
-                and SUMMARY_ROW.fullmatch(cell)
-                and (column == cell).sum() == 1
-            ):
-                raise InputError(
-                    f"Line {line} looks like a summary ({cell.strip()!r}), not an observation. Remove it, or rename that cell."
-                )
+    """A spreadsheet's closing row of totals or means would pass for an observation."""
+    frame, numbers = table.frame, table.frame.select_dtypes("number").to_numpy(dtype=float)
+    for last in range(max(len(frame) - LAST_ROWS, 5), len(frame)):
+        above, row = pd.DataFrame(numbers[:last]), numbers[last]
+        present = np.isfinite(row) & (above.std() > 0).to_numpy()
+        sums = present & np.isclose(row, above.sum(), rtol=1e-3, atol=0)
+        means = present & (np.abs(row - above.mean()) < 0.02 * above.std()).to_numpy()
+        texts = frame.iloc[[last]].select_dtypes(exclude="number")
+        labeled = any(
+            isinstance(cell, str) and SUMMARY_LABEL.search(cell) for cell in texts.to_numpy()[0]
+        )
+        outsize = sums & (np.abs(row) > 2 * above.abs().max()).to_numpy()
+        if outsize.sum() >= 2 or (
+            labeled and present.any() and (sums | means).sum() > present.sum() / 2
+        ):
+            raise InputError(
+                f"Line {frame.index[last]} is a summary of the rows above it, not an observation. Remove it."
+            )

@@ -10,16 +10,19 @@ import pandas as pd
 
 from interaudit.arrays import Array
 from interaudit.errors import InputError
+from interaudit.formula.syntax import format_number
+from interaudit.formula.values import Numbers
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The user's say in how cells are read."""
+    """The user's say in how cells are read. `labels` are the columns that name groups."""
 
     na: Sequence[str] = ()
     not_na: Sequence[str] = ()
     decimal: str | None = None
     sheet: str | None = None
+    labels: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class Table:
     source: Source = field(default_factory=Source)
     value_labels: dict[str, dict[float, str]] = field(default_factory=dict)
     nominal: frozenset[str] = frozenset()
+    codings: dict[str, str | Numbers] = field(default_factory=dict)
 
     @property
     def names(self) -> list[str]:
@@ -91,7 +95,8 @@ class Table:
 
 
 def tidy(text: object) -> str:
-    """Text without the differences that cannot be seen."""
+    """A cell as text, without the differences that cannot be seen."""
+    text = format_number(text) if isinstance(text, float) else text
     return (
         unicodedata.normalize("NFC", str(text)).replace("\u00a0", " ").strip(" \t\r\n\ufeff\u200b")
     )
@@ -110,3 +115,17 @@ def best_header(rows: Sequence[Sequence[object]], wanted: Sequence[str]) -> tupl
 
     scores = [score(row) for row in rows] or [0.0]
     return max(scores), scores.index(max(scores))
+
+
+def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with plain names, named index levels as columns, and rows counted from 1."""
+    if levels := [
+        name for name in frame.index.names if name is not None and name not in frame.columns
+    ]:
+        frame = frame.reset_index(levels)
+    frame = frame.copy(deep=False)
+    frame.columns, frame.index = (
+        pd.Index([tidy(name) for name in frame.columns]),
+        pd.RangeIndex(1, len(frame) + 1),
+    )
+    return frame

@@ -16,7 +16,7 @@ from interaudit import limits
 from interaudit.arrays import Array
 from interaudit.formula.functions import FACTOR_MAKERS, arguments, column_names, function_of
 from interaudit.formula.syntax import COMPARISONS, Node, format_number
-from interaudit.formula.values import Factor, Numbers, Value, orthogonal_polynomial
+from interaudit.formula.values import CODINGS, Factor, Numbers, Value, orthogonal_polynomial
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow,
@@ -25,12 +25,11 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }  # fmt: skip
 ELEMENTWISE: dict[str, Callable[[Array], Any]] = {
     "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "sqrt": np.sqrt, "exp": np.exp, "abs": np.abs,
-    "square": np.square, "mean": np.nanmean, "median": np.nanmedian, "min": np.nanmin, "max": np.nanmax,
+    "square": np.square, "as.integer": np.trunc, "as.numeric": np.asarray, "mean": np.nanmean, "median": np.nanmedian, "min": np.nanmin, "max": np.nanmax,
     "sd": lambda x: np.nanstd(x, ddof=1),
     "center": lambda x: x - np.nanmean(x),
     "standardize": lambda x: (x - np.nanmean(x)) / np.nanstd(x),
 }  # fmt: skip
-CODINGS = ("treatment", "sum", "helmert", "poly")
 TRUTH = ("FALSE", "TRUE")
 
 
@@ -90,12 +89,13 @@ class Evaluator:
         whole = self._whole(node)
         if not isinstance(whole, Factor):
             return whole
-        if not set(whole.levels) <= set(TRUTH):
+        numbers = whole.numbers or {"FALSE": 0.0, "TRUE": 1.0}
+        if not set(whole.levels) <= set(numbers):
             raise node.error(
                 f"{node} holds text (such as {whole.levels[0]!r}), but numbers are needed here."
             )
         return np.asarray(
-            np.array([*(level == "TRUE" for level in whole.levels), np.nan])[whole.codes]
+            np.array([*(numbers[level] for level in whole.levels), np.nan])[whole.codes]
         )
 
     def _whole(self, node: Node) -> Array | Factor:
@@ -114,12 +114,16 @@ class Evaluator:
             )
         if node.kind == "call":
             return self._call(node)
+        if node.is_binary("%in%") or (
+            node.is_binary("==", "!=") and node.children[1].kind == "text"
+        ):
+            factor = self._as_factor(node.children[0])
+            matches = np.isin(
+                factor.codes, [self._level(factor, item) for item in _items(node.children[1])]
+            )
+            return _truth(matches == (node.value != "!="), np.where(factor.codes < 0, np.nan, 0))
         if node.kind == "text" or node.value not in OPERATORS:
             raise node.error(f"{node.value!r} is not supported inside a function.")
-        if node.value in ("==", "!=") and node.children[1].kind == "text":
-            factor = self._as_factor(node.children[0])
-            matches = factor.codes == self._level(factor, node.children[1])
-            return _truth(matches == (node.value == "=="), np.where(factor.codes < 0, np.nan, 0))
         left, right = (self._numeric(child) for child in node.children)
         result = np.asarray(OPERATORS[node.value](left, right))
         return (
@@ -137,14 +141,16 @@ class Evaluator:
         if function == "poly":
             raise node.error("poly() must be a term of its own, not part of another function.")
         if function == "ifelse":
-            test, yes, no = (self._numeric(given[name]) for name in ("test", "yes", "no"))
-            return np.asarray(np.where(test != 0, yes, no) + 0 * test)
-        if function == "as.numeric" and isinstance(whole := self._whole(given["x"]), Factor):
-            return (
-                self._numeric(given["x"])
-                if whole.levels == TRUTH
-                else np.where(whole.codes < 0, np.nan, whole.codes + 1)
-            )
+            return self._choose(self._numeric(given["test"]), given["yes"], given["no"])
+        if function == "as.numeric" and given["x"].is_call("as.character"):
+            return self._numeric(arguments(given["x"])["x"])
+        if (
+            function in ("as.numeric", "as.integer")
+            and isinstance(whole := self._whole(given["x"]), Factor)
+            and not whole.numbers
+            and whole.levels != TRUTH
+        ):
+            return np.where(whole.codes < 0, np.nan, whole.codes + 1)
         x = self._numeric(given["x"])
         if not np.isfinite(x).any():
             return np.full_like(x, np.nan)
@@ -160,7 +166,14 @@ class Evaluator:
             return replace(_truth(x > np.nanmedian(x), x), levels=("low", "high"))
         if function == "cut":
             return self._cut(x, given)
-        return x if function == "as.numeric" else np.asarray(ELEMENTWISE[function](x))
+        return np.asarray(ELEMENTWISE[function](x))
+
+    def _choose(self, test: Array, yes: Node, no: Node) -> Array | Factor:
+        if yes.kind == no.kind == "text" and yes != no and test.ndim:
+            return replace(_truth(test != 0, test), levels=(no.value, yes.value)).reordered(
+                sorted([yes.value, no.value], key=str.casefold)
+            )
+        return np.asarray(np.where(test != 0, self._numeric(yes), self._numeric(no)) + 0 * test)
 
     def _constant(self, node: Node) -> float:
         if node.kind == "name" and node.value in ("T", "F"):
@@ -198,11 +211,14 @@ class Evaluator:
             raise node.error(
                 f"The degree must be a whole number from 1 to {limits.POLYNOMIAL_DEGREE}, and below the number of distinct values ({len(np.unique(x))})."
             )
-        powers = np.arange(1, int(degree) + 1)
+        powers, whole = np.arange(1, int(degree) + 1), self._numeric(given["x"])
+        present = np.abs(whole) < 1e100
         columns = (
             x[:, None] ** powers
             if self._flag(given, "raw", False)
-            else orthogonal_polynomial(x, int(degree))
+            else orthogonal_polynomial(whole[present], int(degree))[
+                np.cumsum(present)[self.rows] - 1
+            ]
         )
         return Numbers(
             columns, tuple(map(str, powers[: columns.shape[1]])) if degree > 1 else ("",)
@@ -215,7 +231,7 @@ class Evaluator:
         return whole if isinstance(whole, Factor) else Factor.of_numbers(whole)
 
     def _level(self, factor: Factor, node: Node) -> int:
-        if (text := _literal(node)) not in factor.levels:
+        if (text := _level_name(factor, node)) not in factor.levels:
             raise node.error(
                 f"There is no level {text!r}. The levels are: {', '.join(factor.levels[:12])}."
             )
@@ -240,7 +256,7 @@ class Evaluator:
             )
         if "levels" in given:
             factor = factor.reordered(
-                list(dict.fromkeys(_literal(item) for item in _items(given["levels"])))
+                list(dict.fromkeys(_level_name(factor, item) for item in _items(given["levels"])))
             )
         if "contr" in given:
             contrast = given["contr"]
@@ -255,9 +271,14 @@ class Evaluator:
                 else None
             )
             return replace(factor, coding=coding, reference=base)
-        return _labeled(replace(factor, coding="poly") if function == "ordered" else factor, given)
+        return _labeled(
+            replace(factor, coding="poly")
+            if self._flag(given, "ordered", function == "ordered")
+            else factor,
+            given,
+        )
 
-    def _cut(self, x: Array, given: Mapping[str, Node]) -> Factor:
+    def _cut(self, x: Array, given: Mapping[str, Node]) -> Array | Factor:
         breaks = np.unique([self._constant(item) for item in _items(given["breaks"])])
         if len(breaks) == 1:
             if not 2 <= breaks[0] <= limits.FIXED_COLUMNS:
@@ -278,7 +299,10 @@ class Evaluator:
             edge = 0 if right else -1
             codes[x == breaks[edge]] = edge % len(levels)
             levels[edge] = f"[{levels[edge][1:-1]}]"
-        return _labeled(Factor(np.where(codes < len(levels), codes, -1), tuple(levels)), given)
+        factor = Factor(np.where(codes < len(levels), codes, -1), tuple(levels))
+        if "labels" in given and given["labels"].kind == "logical":
+            return np.where(factor.codes < 0, np.nan, factor.codes + 1)
+        return _labeled(factor, given)
 
 
 def _truth(result: Array, witness: Array) -> Factor:
@@ -299,6 +323,12 @@ def _literal(node: Node) -> str:
         if node.kind == "text"
         else str(node)
     )
+
+
+def _level_name(factor: Factor, node: Node) -> str:
+    """A labeled value may be given by its number."""
+    labels = {format_number(number): level for level, number in (factor.numbers or {}).items()}
+    return labels.get(_literal(node), _literal(node))
 
 
 def _labeled(factor: Factor, given: Mapping[str, Node]) -> Factor:

@@ -14,22 +14,22 @@ SPELLINGS = {
     "np.square": "square",
     "as.factor": "factor",
     "as.ordered": "ordered",
-    "as.integer": "as.numeric",
+    "as.character": "factor",
 }
 PARAMETERS = {
     **dict.fromkeys(
         ("I", "log2", "log10", "log1p", "sqrt", "exp", "abs", "square", "center", "standardize"),
         ("x",),
     ),
-    **dict.fromkeys(("as.numeric", "median_split", "ordered"), ("x",)),
+    **dict.fromkeys(("as.numeric", "as.integer", "median_split", "ordered"), ("x",)),
     **dict.fromkeys(("mean", "median", "sd", "min", "max"), ("x", "na.rm")),
     "log": ("x", "base"),
     "power": ("x", "y"),
     "scale": ("x", "center", "scale"),
     "poly": ("x", "degree", "raw"),
-    "factor": ("x", "levels", "labels"),
+    "factor": ("x", "levels", "labels", "ordered"),
     "relevel": ("x", "ref"),
-    "C": ("x", "contr"),
+    "C": ("x", "contr", "levels"),
     "cut": ("x", "breaks", "labels", "include.lowest", "right"),
     "ifelse": ("test", "yes", "no"),
 }
@@ -48,6 +48,10 @@ def arguments(node: Node) -> dict[str, Node]:
     if function in SMOOTHERS:
         raise node.error(
             f"{node.value}() is not supported. Give the model as it was reported, with plain or poly() terms: the audit adds the splines."
+        )
+    if function == "Error":
+        raise node.error(
+            "Error() is not supported. Write the strata as random effects, as in (1 | subject)."
         )
     if function not in PARAMETERS:
         raise node.error(
@@ -77,7 +81,9 @@ def column_nodes(node: Node, as_labels: bool = False) -> Iterator[tuple[Node, bo
             if name in ("x", "y", "test", "yes", "no"):
                 yield from column_nodes(child, function in FACTOR_MAKERS)
     else:
-        compares_text = any(child.kind == "text" for child in node.children)
+        compares_text = node.is_binary("%in%") or any(
+            child.kind == "text" for child in node.children
+        )
         for child in node.children:
             yield from column_nodes(child, compares_text)
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from interaudit import limits
 from interaudit.errors import InputError
@@ -14,7 +14,7 @@ TOKEN = re.compile(
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
     |(?P<name>{NAME}|`(?:[^`\\]|\\.)+`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>\*\*|\|\||::|%in%|[<>=!]=|[-+*/:^~|&!<>=(),])""",
+    |(?P<symbol>\*\*|\|\||::|%in%|[<>=!]=|[-+*/:^~|&!<>=(),\[\]])""",
     re.VERBOSE,
 )
 BINDING = {
@@ -157,7 +157,6 @@ def _tokens(source: str) -> Iterator[_Token]:
             character = source[position]
             advice = {
                 "$": "Write the column's name alone, without the data frame's.",
-                "[": "Select rows and columns before the audit, and name columns plainly.",
             }.get(character, "Put a column name with unusual characters in `backticks`.")
             problem = (
                 "This quote is never closed."
@@ -229,16 +228,20 @@ class _Parser:
         self.nesting -= 1
         return left
 
-    def close(self, opening: _Token) -> None:
+    def close(self, opening: _Token, closing: str = ")") -> None:
         if self.peek().kind == "end":
             raise self.fail("This bracket is never closed.", opening)
-        if self.peek().text != ")":
+        if self.peek().text != closing:
             raise self.unexpected()
         self.take()
 
     def unexpected(self) -> InputError:
         token = self.peek()
-        if token.text == ")":
+        if token.text == "[":
+            return self.fail(
+                "Indexing is not supported. Select rows and columns before the audit.", token
+            )
+        if token.text in (")", "]"):
             return self.fail("This bracket closes nothing.", token)
         if token.text in (",", "="):
             return self.fail(
@@ -262,6 +265,8 @@ class _Parser:
             inside = self.expression()
             self.close(token)
             return self.node("brackets", "", token, inside)
+        if token.text == "[":  # a Python list
+            return self.call(replace(token, text="c"), token, "]")
         if token.text in PREFIX_BINDING:
             return self.node(
                 "prefix", token.text, token, self.expression(PREFIX_BINDING[token.text])
@@ -283,8 +288,11 @@ class _Parser:
             if token.text in LOGICALS:
                 return self.node("logical", token.text.upper(), token)
             return self.node("name", token.text, token)
-        opening, arguments, keywords = self.take(), list[Node](), list[str | None]()
-        while self.peek().text != ")" and self.peek().kind != "end":
+        return self.call(token, self.take(), ")")
+
+    def call(self, token: _Token, opening: _Token, closing: str) -> Node:
+        arguments, keywords = list[Node](), list[str | None]()
+        while self.peek().text != closing and self.peek().kind != "end":
             keywords.append(
                 self.take().text
                 if self.peek().kind == "name" and self.peek(1).text == "="
@@ -296,7 +304,7 @@ class _Parser:
             if self.peek().text != ",":
                 break
             self.take()
-        self.close(opening)
+        self.close(opening, closing)
         if token.text == "Q" and [argument.kind for argument in arguments] == ["text"]:
             return self.node("name", arguments[0].value, token)
         return self.node("call", token.text, token, *arguments, keywords=tuple(keywords))

@@ -6,7 +6,7 @@ from functools import reduce
 
 from interaudit import limits
 from interaudit.errors import InputError
-from interaudit.formula.syntax import Node, name_node, parse
+from interaudit.formula.syntax import COMPARISONS, Node, name_node, parse
 
 Term = tuple[Node, ...]
 
@@ -49,6 +49,12 @@ class Formula:
 
 def parse_model(text: str) -> Node:
     tree = parse(text)
+    if tree.kind == "call" and (
+        inner := [child for child in tree.children if child.is_binary("~")]
+    ):
+        raise tree.error(
+            f"Give the formula alone, without {tree.value}(): {inner[0]}. A family or weights go in their own options."
+        )
     if not tree.is_binary("~"):
         raise InputError(
             "The formula needs a ~ between the response and the predictors, as in y ~ x * z."
@@ -116,6 +122,8 @@ class _Expander:
         if node.kind == "brackets":
             if node.children[0].is_binary("|", "||"):
                 return self.special(node.children[0], alone and not removing)
+            if node.children[0].is_binary(*COMPARISONS):
+                return self.terms(replace(node, kind="call", value="I", keywords=(None,)), alone)
             return self.terms(node.children[0], alone, removing)
         if node.kind == "number" and float(node.value) in (0, 1):
             self.intercept = bool(float(node.value)) != removing

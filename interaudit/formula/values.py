@@ -1,5 +1,6 @@
 """The two kinds of value that a part of a formula can have, and how factors become columns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from interaudit.arrays import Array
 from interaudit.formula.syntax import format_number
 from interaudit.model.linalg import standardize
+
+CODINGS = ("treatment", "sum", "helmert", "poly")
 
 
 @dataclass(frozen=True)
@@ -19,12 +22,16 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Factor:
-    """(n,) codes into `levels`, −1 where missing. `coding` is treatment, sum, helmert or poly."""
+    """(n,) codes into `levels`, −1 where missing. `coding` is one of CODINGS, or a row for each level.
+
+    Labeled values keep their `numbers`.
+    """
 
     codes: Array
     levels: tuple[str, ...]
-    coding: str | None = None
+    coding: str | Numbers | None = None
     reference: str | None = None
+    numbers: Mapping[str, float] | None = None
 
     @classmethod
     def of_numbers(cls, values: Array) -> "Factor":
@@ -43,7 +50,13 @@ class Factor:
     def reordered(self, levels: list[str]) -> "Factor":
         place = {level: index for index, level in enumerate(levels)}
         recode = np.array([*(place.get(level, -1) for level in self.levels), -1])
-        return replace(self, codes=recode[self.codes], levels=tuple(levels))
+        moved = isinstance(self.coding, Numbers) and tuple(levels) != self.levels
+        return replace(
+            self,
+            codes=recode[self.codes],
+            levels=tuple(levels),
+            coding=None if moved else self.coding,
+        )
 
     @property
     def baseline(self) -> str:
@@ -59,7 +72,11 @@ class Factor:
     def contrasts(self) -> Numbers:
         count = len(self.levels)
         suffixes = tuple(str(number) for number in range(1, count))
-        if self.coding == "sum":
+        if (
+            isinstance(self.coding, Numbers) and len(self.coding.columns) == count
+        ):  # else dropped, as in R
+            matrix, suffixes = self.coding.columns, self.coding.suffixes
+        elif self.coding == "sum":
             matrix = np.vstack([np.eye(count - 1), -np.ones(count - 1)])
         elif self.coding == "helmert":
             matrix = np.diag(np.arange(1.0, count), -1)[:, :-1] - np.triu(

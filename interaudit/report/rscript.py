@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from interaudit.formula.functions import arguments, column_names
-from interaudit.formula.syntax import Node, format_number, quote_text
+from interaudit.formula.syntax import Node, quote_text
 from interaudit.formula.terms import Predictors, Term, label
 from interaudit.formula.values import Factor
 from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
@@ -31,6 +33,7 @@ def in_r(node: Node, study: Study) -> Node:
     """The node without Python's spellings, and with summaries that skip missing values as ours do."""
     if node.is_call("C"):
         factor, inner = study.sample.evaluator.factor(node), in_r(arguments(node)["x"], study)
+        order = [levels] if (levels := arguments(node).get("levels")) else []
         contrast = (
             f"contr.{factor.coding}"
             + f"({len(factor.levels)}, base = {factor.levels.index(factor.baseline) + 1})"
@@ -39,7 +42,10 @@ def in_r(node: Node, study: Study) -> Node:
         return Node(
             "call",
             "C",
-            (Node("call", "factor", (inner,), (None,)), Node("logical", contrast)),
+            (
+                Node("call", "factor", (inner, *order), (None,) * (1 + len(order))),
+                Node("logical", contrast),
+            ),
             (None, None),
         )
     node = replace(node, children=tuple(in_r(child, study) for child in node.children))
@@ -106,12 +112,19 @@ def _read(study: Study) -> Iterator[str]:
         separator = {"\t": r'"\t"', " ": '""'}.get(source.delimiter, quote_text(source.delimiter))
         yield f"d <- read.csv({path}, sep = {separator}, dec = {quote_text(options.decimal or source.decimal or '.')}, skip = {source.skipped_lines}, check.names = FALSE,"
         yield f"  strip.white = TRUE, na.strings = {missing}, fileEncoding = {quote_text(ENCODINGS.get(source.encoding, 'UTF-8-BOM'))})"
+    yield "names(d) <- trimws(names(d))"
     yield f"d <- d[c({', '.join(map(quote_text, dict.fromkeys([*sample.columns, *(n for v in study.variables.by_name.values() for n in column_names(v.node))])))})]"
-    for code in (code for code in options.na if code.lstrip("-").replace(".", "", 1).isdecimal()):
-        yield f"d[d == {format_number(float(code))}] <- NA"
+    if options.na:
+        yield f"d[] <- lapply(d, function(x) replace(x, x %in% c({', '.join(map(quote_text, options.na))}), NA))"
     for name, column in sample.columns.items():
+        cell = f"d[[{quote_text(name)}]]"
+        if (
+            not isinstance(column, Factor)
+            and sample.table.frame[name].dtype.kind not in "iuf"
+            and name not in sample.reading.labels
+        ):
+            yield f'{cell} <- suppressWarnings(as.numeric(sub(",", ".", {cell})))'
         if isinstance(column, Factor) and source.kind != "rds":
-            cell = f"d[[{quote_text(name)}]]"
             listed = (
                 len(column.levels) <= 8
                 and name not in sample.table.value_labels
@@ -120,12 +133,14 @@ def _read(study: Study) -> Iterator[str]:
             levels = f", c({', '.join(map(quote_text, column.levels))})" * listed
             yield f"{cell} <- {'as.logical' if column.levels == ('FALSE', 'TRUE') else 'factor'}({cell}{levels})"
     for name in (
-        {
-            name
-            for node in study.formula.tree.walk()
-            if node.is_call("poly")
-            for name in column_names(node)
-        }
+        sorted(
+            {
+                name
+                for node in study.formula.tree.walk()
+                if node.is_call("poly")
+                for name in column_names(node)
+            }
+        )
         if sample.dropped
         else ()
     ):
@@ -193,7 +208,10 @@ def _reported(study: Study) -> Iterator[str]:
 def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
     family, terms = study.outcome.family, []
     yield "# Step one: smooths and main effects, no interactions"
-    if not family.linear or any(r.effects.terms and r.correlated for r in study.formula.random):
+    if not family.linear or any(
+        np.tril(factor.free, -1).any()
+        for factor in (study.outcome.grouping.factors if study.outcome.grouping else ())
+    ):
         yield "# mgcv fits other families and correlated slopes a little differently: expect close, not equal"
     columns = {".y": in_r(study.formula.response, study)}
     for number, (name, rank) in enumerate(two_step.ranks.items(), 1):
@@ -209,8 +227,10 @@ def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
         yield f"d$.g{number} <- with(d, interaction({', '.join(str(in_r(atom, study)) for atom in random.group)}, drop = TRUE))"
         terms += [f's(.g{number}, bs = "re")'] * random.effects.intercept
         for index, term in enumerate(random.effects.terms, 1):
-            yield f"d$.r{number}.{index} <- model.matrix.lm(~ {_term(term, study)}, d, na.action = na.pass)[, 2]"
-            terms.append(f's(.g{number}, .r{number}.{index}, bs = "re")')
+            yield f"slopes <- model.matrix.lm(~ {_term(term, study)}, d, na.action = na.pass)"
+            for column in range(1, study.columns_of(term).shape[1] + 1):
+                yield f"d$.r{number}.{index}.{column} <- slopes[, {column + 1}]"
+                terms.append(f's(.g{number}, .r{number}.{index}.{column}, bs = "re")')
     function, method = (
         ("bam", "discrete = TRUE") if study.outcome.mixed and terms else ("gam", 'method = "REML"')
     )

@@ -362,7 +362,7 @@ def command(model: Model, run: Run) -> str:
         "check",
         f"./{data}" if data.startswith("-") and data != "-" else data,
         "--formula",
-        model.formula,
+        model.formula.replace("\t", " ").replace("\r", ""),
     ]
     for name, value in run.options.items():
         flag = "--term" if name == "terms" else f"--{name.replace('_', '-')}"

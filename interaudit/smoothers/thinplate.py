@@ -111,7 +111,7 @@ def _curved_directions(knots: Array, k: int) -> tuple[Array, Array]:
     """Curves of unit and independent wiggliness: (knots, k − 2) kernel weights, and their values."""
     count, width, times_kernel = len(knots), k + max(6, k // 2), _kernel(knots)
     if count <= max(DIRECT_KNOTS, width):
-        space = np.eye(count)
+        space: Array = np.eye(count)
     else:
         # The eigenvalues fall with the fourth power, so subspace iteration needs few rounds.
         space = np.polynomial.chebyshev.chebvander(

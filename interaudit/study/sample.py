@@ -11,7 +11,7 @@ from interaudit.data.columns import case_twins, read_column
 from interaudit.data.table import Reading, Table
 from interaudit.errors import InputError
 from interaudit.formula.evaluate import Evaluator
-from interaudit.formula.functions import column_nodes
+from interaudit.formula.functions import FACTOR_MAKERS, column_nodes, function_of
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula
 from interaudit.formula.values import Factor
@@ -32,8 +32,20 @@ class Sample:
     notes: tuple[str, ...]
 
 
-def reading_of(options: Options) -> Reading:
-    return Reading(options.na, options.not_na, options.decimal, options.sheet)
+def reading_of(tree: Node, options: Options, groups: Sequence[str]) -> Reading:
+    holders = [
+        n.children[-1] if n.kind == "binary" else n
+        for n in tree.walk()
+        if n.is_binary("|", "||") or function_of(n) in FACTOR_MAKERS
+    ]
+    labels = {node.value for holder in holders for node in holder.walk() if node.kind == "name"}
+    return Reading(
+        options.na,
+        options.not_na,
+        options.decimal,
+        options.sheet,
+        frozenset({*labels, *groups, options.cluster or ""} - {""}),
+    )
 
 
 def option_columns(options: Options) -> list[str]:
@@ -63,7 +75,7 @@ def draw_sample(
         if node.value not in names:
             raise node.error(table.unknown(node.value))
         only_labels[node.value] = as_labels and only_labels.get(node.value, True)
-    reading = reading_of(options)
+    reading = reading_of(formula.tree, options, groups)
     columns = {
         name: read_column(table, name, reading, as_labels)
         for name, as_labels in only_labels.items()
@@ -134,6 +146,6 @@ def _label_notes(table: Table, columns: dict[str, Array | Factor]) -> Iterator[s
         if isinstance(column, Factor) and (twins := case_twins(column.levels)):
             yield f"Levels of {name} that differ only in case count as different: {twins}."
         if name in table.nominal:
-            yield f"The file marks {name} as labeled categories, so it is a factor. as.numeric({name}) would number them."
+            yield f"The file marks {name} as labeled categories, so it is a factor. as.numeric({name}) would use its codes."
         elif len(table.value_labels.get(name, ())) > 2 and not isinstance(column, Factor):
             yield f"{name} has value labels and is used as a number. factor({name}) would make it categories."

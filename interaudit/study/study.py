@@ -115,7 +115,7 @@ def load_study(data: Data, text: str, options: Options, groups: Sequence[str] = 
         + option_columns(options)
         + [*groups]
     )
-    table = read_table(data, list(dict.fromkeys(wanted)), reading_of(options))
+    table = read_table(data, list(dict.fromkeys(wanted)), reading_of(tree, options, groups))
     formula = expand(tree, [name for name in table.names if name not in option_columns(options)])
     return bind(text, formula, draw_sample(table, formula, options, groups), options)
 

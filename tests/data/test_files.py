@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import interaudit
 from interaudit import InputError
-from tests.support import study, t, term
+from tests.support import ROOT, study, t, term
 
 FORMULA = "y ~ x * g + größe"
 CLEAN = study().head(60)[["y", "x", "g", "u"]].rename(columns={"u": "größe"})
@@ -154,7 +154,17 @@ def test_null_and_none_are_words(tmp_path):
         (TEXT.replace("y,x,g,größe", "y,x,g,größe,x", 1), "More than one column"),
         (TEXT + "1,2,low,4,5,6\n", "Line 62 has more cells"),
         (TEXT + '1,2,"low\n', "never closed"),
-        (TEXT + "9,9,Total,9\n", "summary"),
+        (TEXT + "{},{},Total (all),{}\n".format(*CLEAN.sum(numeric_only=True)), "summary"),
+        (with_cell("g", "Q", (3, 9)).replace(",Q,", ',"a,', 1).replace(",Q,", ',b",'), "swallows"),
+        (with_cell("x", "gone").replace("gone,", ""), "Line 5 has fewer cells"),
+        (
+            CLEAN.assign(y=range(60), x=["980", "1.060"] * 30, größe=1).to_csv(
+                index=False, sep=";"
+            ),
+            "--decimal",
+        ),
+        (CLEAN.assign(x=["none", 10, 20] * 20).to_csv(index=False), "'none'"),
+        (CLEAN.assign(x=[1, 2, 3] * 19 + [998, 999, 1]).to_csv(index=False), "--na 999"),
         (CLEAN.assign(x=[f"1,{i:03}" for i in range(60)]).to_csv(index=False), "--decimal"),
         (CLEAN.assign(x=[f"{i}%" for i in range(60)]).to_csv(index=False), "plain numbers"),
         (CLEAN.assign(x=1).to_csv(index=False), "constant"),
@@ -165,6 +175,34 @@ def test_null_and_none_are_words(tmp_path):
 def test_what_could_be_misread_is_refused(content, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         audit_bytes(tmp_path, content)
+
+
+def test_group_codes_that_look_like_numbers_stay_apart(tmp_path):
+    content = CLEAN.assign(id=[f"1.{i % 10 + 1}" for i in range(60)]).to_csv(index=False)
+    assert audit_bytes(tmp_path, content, "y ~ x * g + (1|id)").model.groups == {"id": 10}
+
+
+def test_thousands_points_under_a_declared_decimal_comma(tmp_path):
+    frame = CLEAN.assign(x=(1000 + 100 * CLEAN.x).round().astype(int))
+    content = frame.assign(x=[f"{x:,}".replace(",", ".") for x in frame.x]).to_csv(
+        index=False, sep=";", decimal=","
+    )
+    assert t(audit_bytes(tmp_path, content, decimal=",").interactions[0].reported) == pytest.approx(
+        t(term(frame, FORMULA).reported)
+    )
+
+
+def test_what_r_stores_with_a_column():
+    path, plain = ROOT / "tests/reference/attributes.rds", study().head(60)
+    summed = term(path, "y ~ scaled * summed").reported.coefficients
+    assert [c.name for c in summed] == ["scaled:summed1", "scaled:summed2"]
+    assert summed[0].statistic == pytest.approx(
+        t(term(plain, "y ~ x * g", contrasts="sum").reported)
+    )
+    assert term(path, "y ~ scaled * ranked").reported.coefficients[0].name == "scaled:ranked.L"
+    assert interaudit.audit(path, "y ~ rating * region", checks=[]).model.dropped_because == {
+        "missing rating": 10
+    }
 
 
 def test_the_users_frame_is_left_alone():

@@ -54,6 +54,9 @@ def test_random_terms():
         ("y ~ x * C(g, Treatment(reference='low'))", "y ~ x * relevel(as.factor(g), 'low')"),
         ("y ~ center(x) * Q('z')", "y ~ scale(x, scale = FALSE) * `z`"),
         ("y ~ x * C(g, Sum)", "y ~ x * C(g, contr.sum)"),
+        ("y ~ x * C(h, levels=['b', 'a'])", "y ~ x * (h == 'a')"),
+        ("y ~ x * I(g %in% c('low', 'Mid'))", "y ~ x * ifelse(g != 'high', 'yes', 'no')"),
+        ("y ~ x * as.integer(u)", "y ~ x * cut(u, c(0, 1, 2, 3, 4), labels = FALSE)"),
         ("y ~ median_split(x) * z", "y ~ I(x > median(x)) * z"),
     ],
 )

@@ -19,6 +19,11 @@ write.csv(rapply(d, function(column) round(column, 4), "numeric", how = "replace
 d <- read.csv("study.csv", stringsAsFactors = TRUE)
 d$g <- factor(d$g, c("high", "low", "Mid"))  # the order of an English locale
 
+stored <- with(head(d, 60), data.frame(y, summed = g, ranked = ordered(g), region = factor(rep(c("EU", "NA"), 30))))
+stored$scaled <- scale(d$x[1:60]); contrasts(stored$summed) <- contr.sum(3)
+stored$rating <- structure(rep(c(1:5, 9), 10), na_values = 9, class = c("haven_labelled_spss", "haven_labelled", "double"))
+saveRDS(structure(stored, class = c("tbl_df", "tbl", "data.frame")), "attributes.rds")
+
 table_of <- function(fit, covariance = vcov(fit)) {
   estimate <- if (inherits(fit, "merMod")) fixef(fit) else na.omit(coef(fit))
   freedom <- if (inherits(fit, "lmerModLmerTest")) coef(summary(fit))[, "df"]
