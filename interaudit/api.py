@@ -184,7 +184,7 @@ def audit(
         restated = restate(data, options)
         data, formula, options = restated.frame, restated.formula, restated.options
     study = load_study(data, _formula(formula), Options.of(options))
-    with _threads(study):
+    with limited_threads(study):
         findings = run_audit(study, progress, restated.estimator(study) if restated else None)
     return AuditResult(findings.model, findings.interactions, _run(study), findings, _inputs(data))
 
@@ -194,7 +194,7 @@ def shape(
 ) -> ShapeResult:
     """Describe one variable's main effect; with `by`, also one curve for each level of that column."""
     study = load_study(data, _formula(formula), Options.of(options), [by] if by else [])
-    with _threads(study):
+    with limited_threads(study):
         found = survey(study, variable, by)
     return ShapeResult(
         describe_model(study, None, converged=True), found, _run(study), _inputs(data)
@@ -258,6 +258,6 @@ _controller = cache(ThreadpoolController)
 
 
 @contextmanager
-def _threads(study: Study) -> Iterator[None]:
+def limited_threads(study: Study) -> Iterator[None]:
     with _controller().limit(limits=1 if study.rows < THREADED_ROWS else None, user_api="blas"):
         yield

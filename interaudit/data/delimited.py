@@ -22,7 +22,11 @@ RARE = 0.05
 def read_delimited(
     raw: bytes, wanted: Sequence[str], reading: Reading
 ) -> tuple[pd.DataFrame, Source]:
-    decoded = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # Not best(): it prefers cp1252 for valid UTF-8 whose only unusual sign is a minus.
+    readings = charset_normalizer.from_bytes(
+        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    )
+    decoded = min(readings, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(
             "The file is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as CSV in UTF-8, or give it its proper extension."

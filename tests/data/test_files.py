@@ -76,6 +76,18 @@ def test_other_formats(kind, tmp_path):
         term(path, FORMULA)
 
 
+def test_utf8_whose_only_unusual_sign_is_a_minus(tmp_path):
+    content = (
+        CLEAN[["y", "x", "g"]]
+        .assign(date="2024-03-05")
+        .to_csv(index=False, sep="\t")
+        .replace("\t-", "\t\u2212")
+    )
+    assert t(audit_bytes(tmp_path, content, "y ~ x * g").interactions[0].reported) == pytest.approx(
+        t(term(CLEAN, "y ~ x * g").reported)
+    )
+
+
 def test_standard_input(command, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(TEXT.encode())))
     assert "60 rows used" in command("check", "-", "--formula", FORMULA, "--checks", "none")[1]
