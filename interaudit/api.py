@@ -26,8 +26,8 @@ from interaudit.shapes.survey import Shape, survey
 from interaudit.study.study import Study, load_study
 from interaudit.version import __version__
 
-# Below this, threads cost more than they save, and their number would change the last digits.
-THREADED_ROWS = 100_000
+# With fewer rows and crossed cells than this, threads cost more than they save.
+THREADED_SIZE = 100_000
 
 
 @dataclass(frozen=True)
@@ -259,5 +259,7 @@ _controller = cache(ThreadpoolController)
 
 @contextmanager
 def limited_threads(study: Study) -> Iterator[None]:
-    with _controller().limit(limits=1 if study.rows < THREADED_ROWS else None, user_api="blas"):
+    grouping = study.outcome.grouping
+    size = study.rows + (grouping.lead_total * grouping.rest_size if grouping else 0)
+    with _controller().limit(limits=1 if size < THREADED_SIZE else None, user_api="blas"):
         yield

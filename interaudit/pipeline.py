@@ -68,8 +68,11 @@ def run_audit(
 
     try:
         announce("Fitting the model")
-        reported = fit_reported(study.outcome, study.basis.columns, study.wants_robust_errors)
-        study = replace(study, outcome=reported.working.outcome)  # carries an estimated dispersion
+        fitted = fit_reported(study.outcome, study.basis.columns, study.wants_robust_errors)
+        study, reported = (
+            replace(study, outcome=fitted.working.outcome),
+            fitted,
+        )  # carries an estimated dispersion
         announce("Fitting the curves")
         basis = settle_basis(study, reported.working)
     except FitError as error:

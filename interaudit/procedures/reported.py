@@ -18,9 +18,22 @@ SINGULAR = 1e-3
 class Reported:
     """`working` is the fit as a linear model. A GLMM's estimates come from `maximum` instead."""
 
-    working: Fit
+    outcome: Outcome
+    columns: Array
     maximum: Maximum | None
     robust: bool
+
+    @cached_property
+    def working(self) -> Fit:
+        if self.maximum is None:
+            return fit(self.outcome, [self.columns])
+        if self.maximum.laplace is None:
+            return self.maximum.plain
+        return fit(
+            replace(self.outcome, family=self.maximum.family),
+            [self.columns],
+            start=self.maximum.plain,
+        )
 
     @cached_property
     def _hessian(self) -> Array | None:
@@ -61,18 +74,11 @@ class Reported:
 
 
 def fit_reported(outcome: Outcome, columns: Array, robust: bool = False) -> Reported:
-    if outcome.family.linear:
-        working = fit(outcome, [columns])
-        if working.scale < 1e-13 * working.response.var():
-            raise InputError(
-                "The predictors reproduce the response exactly, so nothing can be tested. Check that it was not computed from them."
-            )
-        return Reported(working, None, robust)
-    maximum = maximize(outcome, columns)
-    if maximum.laplace is None:
-        return Reported(maximum.plain, maximum, robust)
-    return Reported(
-        fit(replace(outcome, family=maximum.family), [columns], start=maximum.plain),
-        maximum,
-        robust,
-    )
+    if not outcome.family.linear:
+        return Reported(outcome, columns, maximize(outcome, columns), robust)
+    reported = Reported(outcome, columns, None, robust)
+    if reported.working.scale < 1e-13 * reported.working.response.var():
+        raise InputError(
+            "The predictors reproduce the response exactly, so nothing can be tested. Check that it was not computed from them."
+        )
+    return reported

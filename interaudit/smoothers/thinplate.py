@@ -1,19 +1,21 @@
 """Thin-plate regression splines in one variable (Wood 2003), as ridge-penalized columns.
 
 The basis spans the k leading eigenvectors of the kernel |xᵢ − xⱼ|³ over the distinct values. A
-product with that kernel is four running sums, so neither building nor evaluating it is quadratic.
+product with that kernel comes from running sums, so neither building nor evaluating it is quadratic.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
 
 import numpy as np
 
-from interaudit.arrays import Array, row_chunks
+from interaudit.arrays import Array, Columns, row_chunks
+from interaudit.model.metric import Metric
 
 MAX_KNOTS = 2000  # as in mgcv
-DIRECT_KNOTS, DENSE_KNOTS = 32, 300
+SAMPLED_POINTS = 2 * MAX_KNOTS
+RUN = 32
 
 
 @dataclass(frozen=True)
@@ -43,57 +45,65 @@ class ThinPlate:
             np.linspace(0, len(points) - 1, min(len(points), knots)).round().astype(int)
         ]
         self._weights, curves = _curved_directions(self._knots, min(k, len(points)))
+        self._line = np.zeros((2, curves.shape[1]))
+        sample, shares = points, counts / len(values.position)
+        if len(points) > SAMPLED_POINTS:  # taking out any nearly right line leaves the fit the same
+            quantiles = (np.arange(SAMPLED_POINTS) + 0.5) / SAMPLED_POINTS
+            sample, shares = (
+                points[np.searchsorted(shares.cumsum(), quantiles)],
+                np.full(SAMPLED_POINTS, 1 / SAMPLED_POINTS),
+            )
         if len(self._knots) < len(points):
-            curves = self._cubics(points)
+            curves = self._evaluate(sample)
 
-        line = np.column_stack([np.ones(len(points)), points])
-        weighted = line * counts[:, None]
-        self._line = np.linalg.solve(weighted.T @ line, weighted.T @ curves)
-        gram = np.zeros((curves.shape[1],) * 2)
-        for rows in row_chunks(len(curves), 4 * curves.shape[1]):
-            curves[rows] -= line[rows] @ self._line
-            gram += curves[rows].T @ (curves[rows] * counts[rows, None])
-        sizes, directions = np.linalg.eigh(gram / len(values.position))
-        self._rotation = directions[:, ::-1] / np.sqrt(sizes[-1])
-        for rows in row_chunks(len(curves), 4 * curves.shape[1]):
-            curves[rows] = curves[rows] @ self._rotation
+        line = np.column_stack([np.ones(len(sample)), sample])
+        gram = Metric(shares).raw_gram(Columns([line, curves]))
+        straight = np.linalg.solve(gram[:2, :2], gram[:2, 2:])
+        sizes, directions = np.linalg.eigh(gram[2:, 2:] - gram[2:, :2] @ straight)
+        rotation = directions[:, ::-1] / np.sqrt(sizes[-1])
+        self._weights, self._line = self._weights @ rotation, straight @ rotation
+        curves = (
+            curves @ rotation - line @ self._line if sample is points else self._evaluate(points)
+        )
         self.columns: Array = curves.take(values.position, axis=0)
 
     def _standard(self, values: Array) -> Array:
         return np.asarray((values - self._center) / self._spread)
 
-    @cached_property
-    def _pieces(self) -> Array:
-        return _cubic_pieces(self._knots, self._weights)
-
-    def _cubics(self, points: Array) -> Array:
-        curves = np.empty((len(points), self._weights.shape[1]))
+    def _evaluate(self, points: Array) -> Array:
+        """The curves at standardized points in rising order."""
+        pieces = _cubic_pieces(self._knots, self._weights).swapaxes(0, 1).copy()
+        pieces[:, 2:] -= self._line[::-1]
+        sizes = np.diff(np.searchsorted(points, self._knots), prepend=0, append=len(points))
+        owner, curves = (
+            np.repeat(np.arange(len(pieces)), sizes),
+            np.empty((len(points), pieces.shape[2])),
+        )
         for rows in row_chunks(len(curves), 4 * curves.shape[1]):
-            pieces = self._pieces.take(
-                np.searchsorted(self._knots, points[rows], side="right"), axis=1
+            np.matmul(
+                _powers(points[rows])[:, None],
+                pieces.take(owner[rows], axis=0),
+                out=curves[rows, None],
             )
-            curves[rows] = _horner(pieces, points[rows])
         return curves
 
     def at(self, values: Array) -> Array:
-        points = self._standard(values)
-        return np.asarray(
-            (self._cubics(points) - self._line[0] - np.outer(points, self._line[1]))
-            @ self._rotation
-        )
+        """The columns at values in rising order."""
+        return self._evaluate(self._standard(values))
 
 
-def _horner(pieces: Array, points: Array) -> Array:
-    total = pieces[0].copy()
-    for coefficients in pieces[1:]:
-        total *= points[:, None]
-        total += coefficients
-    return np.asarray(total)
+def _powers(x: Array) -> Array:
+    return np.stack([x * x * x, x * x, x, np.ones_like(x)], axis=-1)
+
+
+def _expansion(knots: Array) -> Array:
+    """The four coefficients of (x − knot)³, highest power first."""
+    return np.stack([np.ones_like(knots), -3 * knots, 3 * knots**2, -(knots**2) * knots])
 
 
 def _cubic_pieces(knots: Array, weights: Array) -> Array:
     """Σⱼ weightsⱼ |x − knotⱼ|³ as (4, knots + 1, d) polynomial coefficients between knots."""
-    powers = np.stack([np.ones_like(knots), -3 * knots, 3 * knots**2, -(knots**2) * knots])
+    powers = _expansion(knots)
     pieces = np.empty((4, len(knots) + 1, weights.shape[1]))
     pieces[:, 0] = -powers @ weights
     np.multiply(2 * powers[:, :, None], weights, out=pieces[:, 1:])
@@ -101,22 +111,38 @@ def _cubic_pieces(knots: Array, weights: Array) -> Array:
 
 
 def _kernel(knots: Array) -> Callable[[Array], Array]:
-    if len(knots) > DENSE_KNOTS:
-        return lambda weights: _horner(_cubic_pieces(knots, weights)[:, 1:], knots)
-    distances = np.abs(knots[:, None] - knots)
-    return (distances * distances * distances).dot
+    """Products with |xᵢ − xⱼ|³: directly within runs of knots, by their moments between runs."""
+    runs = np.append(knots, np.zeros(-len(knots) % RUN)).reshape(-1, RUN)
+    distances = np.abs(runs[:, :, None] - runs[:, None, :])
+    near, moments = distances * distances * distances, _expansion(runs).swapaxes(0, 1)
+    powers = _powers(runs)
+
+    def times(weights: Array) -> Array:
+        padded = np.zeros((runs.size, weights.shape[1]))
+        padded[: len(knots)] = weights
+        padded = padded.reshape(*runs.shape, -1)
+        own = moments @ padded
+        so_far = own.cumsum(axis=0)
+        return np.asarray(near @ padded + powers @ (2 * so_far - own - so_far[-1])).reshape(
+            runs.size, -1
+        )[: len(knots)]
+
+    return times
+
+
+@lru_cache(maxsize=4)
+def _cosines(count: int, width: int) -> Array:
+    return np.asarray(np.cos(np.outer((np.arange(count) + 0.5) * np.pi / count, np.arange(width))))
 
 
 def _curved_directions(knots: Array, k: int) -> tuple[Array, Array]:
     """Curves of unit and independent wiggliness: (knots, k − 2) kernel weights, and their values."""
     count, width, times_kernel = len(knots), k + max(6, k // 2), _kernel(knots)
-    if count <= max(DIRECT_KNOTS, width):
+    if count <= max(2 * RUN, width):
         space: Array = np.eye(count)
     else:
         # The eigenvalues fall with the fourth power, so subspace iteration needs few rounds.
-        space = np.polynomial.chebyshev.chebvander(
-            np.cos((np.arange(count) + 0.5) * np.pi / count), width - 1
-        )
+        space = _cosines(count, width)
         for _ in range(3):
             space = np.linalg.qr(times_kernel(space))[0]
     image = times_kernel(space)

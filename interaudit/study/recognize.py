@@ -19,28 +19,29 @@ IDENTIFIER = re.compile(
 )
 
 
-def typed_products(table: Array, tolerances: Sequence[float]) -> Iterator[tuple[int, int, int]]:
+def typed_products(
+    columns: Sequence[Array], tolerances: Sequence[float]
+) -> Iterator[tuple[int, int, int]]:
     """Each column that is the product of two others, whatever their centering, with those two.
 
     A column's tolerance is the share of it that may be left unexplained; 0 rules it out.
     """
-    rows, count = table.shape
-    if rows < 12 or not any(tolerances):
+    if not any(tolerances) or (rows := len(columns[0])) < 12:
         return
     # Extreme rows go in, so that a rare dummy is not constant in the probe.
-    probe = np.unique(
-        [
-            *np.linspace(0, rows - 1, PROBE_ROWS).astype(int),
-            *table.argmax(axis=0),
-            *table.argmin(axis=0),
-        ]
-    )
-    table, allowed = (table - table.mean(axis=0)) / table.std(axis=0), np.array(tolerances)
-    small = table[probe]
-    for a, b in combinations_with_replacement(range(count), 2):
+    extremes = [row for column in columns for row in (column.argmin(), column.argmax())]
+    probe = np.append(np.arange(0, rows, -(-rows // PROBE_ROWS)), extremes)
+    small, allowed = _standardized([column[probe] for column in columns]), np.array(tolerances)
+    for a, b in combinations_with_replacement(range(len(columns)), 2):
         for target in np.flatnonzero(_unexplained(small[:, a], small[:, b], small) < 5 * allowed):
-            if _unexplained(table[:, a], table[:, b], table[:, [target]])[0] < allowed[target]:
+            whole = _standardized([columns[a], columns[b], columns[target]])
+            if _unexplained(whole[:, 0], whole[:, 1], whole[:, 2:])[0] < allowed[target]:
                 yield int(target), a, b
+
+
+def _standardized(columns: Sequence[Array]) -> Array:
+    table = np.array(columns)
+    return np.asarray((table.T - table.mean(axis=1)) / table.std(axis=1))
 
 
 def _unexplained(a: Array, b: Array, targets: Array) -> Array:

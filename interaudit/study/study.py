@@ -76,7 +76,11 @@ class Study:
 
     @cached_property
     def sorted_values(self) -> dict[str, Values]:
-        return {name: Values.of(x) for name, x in self.variables.smoothed.items()}
+        return {
+            name: v.ordered
+            for name, v in self.variables.by_name.items()
+            if v.ordered and v.values is not None
+        }
 
     @cached_property
     def distinct_points(self) -> int:

@@ -21,6 +21,7 @@ from interaudit.formula.terms import Formula, Term
 from interaudit.formula.values import Factor, Numbers, Value
 from interaudit.options import Options
 from interaudit.prose import counted, listing
+from interaudit.smoothers.thinplate import Values
 from interaudit.study import recognize
 from interaudit.study.sample import Sample
 
@@ -35,8 +36,12 @@ class Variable:
 
     node: Node
     values: Array | None
-    distinct: int
+    ordered: Values | None
     atoms: tuple[Node, ...]
+
+    @property
+    def distinct(self) -> int:
+        return len(self.ordered.distinct) if self.ordered else 0
 
     @property
     def name(self) -> str:
@@ -206,10 +211,11 @@ def find_variables(
     by_name, owner = {}, {}
     for source in dict.fromkeys(sources.values()):
         atoms = tuple(atom for atom in sources if sources[atom] == source)
-        distinct = len(np.unique(values[source])) if source in values else 0
+        ordered = Values.of(values[source]) if source in values else None
+        distinct = len(ordered.distinct) if ordered else 0
         smooth = distinct >= 3 and (source not in groups or bool(interacting.intersection(atoms)))
         variable = Variable(
-            scales.get(source, atoms[0]), values[source] if smooth else None, distinct, atoms
+            scales.get(source, atoms[0]), values[source] if smooth else None, ordered, atoms
         )
         by_name[variable.name] = variable
         owner.update(dict.fromkeys(atoms, variable.name))
@@ -247,14 +253,9 @@ def _typed_products(
         owners += [atom] * block.shape[1]
         columns += list(block.T)
         tolerances += [recognize.ROUNDED if rounded else recognize.EXACT * typed] * block.shape[1]
-    matches = (
-        [
-            tuple(owners[i] for i in match)
-            for match in recognize.typed_products(np.column_stack(columns), tolerances)
-        ]
-        if columns
-        else []
-    )
+    matches = [
+        tuple(owners[i] for i in match) for match in recognize.typed_products(columns, tolerances)
+    ]
 
     def expanded(atom: Node) -> tuple[Node, ...]:
         return (
