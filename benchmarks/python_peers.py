@@ -1,4 +1,4 @@
-"""The Python peers. Each fits a table and gives the number to compare; speed.py runs them in their own process.
+"""The Python peers. Each fits a table, in its own process, and gives the number to compare.
 
 python python_peers.py PEER DATA.csv FORMULA FAMILY
 """

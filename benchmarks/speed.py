@@ -132,7 +132,9 @@ class Bench:
         )
 
     def fit_jobs(self):
-        """Title, data, formula, options, whether the fit is additive, R's calls and the Python peers."""
+        """Title, data, formula, options, whether the fit is additive, R's calls and the
+        Python peers.
+        """
         smooths = "y ~ s(x) + s(z)"
         for rows in (100, 1000, 100_000):
             calls = {
@@ -178,7 +180,10 @@ class Bench:
                 ["mixedlm", "gpboost"],
             )
         if self.cases:
-            call = "bam(flp ~ s(ls) + s(wl_c) + s(sn, k = 6) + s(word, bs = 're') + s(sent, bs = 're') + s(subj, bs = 're'), data = d, discrete = TRUE)"
+            call = (
+                "bam(flp ~ s(ls) + s(wl_c) + s(sn, k = 6) + s(word, bs = 're') + s(sent, bs = "
+                "'re') + s(subj, bs = 're'), data = d, discrete = TRUE)"
+            )
             yield "Additive mixed, uighur", *self.case("uighur"), True, {"bam": call}, []
             for name, kind in (
                 ("esm_slopes", "LMM"),
@@ -196,7 +201,9 @@ class Bench:
                 )
 
     def fits(self):
-        yield "| Fit | Ours | Peers | Ratio to the fastest with the same answer |\n|---|---|---|---|"
+        yield (
+            "| Fit | Ours | Peers | Ratio to the fastest with the same answer |\n|---|---|---|---|"
+        )
         for title, path, formula, options, additive, calls, others in self.fit_jobs():
             frame, family = (
                 pd.read_csv(path, keep_default_na=False),
@@ -231,13 +238,19 @@ class Bench:
                 else f"{name} {r[0]:.3f} s{' (another answer)' * (name not in same)}"
                 for name, r in found.items()
             ]
-            yield f"| {title} | {ours:.3f} s | {', '.join(cells)} | {f'{min(same.values()) / ours:.1f}' if same else '–'} |"
+            yield (
+                f"| {title} | {ours:.3f} s | {', '.join(cells)} | "
+                f"{f'{min(same.values()) / ours:.1f}' if same else '–'} |"
+            )
 
     def parts(self):
         yield "| Work, in process | Ours | R | Ratio |\n|---|---|---|---|"
 
         def row(title, ours, theirs, unit=1):
-            return f"| {title} | {1000 * ours / unit:.3g} ms | {1000 * theirs:,.3g} ms | {theirs * unit / ours:,.1f} |"
+            return (
+                f"| {title} | {1000 * ours / unit:.3g} ms | {1000 * theirs:,.3g} ms | "
+                f"{theirs * unit / ours:,.1f} |"
+            )
 
         def added(data, formula, check, **options):
             return (
@@ -269,7 +282,10 @@ class Bench:
                 999,
             )
             diary = pd.read_csv(path := self.case("esm_slopes")[0])
-            loop = "mean(sapply(split(d, d$subj), function(p) sum(gam(cheerful ~ s(day, k = min(10, length(unique(p$day)))), data = p, method = 'REML')$edf)))"
+            loop = (
+                "mean(sapply(split(d, d$subj), function(p) sum(gam(cheerful ~ s(day, k = "
+                "min(10, length(unique(p$day)))), data = p, method = 'REML')$edf)))"
+            )
             whole, without = (
                 best_time(
                     lambda by=by: interaudit.shape(diary, "cheerful ~ day + (1|subj)", "day", by)
@@ -285,7 +301,10 @@ class Bench:
                 whole,
                 theirs,
             )
-        yield f"| The smoothers check, 1,000 rows | {1000 * added(small, 'y ~ x * z', 'smoothers'):.0f} ms | – | – |"
+        yield (
+            "| The smoothers check, 1,000 rows | "
+            f"{1000 * added(small, 'y ~ x * z', 'smoothers'):.0f} ms | – | – |"
+        )
 
     def check(self, path, formula, *more):
         return process(
@@ -299,8 +318,15 @@ class Bench:
             min(self.check(small, "y ~ x * z")[0] for _ in range(3)),
             self.by_hand("1000", 999)[0],
         )
-        yield f"| Default `check`, 1,000 rows; R with 999 replicates | {ours:.2f} s | {theirs:.1f} s | {theirs / ours:.1f} |"
-        yield f"| The same with `--html` | {min(self.check(small, 'y ~ x * z', '--html', '-')[0] for _ in range(3)):.2f} s | – | – |"
+        yield (
+            f"| Default `check`, 1,000 rows; R with 999 replicates | {ours:.2f} s | {theirs:.1f} "
+            f"s | {theirs / ours:.1f} |"
+        )
+        yield (
+            "| The same with `--html` | "
+            f"{min(self.check(small, 'y ~ x * z', '--html', '-')[0] for _ in range(3)):.2f} s | "
+            "– | – |"
+        )
         for name in [
             name
             for name in ("uighur", "poems", "toenail", "verbagg", "beginning_readers")
@@ -313,8 +339,12 @@ class Bench:
                 ],
                 self.by_hand(name)[0],
             )
-            yield f"| Default `check`, {name}; R with no simulation | {ours:.2f} s | {theirs:.1f} s | {theirs / ours:.1f} |"
-        yield f"| `--help` | {min(process(sys.executable, '-m', 'interaudit', '--help')[0] for _ in range(5)):.2f} s | – | – |"
+            yield (
+                f"| Default `check`, {name}; R with no simulation | {ours:.2f} s | {theirs:.1f} "
+                f"s | {theirs / ours:.1f} |"
+            )
+        helping = min(process(sys.executable, "-m", "interaudit", "--help")[0] for _ in range(5))
+        yield (f"| `--help` | {helping:.2f} s | – | – |")
 
     def scaling(self):
         yield "| Default `check`, crossed mixed model | Seconds | Peak memory |\n|---|---|---|"

@@ -1,4 +1,4 @@
-"""The simulation of Failenschmid and colleagues (2025), rerun through interaudit.shape.
+"""The simulation of Failenschmid and colleagues, rerun through interaudit.shape.
 
 Four processes with dynamic errors are simulated by Euler–Maruyama and measured with standard normal
 noise. The design is the paper's: error variances of 0.5, 1 and 2, half or all of the period, and

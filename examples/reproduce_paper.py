@@ -1,4 +1,6 @@
-"""Tables 2 and 3 of Matuschek and Kliegl (2018), rerun through interaudit beside the published values."""
+"""Tables 2 and 3 of Matuschek and Kliegl (2018), rerun through interaudit beside the
+published values.
+"""
 
 import numpy as np
 import pandas as pd
@@ -42,7 +44,9 @@ def statistic(data, formula, test):
 
 
 def table_2(runs=20, seed=1):
-    """The paper shows one data set of 5,000 rows, so the comparison is with our spread over several."""
+    """The paper shows one data set of 5,000 rows, so the comparison is with our spread over
+    several.
+    """
     rng = np.random.default_rng(seed)
     found = [
         coefficient(draw(rng, "x^2", 5000, share=1 / 2), "y ~ x * z", "reported")
@@ -86,7 +90,8 @@ if __name__ == "__main__":
         checks=[],
     ).interactions[0]
     print(
-        f"\nTable 2, ANOVA: F = {anova.reported.f_statistic:.1f} (published 69.03), verdict {anova.verdict}"
+        f"\nTable 2, ANOVA: F = {anova.reported.f_statistic:.1f} (published 69.03), verdict "
+        f"{anova.verdict}"
     )
     print("\nTable 3: mean t of the interaction")
     print(table_3().round(3).to_string())

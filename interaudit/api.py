@@ -15,11 +15,12 @@ import scipy
 from threadpoolctl import ThreadpoolController
 
 from interaudit import verdict
+from interaudit.describe import describe_model
 from interaudit.errors import PASSED, FitError, InputError
 from interaudit.fitted import is_fitted, restate
 from interaudit.options import FINDINGS, VERDICTS, Options, names_among, texts
 from interaudit.output import PathLike, check_destinations, write_whole
-from interaudit.pipeline import Findings, Progress, describe_model, run_audit
+from interaudit.pipeline import Findings, Progress, run_audit
 from interaudit.report.entry import Entry
 from interaudit.results import SCHEMA_VERSION, Interaction, Model, Run, plain
 from interaudit.shapes.survey import Shape, survey
@@ -45,7 +46,8 @@ class AuditResult:
             if item.term.replace(" ", "") == term.replace(" ", ""):
                 return item
         raise KeyError(
-            f"No term {term!r} was audited. The terms are: {', '.join(i.term for i in self.interactions)}."
+            f"No term {term!r} was audited. The terms are: "
+            f"{', '.join(i.term for i in self.interactions)}."
         )
 
     def __iter__(self) -> Iterator[Interaction]:
@@ -91,7 +93,10 @@ class AuditResult:
         return pd.DataFrame(rows)
 
     def step_one_residuals(self) -> "pd.Series":
-        """What the additive model leaves, indexed by row or line number. For other families, working residuals."""
+        """What the additive model leaves, indexed by row or line number.
+
+        For other families, working residuals.
+        """
         if self._findings.two_step is None:
             raise FitError(self.interactions[0].sentence)
         sample = self._findings.study.sample
@@ -192,7 +197,8 @@ def audit(
 def shape(
     data: Any, formula: str, variable: str, by: str | None = None, **options: Any
 ) -> ShapeResult:
-    """Describe one variable's main effect; with `by`, also one curve for each level of that column."""
+    """Describe one variable's main effect; with `by`, also one curve for each level
+    of that column."""
     study = load_study(data, _formula(formula), Options.of(options), [by] if by else [])
     with limited_threads(study):
         found = survey(study, variable, by)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+QUICK_LOOK = 200
 CHUNK_CELLS = 250_000  # small enough to stay in the processor's cache
 
 
@@ -81,3 +82,15 @@ def row_products(left: Array, right: Array) -> Array:
 
 def is_binary(values: Array) -> bool:
     return bool(((values == values.min()) | (values == values.max())).all())
+
+
+def is_monotone_in(values: Array, other: Array) -> bool:
+    """Whether values are a rising or falling function of the other variable."""
+    if len(values) > QUICK_LOOK and not is_monotone_in(values[:QUICK_LOOK], other[:QUICK_LOOK]):
+        return False
+    order = np.argsort(other, kind="stable")
+    steps = np.diff(values[order])
+    return bool(
+        ((steps >= 0).all() or (steps <= 0).all())
+        and (steps[np.diff(other[order]) == 0] == 0).all()
+    )

@@ -1,4 +1,7 @@
-"""The command line: arguments and exit codes. The numerical libraries load only when there is work."""
+"""The command line: arguments and exit codes.
+
+The numerical libraries load only when there is work.
+"""
 
 import os
 import shlex
@@ -21,21 +24,49 @@ Command = Callable[..., int]
 
 
 def model_options(command: Command) -> Command:
-    for option in reversed([
-        click.option("--family", metavar="NAME", help=f"{', '.join(FAMILY_LINKS)}. [default: gaussian]"),
-        click.option("--link", metavar="NAME", help="The link function, if not the family's usual one."),
-        click.option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
-        click.option("--weight-type", metavar="TYPE", help=f"{', '.join(WEIGHT_TYPES)}."),
-        click.option("--contrasts", metavar="CODING", help="treatment or sum, for all factors. [default: treatment]"),
-        click.option("--alpha", type=float, help="The significance level for each term. [default: 0.05]"),
-        click.option("--k", type=int, help="The splines' starting basis size. [default: 10]"),
-        click.option("--na", multiple=True, metavar="TEXT", help="A further code for missing values. Repeatable."),
-        click.option("--not-na", multiple=True, metavar="TEXT", help="A value that only looks like such a code. Repeatable."),
-        click.option("--decimal", metavar="MARK", help="The decimal mark, where the file leaves it open."),
-        click.option("--sheet", metavar="NAME", help="A spreadsheet's sheet, by name or number."),
-        click.option("--html", metavar="PATH", help="Write the full report. - is standard output."),
-        click.option("--json", metavar="PATH", help="Write the results as JSON."),
-    ]):  # fmt: skip
+    for option in reversed(
+        [
+            click.option(
+                "--family", metavar="NAME", help=f"{', '.join(FAMILY_LINKS)}. [default: gaussian]"
+            ),
+            click.option(
+                "--link", metavar="NAME", help="The link function, if not the family's usual one."
+            ),
+            click.option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
+            click.option("--weight-type", metavar="TYPE", help=f"{', '.join(WEIGHT_TYPES)}."),
+            click.option(
+                "--contrasts",
+                metavar="CODING",
+                help="treatment or sum, for all factors. [default: treatment]",
+            ),
+            click.option(
+                "--alpha", type=float, help="The significance level for each term. [default: 0.05]"
+            ),
+            click.option("--k", type=int, help="The splines' starting basis size. [default: 10]"),
+            click.option(
+                "--na",
+                multiple=True,
+                metavar="TEXT",
+                help="A further code for missing values. Repeatable.",
+            ),
+            click.option(
+                "--not-na",
+                multiple=True,
+                metavar="TEXT",
+                help="A value that only looks like such a code. Repeatable.",
+            ),
+            click.option(
+                "--decimal", metavar="MARK", help="The decimal mark, where the file leaves it open."
+            ),
+            click.option(
+                "--sheet", metavar="NAME", help="A spreadsheet's sheet, by name or number."
+            ),
+            click.option(
+                "--html", metavar="PATH", help="Write the full report. - is standard output."
+            ),
+            click.option("--json", metavar="PATH", help="Write the results as JSON."),
+        ]
+    ):
         command = option(command)
     return command
 
@@ -109,7 +140,8 @@ def check(
     options, destinations = _sorted_out(arguments)
     if (data is None) != (formula is None) or (data is not None and config is not None):
         raise click.UsageError(
-            'Give a data file with --formula "y ~ x * z", or neither to use interaudit.toml or --config.'
+            'Give a data file with --formula "y ~ x * z", or neither to use interaudit.toml or '
+            "--config."
         )
     settings = Path(config or "interaudit.toml")
     jobs = (

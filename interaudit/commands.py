@@ -104,7 +104,10 @@ def _audit(job: Job) -> api.AuditResult:
 def _deliver(
     summary: RenderableType, writers: Mapping[str, Callable[[], str]], destinations: Destinations
 ) -> None:
-    """Files come first, so that a closed pipe cannot lose them. The summary yields standard output to a report."""
+    """Files come first, so that a closed pipe cannot lose them.
+
+    The summary yields standard output to a report.
+    """
     for kind, path in sorted(destinations.items(), key=lambda pair: pair[1] == "-"):
         if path == "-":
             sys.stdout.buffer.write(writers[kind]().encode())

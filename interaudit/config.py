@@ -39,7 +39,8 @@ def load_jobs(path: Path) -> list[Job]:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except FileNotFoundError as error:
         raise InputError(
-            f"There is no {path}. Give a data file and --formula, or list your models in interaudit.toml."
+            f"There is no {path}. Give a data file and --formula, or list your models in "
+            "interaudit.toml."
         ) from error
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"Cannot read {path} as TOML in UTF-8: {error}") from error
@@ -143,12 +144,14 @@ def acknowledge(
         )
         if index is None:
             lapsed.append(
-                f"The acknowledgment of {entry.term} matches no audited term. Its reason was: {entry.reason}"
+                f"The acknowledgment of {entry.term} matches no audited term. Its reason was: "
+                f"{entry.reason}"
             )
         elif items[index].verdict == entry.verdict:
             items[index] = replace(items[index], acknowledged=entry.reason)
         else:
             lapsed.append(
-                f"The acknowledgment of {entry.term} as {entry.verdict} has lapsed: the verdict is now {items[index].verdict}."
+                f"The acknowledgment of {entry.term} as {entry.verdict} has lapsed: the verdict "
+                f"is now {items[index].verdict}."
             )
     return tuple(items), lapsed

@@ -16,4 +16,7 @@ def describe_crash(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "The audit ran out of memory. Audit fewer terms or checks, or lower --max-k."
-    return f"interaudit failed unexpectedly ({type(error).__name__}: {error}). Please report it, with the traceback that INTERAUDIT_DEBUG=1 prints."
+    return (
+        f"interaudit failed unexpectedly ({type(error).__name__}: {error}). Please report it, "
+        "with the traceback that INTERAUDIT_DEBUG=1 prints."
+    )

@@ -20,7 +20,8 @@ def explain(item: Interaction, case: Case, overdispersion: float | None) -> Inte
         )
     if overdispersion and item.verdict != "not_detected":
         sentences.append(
-            f"The response varies {overdispersion:.1f} times as much as its family allows (overdispersion), so only the adjusted test's errors can be trusted."
+            f"The response varies {overdispersion:.1f} times as much as its family allows "
+            "(overdispersion), so only the adjusted test's errors can be trusted."
         )
     sentences += [check.caveat for check in item.checks.values() if check.caveat]
     steps = [
@@ -53,62 +54,123 @@ def _sentence(item: Interaction, case: Case) -> str:
         return overturned[0].message
     if item.verdict == "robust":
         if not case.smoothed:
-            return f"The interaction remains when the controls are allowed to curve ({adjusted}); its own variables are categories, which cannot."
+            return (
+                f"The interaction remains when the controls are allowed to curve ({adjusted}); "
+                "its own variables are categories, which cannot."
+            )
         if (lost := item.shift.explained or 0) <= LARGE_LOSS:
             return (
                 f"The interaction remains when the main effects are allowed to curve ({adjusted})."
             )
         size = "" if single is None else f", to {number(single)}"
-        return f"The interaction remains when the main effects are allowed to curve ({adjusted}), but it shrinks by {percent(lost)}{size}."
+        return (
+            f"The interaction remains when the main effects are allowed to curve ({adjusted}), "
+            f"but it shrinks by {percent(lost)}{size}."
+        )
     if item.adjusted.p_value is None and item.verdict == "ambiguous":
         return f"In these data the term is itself {curves}, so no test can tell it from one."
     return {
-        "not_significant": f"The interaction is not significant in the model as given ({reported}).",
-        "hidden_by_curves": f"The model as given shows no interaction ({reported}), but one appears once {curves} is allowed for ({adjusted}).",
-        "nothing_to_smooth": f"The model has only categories, so no curve could be tested; the term is significant as reported ({reported}).",
-        "sign_change": f"Once {curves} is allowed for, the interaction points the other way ({adjusted}).",
-        "explained": f"{curves[0].upper()}{curves[1:]} can account for this interaction: with curves allowed, the estimate drops significantly and is no longer significant itself ({adjusted}).",
-        "indistinguishable": f"These data cannot tell the interaction from {curves}: curves reproduce {percent(item.overlap or 0)} of the term, and with them it is not significant ({adjusted}).",
-        "incomplete_model": f"Without {listing(case.target.added)} as a term of its own, the reported test takes in that effect too; the interaction beyond it is not significant ({adjusted}).",
-        "robust_errors": f"Even without curves, the term is lost under standard errors that allow for unequal noise and influential rows ({p_text(case.straight_p_value)}). With curves, which reproduce {percent(item.overlap or 0)} of it, {adjusted}.",
-        "borderline": f"Curves overlap with the term no more than by chance, but the evidence is too thin to survive the adjusted test ({adjusted}).",
+        "not_significant": f"The model as given shows no significant interaction ({reported}).",
+        "hidden_by_curves": (
+            f"The model as given shows no interaction ({reported}), but one appears once "
+            f"{curves} is allowed for ({adjusted})."
+        ),
+        "nothing_to_smooth": (
+            "The model has only categories, so no curve could be tested; the term is "
+            f"significant as reported ({reported})."
+        ),
+        "sign_change": (
+            f"Once {curves} is allowed for, the interaction points the other way ({adjusted})."
+        ),
+        "explained": (
+            f"{curves[0].upper()}{curves[1:]} can account for this interaction: with curves "
+            "allowed, the estimate drops significantly and is no longer significant itself "
+            f"({adjusted})."
+        ),
+        "indistinguishable": (
+            f"These data cannot tell the interaction from {curves}: curves reproduce "
+            f"{percent(item.overlap or 0)} of the term, and with them it is not significant "
+            f"({adjusted})."
+        ),
+        "incomplete_model": (
+            f"Without {listing(case.target.added)} as a term of its own, the reported test takes "
+            f"in that effect too; the interaction beyond it is not significant ({adjusted})."
+        ),
+        "robust_errors": (
+            "Even without curves, the term is lost under standard errors that allow for unequal "
+            f"noise and influential rows ({p_text(case.straight_p_value)}). With curves, which "
+            f"reproduce {percent(item.overlap or 0)} of it, {adjusted}."
+        ),
+        "borderline": (
+            "Curves overlap with the term no more than by chance, but the evidence is too thin "
+            f"to survive the adjusted test ({adjusted})."
+        ),
     }[item.reason]
 
 
 def _next_steps(item: Interaction, case: Case) -> Iterator[str]:
     if item.verdict == "ambiguous":
-        yield "Report both readings, the interaction and the curved main effect, with the adjusted estimate beside yours."
+        yield (
+            "Report both readings, the interaction and the curved main effect, with the "
+            "adjusted estimate beside yours."
+        )
         if item.suggested_formula:
             yield f"To refit with a curved main effect: {item.suggested_formula}"
-        yield f"Only a design that varies {listing(case.target.variables)} independently can settle it."
+        yield (
+            f"Only a design that varies {listing(case.target.variables)} independently can "
+            "settle it."
+        )
     elif item.verdict == "reversed":
-        yield "Do not interpret the reported sign. Let the main effects curve, and report the adjusted estimate."
+        yield (
+            "Do not interpret the reported sign. Let the main effects curve, and report the "
+            "adjusted estimate."
+        )
     elif item.verdict == "masked":
-        yield "Let the main effects curve, and treat this interaction as exploratory until it is replicated."
+        yield (
+            "Let the main effects curve, and treat this interaction as exploratory until it is "
+            "replicated."
+        )
     elif item.verdict == "robust" and case.smoothed:
         yield "Report the adjusted estimate beside yours."
     elif item.verdict in ("robust", "not_applicable"):
-        yield "If a factor was cut from a measured variable, keep that column in the data and add --split-from FACTOR=COLUMN."
+        yield (
+            "If a factor was cut from a measured variable, keep that column in the data and add "
+            "--split-from FACTOR=COLUMN."
+        )
     elif item.reason == "incomplete_model":
         yield f"Add {listing(case.target.added)} to the model."
     elif item.reason == "robust_errors":
         yield "Look for outliers and unequal noise, and report robust (HC3) standard errors."
     elif item.reason == "borderline":
-        yield "Report the interval rather than the verdict of one p-value, and replicate before building on it."
+        yield (
+            "Report the interval rather than the verdict of one p-value, and replicate before "
+            "building on it."
+        )
 
 
 def _notes(item: Interaction, case: Case) -> Iterator[str]:
     alpha = case.alpha
     if case.target.added:
-        yield f"The model lacks {listing(case.target.added)}. The adjusted test adds that, and tests only what the term adds beyond it."
+        yield (
+            f"The model lacks {listing(case.target.added)}. The adjusted test adds that, and "
+            "tests only what the term adds beyond it."
+        )
     if places := list(dict.fromkeys(_places(case))):
         yield f"The term lies inside a higher-order one, so it is tested with {listing(places)}."
     if item.reported.significant(alpha) and item.adjusted.p_value is not None:
         if item.adjusted.significant(alpha) and not item.two_step.significant(alpha):
             absorbers = "curves and random effects" if case.study.outcome.mixed else "curves"
-            yield f"The two-step test loses the term and the adjusted test does not: step one's {absorbers} absorb part of any interaction, which the adjusted test corrects for."
+            yield (
+                "The two-step test loses the term and the adjusted test does not: step one's "
+                f"{absorbers} absorb part of any interaction, which the adjusted test corrects "
+                "for."
+            )
         elif item.two_step.significant(alpha) and not item.adjusted.significant(alpha):
-            yield "The two-step test keeps the term and the adjusted test does not: the two-step test assumes equal, independent noise and a complete model, and tries no curves that differ between groups."
+            yield (
+                "The two-step test keeps the term and the adjusted test does not: the two-step "
+                "test assumes equal, independent noise and a complete model, and tries no "
+                "curves that differ between groups."
+            )
 
 
 def _places(case: Case) -> Iterator[str]:

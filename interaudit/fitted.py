@@ -79,7 +79,8 @@ def restate(result: Any, options: dict[str, Any]) -> Restated:
         )
     if not isinstance(getattr(model, "formula", None), str) or not hasattr(result, "cov_params"):
         raise InputError(
-            f"The result must come from an unpenalized fit of a formula, as in smf.ols('y ~ x * z', data).fit(). {INSTEAD}"
+            "The result must come from an unpenalized fit of a formula, as in smf.ols('y ~ x * "
+            f"z', data).fit(). {INSTEAD}"
         )
     if given := [name for name in INHERITED if options.get(name) is not None]:
         raise InputError(f"A fitted model brings its own {given[0]}. Leave that option out.")
@@ -151,7 +152,8 @@ def _weights(restated: Restated, kind: str) -> None:
     ]
     if len(found) > 1:
         raise InputError(
-            "A model with both frequency and variance weights is not supported. Expand the rows, and fit it again."
+            "A model with both frequency and variance weights is not supported. Expand the rows, "
+            "and fit it again."
         )
     for values, meaning in found:
         restated.options["weights"] = restated.add_column("weights", values)
@@ -169,7 +171,8 @@ def _errors(restated: Restated) -> None:
         restated.options["cluster"] = restated.add_groups("cluster", groups)
     elif kind.upper() not in ("NONROBUST", "HC0", "HC1", "HC2", "HC3"):
         raise InputError(
-            f"The adjusted test has no counterpart of cov_type={kind!r}. Use 'cluster', an HC type or the default."
+            f"The adjusted test has no counterpart of cov_type={kind!r}. Use 'cluster', an HC "
+            "type or the default."
         )
 
 
@@ -192,7 +195,10 @@ def _random_effects(restated: Restated) -> None:
             )
             if not flat
         ]
-        restated.formula += f" + ({' + '.join([str(int(constant.any())), *slopes])} | {quote_name(restated.add_groups('group', model.groups))})"
+        restated.formula += (
+            f" + ({' + '.join([str(int(constant.any())), *slopes])} | "
+            f"{quote_name(restated.add_groups('group', model.groups))})"
+        )
     for name, matrices in zip(model.exog_vc.names, model.exog_vc.mats, strict=True):
         codes, values, used = np.zeros(len(model.endog), dtype=int), np.zeros(len(model.endog)), 0
         for group, stored in zip(model.group_labels, matrices, strict=True):
@@ -202,7 +208,8 @@ def _random_effects(restated: Restated) -> None:
             )
             if ((matrix != 0).sum(axis=1) > 1).any():
                 raise InputError(
-                    f"The variance component {name!r} has no equivalent in lme4's formulas. {INSTEAD}"
+                    f"The variance component {name!r} has no equivalent in lme4's formulas. "
+                    f"{INSTEAD}"
                 )
             codes[rows], values[rows], used = (
                 used + np.abs(matrix).argmax(axis=1),
@@ -241,7 +248,8 @@ class _OwnEstimates:
             or (left > 1e-6 * np.abs(self.exog).max(axis=0)).any()
         ):
             raise InputError(
-                f"The fitted model's rows or columns could not be rebuilt from its formula and data. Were the data changed after the fit? {INSTEAD}"
+                "The fitted model's rows or columns could not be rebuilt from its formula and "
+                f"data. Were the data changed after the fit? {INSTEAD}"
             )
 
     def __call__(self, term: Term) -> Estimate:

@@ -118,8 +118,10 @@ class Options:
         one_of("decimal mark", self.decimal or ".", (".", ","))
         if self.weights and not self.weight_type:
             raise InputError(
-                "Weights need --weight-type: precision (inverse variances, as in lm), frequency (how many "
-                "identical rows each stands for) or sampling (survey weights). Each gives other errors."
+                "Weights need --weight-type: precision (inverse variances, as in lm), frequency "
+                "(how many "
+                "identical rows each stands for) or sampling (survey weights). Each gives other "
+                "errors."
             )
         if self.weight_type:
             one_of("weight type", self.weight_type, WEIGHT_TYPES)

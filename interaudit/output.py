@@ -28,7 +28,8 @@ def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) ->
         path = Path(os.path.expanduser(given))
         if (resolved := os.path.realpath(path)) in seen:
             raise InputError(
-                f"Two reports would go to {'standard output' if str(given) == '-' else given}. Give each its own path."
+                f"Two reports would go to {'standard output' if str(given) == '-' else given}. "
+                "Give each its own path."
             )
         seen.add(resolved)
         if str(given) == "-":
@@ -36,11 +37,13 @@ def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) ->
         try:
             if path.is_file() and any(_is_same(path, source) for source in sources):
                 raise InputError(
-                    f"{given} is an input of this audit, and a report would overwrite it. Choose another path."
+                    f"{given} is an input of this audit, and a report would overwrite it. Choose "
+                    "another path."
                 )
             if path.is_file() and path.suffix.lower() in DATA_SUFFIXES:
                 raise InputError(
-                    f"{given} looks like a data file, and a report would overwrite it. Choose another path."
+                    f"{given} looks like a data file, and a report would overwrite it. Choose "
+                    "another path."
                 )
             if path.is_dir() or str(given).endswith(("/", os.sep)):
                 raise InputError(f"{given} is a folder. Give a file name.")

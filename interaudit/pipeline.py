@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import count
 
 import numpy as np
-from scipy.special import chdtrc
 
 from interaudit import verdict
 from interaudit.checks.basis import Basis, check_basis, settle_basis
@@ -18,10 +18,10 @@ from interaudit.checks.simulation import check_simulation
 from interaudit.checks.slopes import check_slopes
 from interaudit.checks.smoothers import SmootherPanel, check_smoothers
 from interaudit.checks.tensor import check_tensor
+from interaudit.describe import describe_model, overdispersion
 from interaudit.errors import FitError, InputError
 from interaudit.explain import curved_variables, explain
 from interaudit.formula.terms import Term, label, parse_terms
-from interaudit.model.fit import Fit
 from interaudit.model.inference import Estimate, t_critical
 from interaudit.options import CHECKS
 from interaudit.procedures.adjusted import adjust
@@ -37,10 +37,10 @@ from interaudit.study.study import Ranks, Study
 
 Progress = Callable[[str, int, int], None]
 GivenEstimate = Callable[[Term], Estimate]
-OVERDISPERSED = 1.5
 ALIASED = (
     "The term repeats other columns of the model, so it has no estimate of its own. Look for empty "
-    "cells of the design, or for predictors that determine each other, and remove one. Center any variable that lies very far from zero."
+    "cells of the design, or for predictors that determine each other, and remove one. Center "
+    "any variable that lies very far from zero."
 )
 
 
@@ -60,7 +60,7 @@ def run_audit(
 ) -> Findings:
     """`given` supplies the reported estimates where the user has fitted the model already."""
     terms, reported = chosen_terms(study), None
-    steps, done = 2 + len(terms) * (1 + len(study.options.checks)), iter(range(10**6))
+    steps, done = 2 + len(terms) * (1 + len(study.options.checks)), count()
 
     def announce(stage: str) -> None:
         if progress is not None:
@@ -116,7 +116,8 @@ def chosen_terms(study: Study) -> list[Term]:
         ]
         if not matches:
             raise InputError(
-                f"The model has no interaction {text!r}. Its interactions are: {', '.join(map(label, available))}."
+                f"The model has no interaction {text!r}. Its interactions are: "
+                f"{', '.join(map(label, available))}."
             )
         wanted.update([term for term in matches if set(term) in atoms] or matches)
     return [term for term in available if term in wanted or not wanted]
@@ -255,22 +256,6 @@ class _TermAuditor:
         return _with_usual_keys(name, check, self.basis.ranks)
 
 
-def overdispersion(fit: Fit) -> float | None:
-    """Pearson's ratio, where a family with a fixed variance is clearly too narrow for the data."""
-    outcome = fit.outcome
-    if outcome.family.name not in ("poisson", "binomial") or (
-        outcome.family.name == "binomial" and np.isin(outcome.values, (0, 1)).all()
-    ):
-        return None
-    freedom = max(len(outcome.values) - float(fit.leverage.sum()), 1)
-    pearson = float(fit.metric.weights @ fit.residuals**2)
-    return (
-        pearson / freedom
-        if pearson > OVERDISPERSED * freedom and chdtrc(freedom, pearson) < 0.01
-        else None
-    )
-
-
 def _detectable(test: TermTest, alpha: float) -> dict[str, float]:
     """The size of each coefficient that the adjusted test finds four times in five."""
     freedom = test.df_denominator or np.inf
@@ -283,49 +268,3 @@ def _shift_test(shift: Shift | None) -> ShiftTest:
         return ShiftTest()
     bounds = (1 - shift.interval[1], 1 - shift.interval[0]) if shift.interval else (None, None)
     return ShiftTest(shift.p_value, 1 - shift.retained, *bounds)
-
-
-def describe_model(study: Study, reported: Reported | None, converged: bool) -> Model:
-    outcome, notes = study.outcome, list(study.notes)
-    singular = reported is not None and reported.singular
-    if singular:
-        notes.append(
-            "The fit is singular: a random effect has no variance, or two are perfectly correlated. All stay in the model, as in lme4."
-        )
-    if curves := [
-        label(term)
-        for term in study.formula.fixed.terms
-        if len(term) > 1 and term not in study.interactions
-    ]:
-        notes.append(
-            f"{listing(curves)} involves one variable only. That is a curve, and is not audited."
-        )
-    if reported is not None and (ratio := overdispersion(reported.working)):
-        remedy = (
-            "--family negative-binomial"
-            if outcome.family.name == "poisson"
-            else "a random effect for each row"
-        )
-        notes.append(
-            f"Overdispersion: the variance is {ratio:.1f} times the {outcome.family.name} one, so the reported errors are too small. Consider {remedy}."
-        )
-    if outcome.mixed and not outcome.family.linear:
-        notes.append(
-            "The reported model is fitted by Laplace's approximation; fits with curves use penalized quasi-likelihood, whose estimates run smaller in small groups."
-        )
-    return Model(
-        formula=study.text,
-        family=outcome.family.name,
-        link=outcome.family.link,
-        rows_used=study.sample.rows_used,
-        rows_dropped=sum(study.sample.dropped.values()),
-        dropped_because=study.sample.dropped,
-        groups={factor.name: factor.levels for factor in outcome.grouping.random}
-        if outcome.grouping
-        else {},
-        clusters=None if outcome.cluster is None else int(outcome.cluster.max()) + 1,
-        converged=converged,
-        singular=singular,
-        log_likelihood=reported.maximum.log_likelihood if reported and reported.maximum else None,
-        notes=tuple(notes),
-    )

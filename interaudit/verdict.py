@@ -1,6 +1,6 @@
 """The decision rules. The first that matches decides."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from interaudit.errors import FINDING, NOT_AUDITED, PASSED
@@ -91,16 +91,11 @@ def after_checks(verdict: str, reason: str, checks: Mapping[str, Check]) -> tupl
     return ("fragile", causes[0]) if causes and can_be_overturned(verdict) else (verdict, reason)
 
 
-def failing(interactions: Iterable[Interaction], fail_on: Iterable[str]) -> list[Interaction]:
-    verdicts = set(fail_on)
-    return [item for item in interactions if item.verdict in verdicts and item.acknowledged is None]
-
-
-def exit_code(interactions: Iterable[Interaction], fail_on: Iterable[str]) -> int:
-    items = list(interactions)
-    if any(item.verdict == "not_auditable" for item in items):
+def exit_code(interactions: Sequence[Interaction], fail_on: Sequence[str]) -> int:
+    if any(item.verdict == "not_auditable" for item in interactions):
         return NOT_AUDITED
-    return FINDING if failing(items, fail_on) else PASSED
+    failing = any(item.verdict in fail_on and item.acknowledged is None for item in interactions)
+    return FINDING if failing else PASSED
 
 
 def holm(p_values: list[float | None]) -> list[float | None]:

@@ -1,4 +1,5 @@
-"""The numbers of lm, glm, lmerTest, glmer, sandwich and mgcv, stored by reference/make_reference.R."""
+"""The numbers of lm, glm, lmerTest, glmer, sandwich and mgcv, stored by
+reference/make_reference.R."""
 
 import pytest
 

@@ -187,7 +187,10 @@ def test_designs_past_the_limits_are_refused(command, tmp_path):
 
 
 def test_help_loads_no_numerical_library():
-    script = "import sys; from interaudit import cli; cli.run(['--help']); print(sorted({'numpy', 'pandas', 'rich'} & set(sys.modules)))"
+    script = (
+        "import sys; from interaudit import cli; cli.run(['--help']); print(sorted({'numpy', "
+        "'pandas', 'rich'} & set(sys.modules)))"
+    )
     assert subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.endswith("[]\n")

@@ -62,5 +62,7 @@ def test_the_manuals_commands_code_and_links_work(page, tmp_path, monkeypatch):
         for line in re.findall(r"(?:^|&& )(interaudit [^&\n]*)", code, re.MULTILINE):
             done = shell(line, tmp_path)
             assert done.returncode in (0, 1), done.stderr
+    for line in re.findall(r"\.venv/bin/(interaudit .*)", text):
+        assert shell(line, ROOT).returncode == 0
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})

@@ -1,4 +1,7 @@
-"""Published data with R's results. They are other people's, so these tests skip where they are absent."""
+"""Published data with R's results.
+
+They are other people's, so these tests skip where they are absent.
+"""
 
 import json
 

@@ -103,7 +103,8 @@ def settle_basis(study: Study, start: Fit) -> Basis:
 
 
 def _beyond(fit: Fit, held: Array, finer: Array) -> Array:
-    """The finer spline's curves that the held one lacks: only they are a reason to raise the rank."""
+    """The finer spline's curves that the held one lacks: only they are a reason to
+    raise the rank."""
     gram = fit.metric.grams(Columns([held, finer]))[0]
     count, sizes = held.shape[1], np.sqrt(np.diag(gram).clip(1e-300))
     shared = (gram / np.outer(sizes, sizes))[:count, count:]
@@ -143,9 +144,15 @@ def check_basis(case: Case, basis: Basis) -> Check:
         else "The splines were flexible enough from the start"
     )
     if basis.capped:
-        message = f"The curve of {listing(basis.capped)} has more detail than k = {study.options.k_cap} can follow (raise --max-k)"
+        message = (
+            f"The curve of {listing(basis.capped)} has more detail than k = "
+            f"{study.options.k_cap} can follow (raise --max-k)"
+        )
     if len(tests) > 1 and finer_test.p_value is not None:
-        message += f"; at twice the k, the adjusted test {'changes its answer' if changes else 'agrees'} ({p_text(finer_test.p_value)})"
+        message += (
+            "; at twice the k, the adjusted test "
+            f"{'changes its answer' if changes else 'agrees'} ({p_text(finer_test.p_value)})"
+        )
     return Check.of(
         bool(basis.capped) or changes, f"{message}.", k=basis.ranks, trail=basis.trail, tests=tests
     )

@@ -1,12 +1,16 @@
 """Everything known about one term when its checks begin."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from interaudit.formula.terms import Term
 from interaudit.procedures.adjusted import Adjusted, TermFit
 from interaudit.procedures.reported import Reported
+from interaudit.procedures.summary import summarize_term
 from interaudit.procedures.target import Target
 from interaudit.procedures.two_step import TwoStep
+from interaudit.prose import listing, p_text
 from interaudit.results import Check, TermTest
 from interaudit.study.study import Study
 
@@ -16,7 +20,8 @@ NOTHING_TO_LOSE = "The term is not significant, so there is nothing to lose."
 
 @dataclass(frozen=True)
 class Case:
-    """`stands` says that the term has passed so far, so that another explanation could overturn it."""
+    """`stands` says that the term has passed so far, so that another explanation
+    could overturn it."""
 
     study: Study
     target: Target
@@ -63,5 +68,19 @@ class Case:
         return self.adjusted.model.retained_in(other) < 0
 
 
-def overturning(check: Check, reason: str, remedy: str) -> Check:
-    return replace(check, status="flagged", overturns=reason, remedy=remedy)
+def overturning(message: str, reason: str, remedy: str, **details: Any) -> Check:
+    return Check("flagged", message, details, overturns=reason, remedy=remedy)
+
+
+def lost_to(
+    case: Case, additions: Sequence[object], reason: str, refit: TermFit | None, **details: Any
+) -> Check:
+    """The finding that terms which the data support, once added to the formula, undo this one."""
+    names, test = list(map(str, additions)), summarize_term(refit, case.alpha)
+    formula = " + ".join([str(case.study.formula.tree), *names])
+    message = (
+        f"The term is lost once the model has {listing(names)}, which the data support "
+        f"({p_text(test.p_value)})."
+    )
+    details |= {"added": names, "test": test, "formula": formula}
+    return overturning(message, reason, f"Fit and report this model instead: {formula}", **details)

@@ -1,4 +1,6 @@
-"""Influence and support: does the term rest on a few rows or one group, or lie where there are no data?"""
+"""Influence and support: does the term rest on a few rows or one group, or lie where there
+are no data?
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -48,18 +50,20 @@ def check_influence(case: Case) -> Check:
         refit = model.refit(replace(model.fit.outcome, weights=weights))
         fell = refit is None or suspect.fitted_exactly or model.retained_in(refit) < 1 - needed
         if fell and case.lost_in(refit):
-            check = Check.of(
-                True,
-                f"The term is lost without {suspect.name} ({p_text(refit.estimate.p_value if refit else None)}).",
-                **details,
+            message = (
+                f"The term is lost without {suspect.name} "
+                f"({p_text(refit.estimate.p_value if refit else None)})."
             )
+            if suspect.reason is None:
+                return Check.of(True, message, **details)
             remedy = f"Check {suspect.name} for errors, and report the result with and without it."
-            return overturning(check, suspect.reason, remedy) if suspect.reason else check
+            return overturning(message, suspect.reason, remedy, **details)
     if support and support[0] < LEAST_COMMON_SUPPORT:
         share, name, moderator = support
         return Check.of(
             True,
-            f"Only {percent(share)} of rows have values of {name} that occur at every level of {moderator}, so the comparison rests on extrapolation.",
+            f"Only {percent(share)} of rows have values of {name} that occur at every level of "
+            f"{moderator}, so the comparison rests on extrapolation.",
             **details,
         )
     return Check.of(

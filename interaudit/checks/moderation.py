@@ -1,18 +1,19 @@
-"""Omitted moderation: is the term standing in for a product of one of its variables with a control?"""
+"""Omitted moderation: is the term standing in for a product of one of its variables
+with a control?"""
 
 from typing import Any
 
 import numpy as np
 
 from interaudit.arrays import Array, Columns, row_products
-from interaudit.checks.case import Case, overturning
+from interaudit.checks.case import Case, lost_to
 from interaudit.formula.terms import label
 from interaudit.model.inference import f_tail
 from interaudit.model.linalg import standardize
 from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.summary import summarize_term
 from interaudit.procedures.target import lower_terms
-from interaudit.prose import counted, listing, p_text
+from interaudit.prose import counted, p_text
 from interaudit.results import Check
 
 ROWS_PER_PRODUCT = 25
@@ -27,7 +28,8 @@ def check_moderation(case: Case) -> Check:
     products = _products(case)
     if not products:
         return Check.not_run(
-            "The model lacks no product of the term's variables with a control, other than controls with too many levels to try."
+            "The model lacks no product of the term's variables with a control, other than "
+            "controls with too many levels to try."
         )
     support = {name: model.errors.added(_columns(pair)).p_value for name, pair in products.items()}
     width = sum(left.shape[1] * right.shape[1] for left, right in products.values())
@@ -57,25 +59,20 @@ def check_moderation(case: Case) -> Check:
     if not case.lost_in(refit):
         return Check.of(
             False,
-            f"The term holds beside {counted(len(products), 'product')} of its variables with the controls ({p_text(test.p_value)}).",
+            f"The term holds beside {counted(len(products), 'product')} of its variables with the "
+            f"controls ({p_text(test.p_value)}).",
             **details,
         )
     fewer = (
         model.refit(fixed=[_columns(products[name]) for name in supported]) if supported else model
     )
     if fewer is model or not case.lost_in(fewer):
-        message = f"The term is lost beside the products of its variables with the controls ({p_text(test.p_value)}), though not beside any that the data support."
+        message = (
+            "The term is lost beside the products of its variables with the controls "
+            f"({p_text(test.p_value)}), though not beside any that the data support."
+        )
         return Check.of(True, message, **details)
-    test = summarize_term(fewer, case.alpha)
-    details |= {"added": supported, "test": test}
-    formula = f"{case.study.text} + {' + '.join(supported)}"
-    check = Check.of(
-        True,
-        f"The term is lost once the model has {listing(supported[:3])}, which the data support ({p_text(test.p_value)}).",
-        **details,
-        formula=formula,
-    )
-    return overturning(check, "omitted_moderation", f"Fit and report this model instead: {formula}")
+    return lost_to(case, supported, "omitted_moderation", fewer, **details)
 
 
 def _columns(pair: tuple[Array, Array]) -> Array:

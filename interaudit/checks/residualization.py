@@ -65,11 +65,16 @@ def check_residualization(case: Case) -> Check:
         ):
             left = fit(Outcome.plain(z), fixed, blocks).residuals
             freed = left.std() > 1e-6
-            fits.append({
-                "residualized": name, "on": other, "method": method, "dependence_before": before,
-                "dependence_after": dependence(x[:, 0], left) if freed else None,
-                "test": _test_with(case, name, left) if freed else TermTest(),
-            })  # fmt: skip
+            fits.append(
+                {
+                    "residualized": name,
+                    "on": other,
+                    "method": method,
+                    "dependence_before": before,
+                    "dependence_after": dependence(x[:, 0], left) if freed else None,
+                    "test": _test_with(case, name, left) if freed else TermTest(),
+                }
+            )
     was = case.reported_test.significant(case.alpha)
     differing = [f for f in fits if f["test"].significant(case.alpha) != was]
     state = "significant" if was else "not significant"
@@ -80,7 +85,8 @@ def check_residualization(case: Case) -> Check:
     where = listing(dict.fromkeys(f"{f['residualized']} on {f['on']}" for f in differing))
     return Check.of(
         True,
-        f"The term {'is lost' if was else 'appears'} in {len(differing)} of {len(fits)} residualized fits ({where}).",
+        f"The term {'is lost' if was else 'appears'} in {len(differing)} of {len(fits)} "
+        f"residualized fits ({where}).",
         fits=fits,
     )
 

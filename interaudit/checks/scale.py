@@ -1,4 +1,5 @@
-"""The response's scale: does the term depend on a transformation, a family, or a floor or ceiling?"""
+"""The response's scale: does the term depend on a transformation, a family, or a
+floor or ceiling?"""
 
 from dataclasses import replace
 
@@ -206,14 +207,11 @@ def _under_censoring(case: Case, model: TermFit, piles: dict[str, tuple[float, f
             f"The term holds in a censored model that allows for {where} ({p_text(test.p_value)}).",
             **details,
         )
-    check = Check.of(
-        True,
-        f"The term is lost in a censored model that allows for {where} ({p_text(test.p_value)}).",
-        **details,
-    )
     bounds = f"left = {floor:g}, right = {ceiling:g}".replace("inf", "Inf")
     return overturning(
-        check,
+        f"The term is lost in a censored model that allows for {where} ({p_text(test.p_value)}).",
         "censoring",
-        f"Fit {case.study.text} as a censored (Tobit) model with {bounds}, or use a measure with more range.",
+        f"Fit {case.study.formula.tree} as a censored (Tobit) model with {bounds}, or use a "
+        "measure with more range.",
+        **details,
     )

@@ -79,9 +79,12 @@ def check_simulation(case: Case) -> Check:
         rejection["adjusted"] - 1.96 * error(rejection["adjusted"]) > TOLERATED_EXCESS * case.alpha
     )
     message = (
-        f"In {options.simulations:,} data sets with these curves and no interaction, the reported test finds one in "
-        f"{percent(rejection['reported'])} and the adjusted test in {percent(rejection['adjusted'])}"
-        f"{', which is too often to trust it here' * flagged}. One of the reported size is found by the two-step test in "
+        f"In {options.simulations:,} data sets with these curves and no interaction, the reported "
+        "test finds one in "
+        f"{percent(rejection['reported'])} and the adjusted test in "
+        f"{percent(rejection['adjusted'])}"
+        f"{', which is too often to trust it here' * flagged}. One of the reported size is found "
+        "by the two-step test in "
         f"{percent(power['two_step'])} and by the adjusted test in {percent(power['adjusted'])}."
     )
     return Check.of(
@@ -110,7 +113,10 @@ def _noise(case: Case, simulator: Simulator) -> str:
     outcome = case.study.outcome
     if simulator.wild:
         signs = "random signs" if simulator.by_rows else "normal multipliers"
-        return f"wild bootstrap of the adjusted fit's residuals, with {signs} by {'row' if outcome.cluster is None else 'cluster'}"
+        return (
+            f"wild bootstrap of the adjusted fit's residuals, with {signs} by "
+            f"{'row' if outcome.cluster is None else 'cluster'}"
+        )
     redrawn = ", random effects redrawn" * outcome.mixed
     if outcome.family.linear:
         return f"normal errors{redrawn}"

@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from interaudit import limits
 from interaudit.arrays import Array, by_row, constant_within, group_sums
-from interaudit.checks.case import Case, overturning
+from interaudit.checks.case import Case, lost_to
 from interaudit.formula.terms import label
 from interaudit.model.fit import Fit
 from interaudit.model.grouping import GroupFactor, Grouping
@@ -93,19 +93,11 @@ def check_slopes(case: Case) -> Check:
         if not supported or not case.lost_in(fewer):
             return Check.of(
                 True,
-                f"The term is lost with {listing(added)} ({p_text(test.p_value)}), though the data do not clearly ask for that.",
+                f"The term is lost with {listing(added)} ({p_text(test.p_value)}), though the "
+                "data do not clearly ask for that.",
                 **details,
             )
-        test = summarize_term(fewer, case.alpha)
-        details |= {"added": details["supported"], "test": test}
-        formula = f"{case.study.text} + {' + '.join(map(str, supported))}"
-        check = Check.of(
-            True,
-            f"The term is lost once the model has {listing(supported)}, which the data support ({p_text(test.p_value)}).",
-            **details,
-            formula=formula,
-        )
-        return overturning(check, "random_slope", f"Fit and report this model instead: {formula}")
+        return lost_to(case, supported, "random_slope", fewer, **details)
     if skipped := [
         slope
         for slope in wanted
@@ -113,18 +105,22 @@ def check_slopes(case: Case) -> Check:
     ]:
         return Check.of(
             True,
-            f"The data support {listing(skipped)}, which is too large to fit here. Fit it on a subset of the groups.",
+            f"The data support {listing(skipped)}, which is too large to fit here. Fit it on a "
+            "subset of the groups.",
             **details,
         )
     if not added:
         return Check.of(
             False,
-            f"The data show no sign of the {len(allowed)} further random slopes that the design allows.",
+            f"The data show no sign of the {len(allowed)} further random slopes that the design "
+            "allows.",
             **details,
         )
     return Check.of(
         False,
-        f"The term holds with {listing(added) if len(added) < 4 else counted(len(added), 'random slope')} added ({p_text(test.p_value)}).",
+        "The term holds with "
+        f"{listing(added) if len(added) < 4 else counted(len(added), 'random slope')} added "
+        f"({p_text(test.p_value)}).",
         **details,
     )
 

@@ -69,7 +69,8 @@ class SmootherPanel:
         study, notes = self.two_step.study, []
         if any(study.variables.by_name[name].distinct > MOST_POINTS for name in self.names):
             notes.append(
-                f"Tuning and the local fits use up to {MOST_POINTS} bins of each variable, pyGAM a grid of cells in large data, and the Gaussian processes are low-rank."
+                f"Tuning and the local fits use up to {MOST_POINTS} bins of each variable, pyGAM "
+                "a grid of cells in large data, and the Gaussian processes are low-rank."
             )
         if controls := [name for name in self.two_step.curves if name not in self.names]:
             notes.append(f"{listing(controls)} kept the thin-plate spline.")
@@ -96,5 +97,8 @@ def check_smoothers(case: Case, panel: SmootherPanel) -> Check:
     state = "significant" if was else "not significant"
     message = f"All {len(ran)} smoothers agree that the two-step test is {state}."
     if differing:
-        message = f"The two-step test is {state} with the thin-plate spline, but {len(differing)} of {len(ran)} smoothers disagree: {'; '.join(differing)}."
+        message = (
+            f"The two-step test is {state} with the thin-plate spline, but {len(differing)} of "
+            f"{len(ran)} smoothers disagree: {'; '.join(differing)}."
+        )
     return Check.of(bool(differing), message, fits=fits, shortcuts=panel.shortcuts)

@@ -1,4 +1,7 @@
-"""Is there an interaction that is not a product? A test of the tensor-product smooth's other terms."""
+"""Is there an interaction that is not a product?
+
+A test of the tensor-product smooth's other terms.
+"""
 
 from dataclasses import replace
 
@@ -57,7 +60,8 @@ def check_tensor(case: Case) -> Check:
     if size < WORTH_FLAGGING:
         return Check.of(
             False,
-            f"The interaction departs from a product ({p_text(p_value)}), but by too little to matter.",
+            f"The interaction departs from a product ({p_text(p_value)}), but by too little to "
+            "matter.",
             **details,
         )
     check = Check.of(
@@ -67,5 +71,6 @@ def check_tensor(case: Case) -> Check:
     )
     return replace(
         check,
-        remedy="Plot the effect of each variable at several values of the others, or fit a tensor-product smooth (mgcv's ti).",
+        remedy="Plot the effect of each variable at several values of the others, or fit a "
+        "tensor-product smooth (mgcv's ti).",
     )

@@ -32,7 +32,8 @@ MISSING_AMONG_NUMBERS = {
 SUSPECT_CODES = (-9999, -999, -998, -99, -98, -9, 98, 99, 997, 998, 999, 9998, 9999)
 NUMBER = {
     mark: re.compile(
-        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’\u202f]\d{{3}})+|\d+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|[-+]?[iI]nf",
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’\u202f]\d{{3}})+|\d+)"
+        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|[-+]?[iI]nf",
         re.ASCII,
     )
     for mark, group in ((".", ","), (",", "."))
@@ -46,12 +47,16 @@ FEW_LEVELS = 12
 def read_column(
     table: Table, name: str, reading: Reading, as_labels: bool = False
 ) -> Array | Factor:
-    """Numbers with NaN where missing, or a factor. `as_labels` marks groups and declared factors."""
+    """Numbers with NaN where missing, or a factor.
+
+    `as_labels` marks groups and declared factors.
+    """
     series = table.series(name)
     if series.dtype.kind in "mMc":
         if not as_labels:
             raise InputError(
-                f"Column {name!r} holds dates or times. Convert them to numbers, or write factor({quote_name(name)})."
+                f"Column {name!r} holds dates or times. Convert them to numbers, or write "
+                f"factor({quote_name(name)})."
             )
         series = series.astype(str).mask(series.isna())
     if series.dtype.kind in "iuf":
@@ -114,8 +119,10 @@ def read_column(
     ):
         example = texts[int(np.flatnonzero(stray)[0])]
         raise InputError(
-            f"Column {name!r} holds numbers, but also text such as {example!r} in {table.place(np.flatnonzero(np.append(stray, False)[codes]))}. "
-            f"Correct those cells, declare a missing code with --na, or write factor({quote_name(name)}) if the values are categories."
+            f"Column {name!r} holds numbers, but also text such as {example!r} in "
+            f"{table.place(np.flatnonzero(np.append(stray, False)[codes]))}. "
+            "Correct those cells, declare a missing code with --na, or write "
+            f"factor({quote_name(name)}) if the values are categories."
         )
     return _words(name, codes, texts, as_labels)
 
@@ -156,7 +163,8 @@ def _parse_numbers(
     if shown in example:
         return comma if shown == "," else point
     raise InputError(
-        f"Column {name!r} has values such as {example}, where the mark could be decimal or group thousands. Say which mark is decimal with --decimal."
+        f"Column {name!r} has values such as {example}, where the mark could be decimal or group "
+        "thousands. Say which mark is decimal with --decimal."
     )
 
 
@@ -184,7 +192,8 @@ def _numeric(
     present = values[~np.isnan(values)]
     if as_labels and np.abs(present).max(initial=0) > 2**53:
         raise InputError(
-            f"The codes in column {name!r} are too long to tell apart as numbers. Put a letter before each."
+            f"The codes in column {name!r} are too long to tell apart as numbers. Put a letter "
+            "before each."
         )
     if present.size and (not as_labels or len(np.unique(present)) <= FEW_LEVELS):
         _refuse_undeclared_codes(
@@ -209,7 +218,8 @@ def _refuse_undeclared_codes(
     for code in sorted(ends):
         if rest.size > len(values) / 3 and np.abs(rest - code).min() > 2 * np.ptp(rest):
             raise InputError(
-                f"Column {name!r} has {code:g} in {table.place(np.flatnonzero(values == code))}, far from all its other values. "
+                f"Column {name!r} has {code:g} in {table.place(np.flatnonzero(values == code))}, "
+                "far from all its other values. "
                 f"Add --na {code:g} if it marks missing values, or --not-na {code:g} if it is real."
             )
 
@@ -226,7 +236,8 @@ def _words(name: str, codes: Array, texts: list[str | None], as_labels: bool) ->
         explicit = f"factor({quote_name(name)})"
         if twins := case_twins(levels):
             raise InputError(
-                f"Column {name!r} has levels that differ only in case: {twins}. Make the spelling agree, or write {explicit} if they are different."
+                f"Column {name!r} has levels that differ only in case: {twins}. Make the spelling "
+                f"agree, or write {explicit} if they are different."
             )
         decorated = [level for level in levels if DECORATED_NUMBER.fullmatch(level)]
         if len(decorated) > max(FEW_LEVELS, len(levels) / 2) or (
@@ -235,7 +246,8 @@ def _words(name: str, codes: Array, texts: list[str | None], as_labels: bool) ->
             and len(levels) > 2
         ):
             raise InputError(
-                f"Column {name!r} holds dates, or numbers with units, such as {decorated[0]!r}. Save them as plain numbers, or write {explicit} if they are categories."
+                f"Column {name!r} holds dates, or numbers with units, such as {decorated[0]!r}. "
+                f"Save them as plain numbers, or write {explicit} if they are categories."
             )
     return _factor(codes, texts, levels)
 

@@ -29,7 +29,8 @@ def read_delimited(
     decoded = min(readings, key=lambda match: match.encoding == "cp1252", default=None)
     if decoded is None or "\0" in (text := str(decoded)):
         raise InputError(
-            "The file is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save it as CSV in UTF-8, or give it its proper extension."
+            "The file is not text in UTF-8, Windows-1252, or UTF-16 with a byte-order mark. Save "
+            "it as CSV in UTF-8, or give it its proper extension."
         )
     if not text.strip():
         raise InputError("The file is empty. It needs a header line and rows of data.")
@@ -47,7 +48,8 @@ def read_delimited(
     ):
         if len({row[0] for row in filled}) < len(filled):
             raise InputError(
-                "Every row has one more cell than the header. Name the extra column, or quote cells that contain the delimiter."
+                "Every row has one more cell than the header. Name the extra column, or quote "
+                "cells that contain the delimiter."
             )
         header.insert(0, "")  # R's write.table leaves the row names without a heading
     marks = {
@@ -115,7 +117,8 @@ def _parse(body: str, header: Sequence[str], source: Source, reading: Reading) -
 
 def _too_many_cells(line: int) -> InputError:
     return InputError(
-        f"Line {line} has more cells than the header. Put quotes around cells that contain the delimiter, such as decimal commas."
+        f"Line {line} has more cells than the header. Put quotes around cells that contain the "
+        "delimiter, such as decimal commas."
     )
 
 
@@ -133,7 +136,8 @@ def _refuse_broken_rows(frame: pd.DataFrame, body: str, source: Source) -> None:
                 and _holds_a_row(cell, delimiter, width)
             ):
                 raise InputError(
-                    f"A quote on line {line} stays open and swallows the rows after it. Remove that quote, or double it."
+                    f"A quote on line {line} stays open and swallows the rows after it. Remove "
+                    "that quote, or double it."
                 )
         return
     # Programs that leave out empty cells at the end do so in many rows.
@@ -143,7 +147,8 @@ def _refuse_broken_rows(frame: pd.DataFrame, body: str, source: Source) -> None:
         for number in unfinished:
             if len(_cells(lines[number - source.skipped_lines - 2], delimiter)) < width:
                 raise InputError(
-                    f"Line {number} has fewer cells than the header, so its values may be in the wrong columns. Complete it or remove it."
+                    f"Line {number} has fewer cells than the header, so its values may be in the "
+                    "wrong columns. Complete it or remove it."
                 )
 
 

@@ -16,9 +16,7 @@ HEAD_ROWS = 200
 def read_spreadsheet(raw: bytes, wanted: Sequence[str], sheet: str | None) -> Table:
     from python_calamine import CalamineWorkbook
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # about an argument that we do not pass
-        book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
+    book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
     names = book.sheet_names
     if sheet is not None and sheet not in names:
         if not (sheet.isdecimal() and 1 <= int(sheet) <= len(names)):
@@ -26,16 +24,19 @@ def read_spreadsheet(raw: bytes, wanted: Sequence[str], sheet: str | None) -> Ta
                 f"The workbook has no sheet {sheet!r}. Its sheets are: {', '.join(names)}."
             )
         sheet = names[int(sheet) - 1]
-    sheets = {
-        name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-        for name in ([sheet] if sheet else names)
-    }
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # about an argument that we do not pass
+        sheets = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for name in ([sheet] if sheet else names)
+        }
     found = {name: best_header(rows[:HEAD_ROWS], wanted) for name, rows in sheets.items()}
     best = max(score for score, _ in found.values())
     matching = [name for name in sheets if found[name][0] == best]
     if len(matching) > 1 and best > 1:
         raise InputError(
-            f"More than one sheet has the formula's columns: {', '.join(matching)}. Choose one with --sheet."
+            f"More than one sheet has the formula's columns: {', '.join(matching)}. Choose one "
+            "with --sheet."
         )
     rows, skipped = sheets[matching[0]], found[matching[0]][1]
     if not rows:

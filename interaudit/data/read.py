@@ -62,7 +62,8 @@ def _read_file(path: Path, wanted: Sequence[str], reading: Reading) -> Table:
         raise
     except Exception as error:  # each format's library has its own exceptions for a damaged file
         raise InputError(
-            f"{path.name} is damaged or not what its extension says ({error}). Save it again, or as CSV."
+            f"{path.name} is damaged or not what its extension says ({error}). Save it again, or "
+            "as CSV."
         ) from error
     if table.source.kind in ("text", "xlsx"):
         table = replace(table, frame=table.frame[table.frame.notna().any(axis=1)])
@@ -77,7 +78,8 @@ def _decode(raw: bytes, suffix: str, wanted: Sequence[str], reading: Reading) ->
         raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(limits.UNPACKED_BYTES + 1)
         if len(raw) > limits.UNPACKED_BYTES:
             raise InputError(
-                f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes. Keep only the columns that the model needs."
+                f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes. Keep only the "
+                "columns that the model needs."
             )
     if suffix in SPREADSHEETS:
         return formats.read_spreadsheet(raw, wanted, reading.sheet)
@@ -99,19 +101,25 @@ def _decode(raw: bytes, suffix: str, wanted: Sequence[str], reading: Reading) ->
 def _refuse_summary_row(table: Table) -> None:
     """A spreadsheet's closing row of totals or means would pass for an observation."""
     frame, numbers = table.frame, table.frame.select_dtypes("number").to_numpy(dtype=float)
+    numbers = np.where(np.abs(numbers) < 1e100, numbers, np.nan)
+    above = pd.DataFrame(numbers[:-LAST_ROWS])
+    spread, largest = above.std().to_numpy(), above.abs().max().to_numpy()
     for last in range(max(len(frame) - LAST_ROWS, 5), len(frame)):
-        above, row = pd.DataFrame(numbers[:last]), numbers[last]
-        present = np.isfinite(row) & (above.std() > 0).to_numpy()
-        sums = present & np.isclose(row, above.sum(), rtol=1e-3, atol=0)
-        means = present & (np.abs(row - above.mean()) < 0.02 * above.std()).to_numpy()
+        row, totals = numbers[last], np.nansum(numbers[:last], axis=0)
+        present = np.isfinite(row) & (spread > 0)
+        sums = present & np.isclose(row, totals, rtol=1e-3, atol=0)
+        means = present & (
+            np.abs(row - totals / np.isfinite(numbers[:last]).sum(axis=0).clip(1)) < 0.02 * spread
+        )
         texts = frame.iloc[[last]].select_dtypes(exclude="number")
         labeled = any(
             isinstance(cell, str) and SUMMARY_LABEL.search(cell) for cell in texts.to_numpy()[0]
         )
-        outsize = sums & (np.abs(row) > 2 * above.abs().max()).to_numpy()
+        outsize = sums & (np.abs(row) > 2 * largest)
         if outsize.sum() >= 2 or (
             labeled and present.any() and (sums | means).sum() > present.sum() / 2
         ):
             raise InputError(
-                f"Line {frame.index[last]} is a summary of the rows above it, not an observation. Remove it."
+                f"Line {frame.index[last]} is a summary of the rows above it, not an observation. "
+                "Remove it."
             )

@@ -24,7 +24,8 @@ EXAMPLES = {
         "educ ~ motheduc * fatheduc",
         "ambiguous",
         "Years of schooling of 1,230 US men, and of their parents (real data).",
-        "Source: NLSY79, US Bureau of Labor Statistics, as selected by Heckman, Tobias and Vytlacil (2003) and distributed with Wooldridge's Introductory Econometrics.",
+        "Source: NLSY79, US Bureau of Labor Statistics, as selected by Heckman, Tobias and "
+        "Vytlacil (2003) and distributed with Wooldridge's Introductory Econometrics.",
     ),
     "reading": Example(
         "rt ~ frequency * skill + (1|reader) + (1|word)",
@@ -55,7 +56,8 @@ def write_example(name: str, folder: Path) -> tuple[Path, Example]:
     )
     if path.exists() and (not path.is_file() or path.read_bytes() != text.encode()):
         raise InputError(
-            f"{path} already exists and holds something else. Move it, or run this in another folder."
+            f"{path} already exists and holds something else. Move it, or run this in another "
+            "folder."
         )
     write_whole(path, text)
     return path, example

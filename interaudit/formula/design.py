@@ -89,7 +89,9 @@ def _refuse_if_too_wide(terms: Sequence[Term], lookup: Lookup, rows: int) -> Non
     if total > limits.FIXED_COLUMNS or total * rows > limits.DESIGN_CELLS:
         widest = max(terms, key=width)
         raise InputError(
-            f"The formula expands to {total:,} columns, {width(widest):,} of them from {label(widest)}. The limits "
-            f"are {limits.FIXED_COLUMNS:,} columns and {limits.DESIGN_CELLS:,} cells. Make a factor with many "
+            f"The formula expands to {total:,} columns, {width(widest):,} of them from "
+            f"{label(widest)}. The limits "
+            f"are {limits.FIXED_COLUMNS:,} columns and {limits.DESIGN_CELLS:,} cells. Make a "
+            "factor with many "
             "levels a random effect, as in (1 | g)."
         )

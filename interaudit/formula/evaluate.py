@@ -19,17 +19,38 @@ from interaudit.formula.syntax import COMPARISONS, Node, format_number
 from interaudit.formula.values import CODINGS, Factor, Numbers, Value, orthogonal_polynomial
 
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv, "^": operator.pow,
-    "<": operator.lt, ">": operator.gt, "<=": operator.le, ">=": operator.ge, "==": operator.eq, "!=": operator.ne,
-    "&": np.logical_and, "|": np.logical_or,
-}  # fmt: skip
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "^": operator.pow,
+    "<": operator.lt,
+    ">": operator.gt,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "&": np.logical_and,
+    "|": np.logical_or,
+}
 ELEMENTWISE: dict[str, Callable[[Array], Any]] = {
-    "log2": np.log2, "log10": np.log10, "log1p": np.log1p, "sqrt": np.sqrt, "exp": np.exp, "abs": np.abs,
-    "square": np.square, "as.integer": np.trunc, "as.numeric": np.asarray, "mean": np.nanmean, "median": np.nanmedian, "min": np.nanmin, "max": np.nanmax,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "sqrt": np.sqrt,
+    "exp": np.exp,
+    "abs": np.abs,
+    "square": np.square,
+    "as.integer": np.trunc,
+    "as.numeric": np.asarray,
+    "mean": np.nanmean,
+    "median": np.nanmedian,
+    "min": np.nanmin,
+    "max": np.nanmax,
     "sd": lambda x: np.nanstd(x, ddof=1),
     "center": lambda x: x - np.nanmean(x),
     "standardize": lambda x: (x - np.nanmean(x)) / np.nanstd(x),
-}  # fmt: skip
+}
 TRUTH = ("FALSE", "TRUE")
 
 
@@ -71,7 +92,8 @@ class Evaluator:
             return Numbers(self._finite(node, whole)[:, None])
         if (lost := self.rows[whole.codes[self.rows] < 0]).size:
             raise node.error(
-                f"{node} gives no level to {self.place(lost)}. Cover all values, or remove those rows."
+                f"{node} gives no level to {self.place(lost)}. Cover all values, or remove those "
+                "rows."
             )
         return replace(whole.take(self.rows), coding=whole.coding or self.coding)
 
@@ -79,8 +101,10 @@ class Evaluator:
         values = whole[self.rows] if whole.ndim else np.full(len(self.rows), whole)
         if (bad := self.rows[~(np.abs(values) < 1e100)]).size:
             raise node.error(
-                f"{node} is infinite, undefined or too large in {self.place(bad)}. A logarithm needs values "
-                "above 0 (log1p allows 0), a root needs 0 or more, and nothing divides by 0. Change the "
+                f"{node} is infinite, undefined or too large in {self.place(bad)}. A logarithm "
+                "needs values "
+                "above 0 (log1p allows 0), a root needs 0 or more, and nothing divides by 0. "
+                "Change the "
                 "transformation or remove those rows."
             )
         return values
@@ -209,7 +233,8 @@ class Evaluator:
         most = min(limits.POLYNOMIAL_DEGREE, len(np.unique(x)) - 1)
         if not (degree.is_integer() and 1 <= degree <= most):
             raise node.error(
-                f"The degree must be a whole number from 1 to {limits.POLYNOMIAL_DEGREE}, and below the number of distinct values ({len(np.unique(x))})."
+                f"The degree must be a whole number from 1 to {limits.POLYNOMIAL_DEGREE}, and "
+                f"below the number of distinct values ({len(np.unique(x))})."
             )
         powers, whole = np.arange(1, int(degree) + 1), self._numeric(given["x"])
         present = np.abs(whole) < 1e100
@@ -263,7 +288,8 @@ class Evaluator:
             coding = contrast.value.lower().removeprefix("contr.")
             if coding not in CODINGS or (contrast.children and coding != "treatment"):
                 raise contrast.error(
-                    "The supported contrasts are Treatment, Sum, Helmert and Poly (contr.sum and so on)."
+                    "The supported contrasts are Treatment, Sum, Helmert and Poly (contr.sum and "
+                    "so on)."
                 )
             base = (
                 factor.levels[self._position(factor, contrast.children[0], first=0)]
@@ -283,7 +309,8 @@ class Evaluator:
         if len(breaks) == 1:
             if not 2 <= breaks[0] <= limits.FIXED_COLUMNS:
                 raise given["breaks"].error(
-                    f"cut() needs 2 to {limits.FIXED_COLUMNS} intervals, or a list of breaks such as c(0, 5, 10)."
+                    f"cut() needs 2 to {limits.FIXED_COLUMNS} intervals, or a list of breaks such "
+                    "as c(0, 5, 10)."
                 )
             low, high = np.nanmin(x), np.nanmax(x)
             breaks = np.linspace(low, high, int(breaks[0]) + 1)

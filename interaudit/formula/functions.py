@@ -47,7 +47,8 @@ def arguments(node: Node) -> dict[str, Node]:
     function = function_of(node)
     if function in SMOOTHERS:
         raise node.error(
-            f"{node.value}() is not supported. Give the model as it was reported, with plain or poly() terms: the audit adds the splines."
+            f"{node.value}() is not supported. Give the model as it was reported, with plain or "
+            "poly() terms: the audit adds the splines."
         )
     if function == "Error":
         raise node.error(
@@ -55,7 +56,8 @@ def arguments(node: Node) -> dict[str, Node]:
         )
     if function not in PARAMETERS:
         raise node.error(
-            f"{node.value}() is not supported. Compute it as a column of the data, or use one of: {', '.join(sorted(PARAMETERS, key=str.lower))}."
+            f"{node.value}() is not supported. Compute it as a column of the data, or use one of: "
+            f"{', '.join(sorted(PARAMETERS, key=str.lower))}."
         )
     names = PARAMETERS[function]
     given = {key: child for key, child in zip(node.keywords, node.children, strict=True) if key}

@@ -217,7 +217,8 @@ class _Parser:
         self.nesting += 1
         if self.nesting > limits.FORMULA_NESTING:
             raise self.fail(
-                f"The formula nests more than {limits.FORMULA_NESTING} levels deep. Remove some brackets.",
+                f"The formula nests more than {limits.FORMULA_NESTING} levels deep. Remove some "
+                "brackets.",
                 self.peek(),
             )
         left = self.operand()
@@ -249,7 +250,8 @@ class _Parser:
                 token,
             )
         return self.fail(
-            f"An operator is missing before {token.text}. Put a column name with spaces in `backticks`.",
+            f"An operator is missing before {token.text}. Put a column name with spaces in "
+            "`backticks`.",
             token,
         )
 

@@ -53,7 +53,8 @@ def parse_model(text: str) -> Node:
         inner := [child for child in tree.children if child.is_binary("~")]
     ):
         raise tree.error(
-            f"Give the formula alone, without {tree.value}(): {inner[0]}. A family or weights go in their own options."
+            f"Give the formula alone, without {tree.value}(): {inner[0]}. A family or weights go "
+            "in their own options."
         )
     if not tree.is_binary("~"):
         raise InputError(
@@ -92,7 +93,8 @@ def _without_dot(node: Node, columns: Sequence[Node]) -> Node:
     if node == name_node("."):
         if not 0 < len(columns) <= limits.FORMULA_OPERATORS:
             raise node.error(
-                f"The dot stands for {len(columns):,} columns; it can take 1 to {limits.FORMULA_OPERATORS}. Name the ones that you need."
+                f"The dot stands for {len(columns):,} columns; it can take 1 to "
+                f"{limits.FORMULA_OPERATORS}. Name the ones that you need."
             )
         return Node("brackets", "", (add_up(columns),))
     if node.kind == "call" or not node.children:
@@ -168,7 +170,8 @@ class _Expander:
                 )
             if len(left) == 1:
                 raise node.error(
-                    f"In a formula, ^ crosses terms and leaves a single one unchanged. For a power, write I({node})."
+                    "In a formula, ^ crosses terms and leaves a single one unchanged. For a "
+                    f"power, write I({node})."
                 )
             crossed = left
             for _ in range(min(int(float(power.value)), len(left)) - 1):

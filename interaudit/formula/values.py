@@ -22,9 +22,9 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Factor:
-    """(n,) codes into `levels`, −1 where missing. `coding` is one of CODINGS, or a row for each level.
+    """(n,) codes into `levels`, −1 where missing.
 
-    Labeled values keep their `numbers`.
+    `coding` is one of CODINGS, or a row for each level. Labeled values keep their `numbers`.
     """
 
     codes: Array

@@ -24,7 +24,8 @@ class Censored(Family):
         return y
 
     def _standard(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array, Array]:
-        """Each row's side (−1 floor, 1 ceiling, else 0), its noise, and its standardized residual."""
+        """Each row's side (−1 floor, 1 ceiling, else 0), its noise, and its
+        standardized residual."""
         spread = np.sqrt(self.dispersion / weights)
         return (y >= self.ceiling).astype(float) - (y <= self.floor), spread, (y - eta) / spread
 

@@ -66,7 +66,8 @@ class GroupFactor:
 
 @dataclass(frozen=True)
 class GroupProducts:
-    """ZᵀWZ by part: lead (parts, levels, q, q), between (parts, levels·q, m), rest (parts, m, m)."""
+    """ZᵀWZ by part: lead (parts, levels, q, q), between (parts, levels·q, m), rest
+    (parts, m, m)."""
 
     lead: Array
     between: Array

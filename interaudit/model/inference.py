@@ -15,7 +15,7 @@ from interaudit.model.smoothing import Penalized
 
 SATURATED = 1e-6
 # The jackknife overstates the variance where few units carry an estimate, which makes up for most
-# of their lack. These multiples of the effective number hold the level in benchmarks/error_rates.py.
+# of their lack. These multiples of the effective number hold the level (docs/error-rates.md).
 ROW_CREDIT, CLUSTER_CREDIT = 4.0, 2.0
 
 

@@ -4,7 +4,7 @@ The deviance is −2 log p(y | b̂) + b̂ᵀΣ⁻¹b̂ + log|I + ΛᵀZᵀWZΛ| 
 the covariance, the coefficients and a negative binomial's dispersion together.
 
 Where the family has a scale, glmer finds b̂ and W with the scale at 1, and sets it to the mean
-deviance in p(y | b̂) alone. That is not quite a likelihood, but it is what the user's model reported.
+deviance in p(y | b̂) alone. That is not quite a likelihood, but it is what users have reported.
 """
 
 from functools import cached_property
@@ -110,7 +110,9 @@ class LaplacePoint:
 
     @cached_property
     def _slopes(self) -> tuple[list[Array], Array, Array]:
-        """Derivatives in each Σ, and the log determinant's pull on rows before and after the mode moves."""
+        """Derivatives in each Σ, and the log determinant's pull on rows before and after
+        the mode moves.
+        """
         direct = self._along(self.eta)[1] * self.fisher.group_leverage / self.fisher.weights
         if self.family.has_scale:  # the mode then minimizes another sum than the one reported
             up, down = (self._from_deviance(self.deviance * (1 + side * 1e-4)) for side in (1, -1))

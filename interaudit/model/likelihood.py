@@ -15,7 +15,8 @@ LEAST_COUNT_DISPERSION = 1e-6
 
 @dataclass(frozen=True)
 class Maximum:
-    """`plain` is the fit itself or, where `laplace` has the answer, the fit without random effects."""
+    """`plain` is the fit itself or, where `laplace` has the answer, the fit without
+    random effects."""
 
     log_likelihood: float
     coefficients: Array

@@ -1,4 +1,5 @@
-"""The adjusted test: the term beside unpenalized mimics and penalized rivals, with robust errors."""
+"""The adjusted test: the term beside unpenalized mimics and penalized rivals, with
+robust errors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit.arrays import Array
+from interaudit.arrays import Array, is_monotone_in
 from interaudit.model.fit import Fit, Outcome, fit
 from interaudit.model.inference import Estimate, RobustErrors
 from interaudit.procedures.rivals import Mimicry, Rival, find_mimics, find_rivals
 from interaudit.procedures.target import Target
-from interaudit.study.recognize import is_monotone_in
 from interaudit.study.study import Ranks, Study
 
 ALL_OVERLAP = 1 - 1e-6
@@ -110,7 +110,10 @@ def _is_curve(study: Study, target: Target) -> bool:
 
 
 def adjust(study: Study, target: Target, ranks: Ranks, start: Fit) -> Adjusted | None:
-    """None where curves reproduce the term. `start` is a fit whose metric the mimics are found in."""
+    """None where curves reproduce the term.
+
+    `start` is a fit whose metric the mimics are found in.
+    """
     if not target.width or _is_curve(study, target):
         return None
     rivals = find_rivals(study, target, ranks)

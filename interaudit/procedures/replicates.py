@@ -162,7 +162,9 @@ class Simulator:
 
     @cached_property
     def _law(self) -> tuple[Array, Array, Array]:
-        """The two tests' weights, a root of the joint covariance, and the adjusted test's covariance."""
+        """The two tests' weights, a root of the joint covariance, and the adjusted test's
+        covariance.
+        """
         model, weights = self.adjusted, np.hstack([self.reported_weights, self.adjusted.influence])
         if self.wild:
             covariance = model.errors.noise_covariance(

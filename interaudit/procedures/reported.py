@@ -79,6 +79,7 @@ def fit_reported(outcome: Outcome, columns: Array, robust: bool = False) -> Repo
     reported = Reported(outcome, columns, None, robust)
     if reported.working.scale < 1e-13 * reported.working.response.var():
         raise InputError(
-            "The predictors reproduce the response exactly, so nothing can be tested. Check that it was not computed from them."
+            "The predictors reproduce the response exactly, so nothing can be tested. Check that "
+            "it was not computed from them."
         )
     return reported

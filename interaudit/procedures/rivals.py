@@ -70,7 +70,7 @@ def find_rivals(study: Study, target: Target, ranks: Ranks) -> list[Rival]:
         for name in (name for name in variables if name in curves):
             for size in range(1, len(variables) - 1):
                 for others in combinations([other for other in variables if other != name], size):
-                    # A curve moderated by all the term's other variables is that interaction itself.
+                    # A curve moderated by all the term's other variables is the term itself.
                     if (
                         set(target.variables) <= {name, *others}
                         or (name, frozenset(others)) in rivals

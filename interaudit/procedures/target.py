@@ -15,7 +15,7 @@ from interaudit.study.study import Study
 
 @dataclass(frozen=True)
 class Target:
-    """`others` and `columns` are orthonormal together; `to_user` maps the latter's coefficients back.
+    """`others` and `columns` are orthonormal together; `to_user` restores the term's coding.
 
     A term that is constant within groups has `units`, their codes, and `unit_freedom`, their number
     less the other columns that are constant within them too.

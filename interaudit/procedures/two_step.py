@@ -1,4 +1,5 @@
-"""The two-step test of Matuschek and Kliegl (2018): curves first, then the model on what is left."""
+"""The two-step test of Matuschek and Kliegl (2018): curves first, then the model on
+what is left."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -137,5 +138,7 @@ def run_two_step(study: Study, ranks: Ranks, start: Fit | None = None) -> TwoSte
 def refuse_if_too_wide(width: int, rows: int) -> None:
     if width > limits.SPLINE_COLUMNS or width * rows > limits.DESIGN_CELLS:
         raise InputError(
-            f"The splines need {width:,} columns, past the limit of {limits.SPLINE_COLUMNS:,} columns and {limits.DESIGN_CELLS:,} cells. Lower --k or --max-k, or drop numeric controls."
+            f"The splines need {width:,} columns, past the limit of {limits.SPLINE_COLUMNS:,} "
+            f"columns and {limits.DESIGN_CELLS:,} cells. Lower --k or --max-k, or drop numeric "
+            "controls."
         )

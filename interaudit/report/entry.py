@@ -8,7 +8,10 @@ from interaudit.results import Run
 
 @dataclass(frozen=True)
 class Entry:
-    """A model from the config file has a `name`. One that could not be audited has only an `error`."""
+    """A model from the config file has a `name`.
+
+    One that could not be audited has only an `error`.
+    """
 
     name: str | None
     findings: Findings | None = None

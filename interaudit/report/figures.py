@@ -42,7 +42,8 @@ def rival_figures(
             (
                 "interaction",
                 "Reading A: an interaction",
-                f"Lines: your model, in which the effect of {panel.focus} depends on {panel.moderator}.",
+                f"Lines: your model, in which the effect of {panel.focus} depends on "
+                f"{panel.moderator}.",
             ),
             (
                 "curves",
@@ -104,9 +105,13 @@ def rival_figures(
                     weights=np.concatenate([line.counts for line in panel.lines]),
                 )
             )
-            caption += f" Points: means of the data, the same in both readings. The lines miss them by {number(float(miss), 2)} on average."
+            caption += (
+                " Points: means of the data, the same in both readings. The lines miss them by "
+                f"{number(float(miss), 2)} on average."
+            )
             slopes = "; ".join(
-                f"at {line.label}, from {number(getattr(line, kind)[0])} to {number(getattr(line, kind)[-1])}"
+                f"at {line.label}, from {number(getattr(line, kind)[0])} to "
+                f"{number(getattr(line, kind)[-1])}"
                 for line in panel.lines
             )
             yield easel.finish(
@@ -172,7 +177,12 @@ def interval_figure(easel: Easel, item: Interaction, run: Run) -> Picture | None
     axes.tick_params(axis="y", length=0)
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=short(name, 36))
     axes.locator_params(axis="x", nbins=4)
-    caption = f"Estimates with {wording.level(run)} intervals{', for the strongest of its coefficients' * (len(named) > 1)}. Open squares are two-step tests under each smoother: they are shrunken by design, so ask only whether they exclude zero."
+    caption = (
+        f"Estimates with {wording.level(run)} "
+        f"intervals{', for the strongest of its coefficients' * (len(named) > 1)}. Open squares "
+        "are two-step tests under each smoother: they are shrunken by design, so ask only "
+        "whether they exclude zero."
+    )
     return easel.finish(
         axes,
         "Every specification",
@@ -218,7 +228,11 @@ def density_figure(easel: Easel, study: Study, term: Term) -> Picture | None:
     ]
     if all(v.size == study.rows for v in values):
         measure = dependence(*(v.ravel() for v in values))
-        caption += f" The correlation is {measure['correlation']:.2f}, or {measure['nonlinear']:.2f} allowing for curves. The more they depend on each other, the better a curve imitates their product."
+        caption += (
+            f" The correlation is {measure['correlation']:.2f}, or {measure['nonlinear']:.2f} "
+            "allowing for curves. The more they depend on each other, the better a curve "
+            "imitates their product."
+        )
     return easel.finish(
         axes,
         "Where the data are",
@@ -240,12 +254,16 @@ def curve_figure(easel: Easel, study: Study, curves: Curves, name: str, run: Run
     reach, axes = t_critical(run.alpha, np.inf) * error, easel.axes(2.6)
     band(axes, x, fitted, fitted - reach, fitted + reach)
     axes.set(xlabel=short(name), ylabel=response_label(study))
-    caption = f"The spline of the model without interactions, with a {wording.level(run)} band. It uses {curves.edf(name):.1f} degrees of freedom; a straight line has 1."
+    caption = (
+        f"The spline of the model without interactions, with a {wording.level(run)} band. It "
+        f"uses {curves.edf(name):.1f} degrees of freedom; a straight line has 1."
+    )
     return easel.finish(
         axes,
         f"Main effect of {name}",
         caption,
-        f"The curve runs from {number(fitted[0])} through {number(fitted[len(x) // 2])} to {number(fitted[-1])}.",
+        f"The curve runs from {number(fitted[0])} through {number(fitted[len(x) // 2])} to "
+        f"{number(fitted[-1])}.",
     )
 
 
@@ -265,10 +283,15 @@ def null_figure(easel: Easel, item: Interaction) -> Picture | None:
         xlabel=f"The reported test's {wording.statistic_text(reported)[0]}",
         ylabel="Simulated data sets",
     )
-    caption = f"Your test on data simulated with these curves and no interaction. It is significant in {percent(check['null_rejection']['reported'])} of them, and at least as extreme as yours in {percent(check['p_values']['reported'])}."
+    caption = (
+        "Your test on data simulated with these curves and no interaction. It is significant in "
+        f"{percent(check['null_rejection']['reported'])} of them, and at least as extreme as "
+        f"yours in {percent(check['p_values']['reported'])}."
+    )
     return easel.finish(
         axes,
         "With no interaction at all",
         caption,
-        f"A histogram from {number(histogram['edges'][0])} to {number(histogram['edges'][-1])}, with the observed {number(observed)} marked.",
+        f"A histogram from {number(histogram['edges'][0])} to {number(histogram['edges'][-1])}, "
+        f"with the observed {number(observed)} marked.",
     )

@@ -43,7 +43,10 @@ def _entry(entry: Entry) -> Iterator[str]:
             f"{wording.estimate_text(test)}, {p_text(test.p_value)}" if test.coefficients else "–"
             for test in (item.reported, item.adjusted)
         )
-        yield f"| {escaped(item.term)} | **{wording.verdict_title(item)}** | {' | '.join(map(escaped, tests))} |"
+        yield (
+            f"| {escaped(item.term)} | **{wording.verdict_title(item)}** | "
+            f"{' | '.join(map(escaped, tests))} |"
+        )
     for item in (item for item in items if not wording.is_quiet(item)):
         yield from ("", f"Term **{escaped(item.term)}**: {escaped(item.sentence)}", "")
         if known := wording.acknowledgment(item):

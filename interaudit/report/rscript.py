@@ -1,10 +1,11 @@
 """A short R script that reproduces the reported and two-step numbers, for a skeptic."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from interaudit.data.columns import MISSING
 from interaudit.formula.functions import arguments, column_names
 from interaudit.formula.syntax import Node, quote_text
 from interaudit.formula.terms import Predictors, Term, label
@@ -14,7 +15,7 @@ from interaudit.study.study import Study
 
 FAMILIES = {"gamma": "Gamma", "inverse-gaussian": "inverse.gaussian"}
 HELPERS = {
-    "median_split": 'function(x) factor(x > median(x, na.rm = TRUE), c(FALSE, TRUE), c("low", "high"))',
+    "median_split": 'function(x) factor(x > median(x, na.rm = TRUE), labels = c("low", "high"))',
     "center": "function(x) x - mean(x, na.rm = TRUE)",
     "standardize": "function(x) center(x) / sqrt(mean(center(x)^2, na.rm = TRUE))",
     "square": "function(x) x^2",
@@ -26,11 +27,14 @@ READERS = {
     "rds": "as.data.frame(readRDS({}))",
     "parquet": "as.data.frame(arrow::read_parquet({}))",
 }
+# Longer lists of levels could be the names of people, and stay out of the report.
+LISTED_LEVELS = 8
 ENCODINGS = {"cp1252": "CP1252", "utf_16": "UTF-16"}
 
 
 def in_r(node: Node, study: Study) -> Node:
-    """The node without Python's spellings, and with summaries that skip missing values as ours do."""
+    """The node without Python's spellings, and with summaries that skip missing
+    values as ours do."""
     if node.is_call("C"):
         factor, inner = study.sample.evaluator.factor(node), in_r(arguments(node)["x"], study)
         order = [levels] if (levels := arguments(node).get("levels")) else []
@@ -66,6 +70,7 @@ def r_script(study: Study, two_step: TwoStep) -> str:
             [
                 *_preamble(study),
                 *_read(study),
+                *_clean(study),
                 "",
                 *_reported(study),
                 "",
@@ -100,56 +105,62 @@ def _preamble(study: Study) -> Iterator[str]:
         yield 'options(contrasts = c("contr.sum", "contr.poly"))'
 
 
+def _texts(items: Iterable[str]) -> str:
+    return f"c({', '.join(map(quote_text, items))})"
+
+
 def _read(study: Study) -> Iterator[str]:
-    source, options, sample = study.sample.table.source, study.options, study.sample
+    source, options = study.sample.table.source, study.options
     path = quote_text("data.csv" if source.name in (None, "-") else str(source.name))
-    missing = f"c({', '.join(quote_text(code) for code in ('', 'NA', 'N/A', '#N/A', '.', *options.na) if code not in options.not_na)})"
+    missing = _texts(sorted(MISSING - set(options.not_na)))
     if source.kind == "xlsx":
-        yield f"d <- as.data.frame(readxl::read_excel({path}, {quote_text(source.sheet or '')}, skip = {source.skipped_lines}, na = {missing}))"
+        where = f"{path}, {quote_text(source.sheet or '')}, skip = {source.skipped_lines}"
+        yield f"d <- as.data.frame(readxl::read_excel({where}, na = {missing}))"
     elif source.kind in READERS:
         yield f"d <- {READERS[source.kind].format(path)}"
     else:
         separator = {"\t": r'"\t"', " ": '""'}.get(source.delimiter, quote_text(source.delimiter))
-        yield f"d <- read.csv({path}, sep = {separator}, dec = {quote_text(options.decimal or source.decimal or '.')}, skip = {source.skipped_lines}, check.names = FALSE,"
-        yield f"  strip.white = TRUE, na.strings = {missing}, fileEncoding = {quote_text(ENCODINGS.get(source.encoding, 'UTF-8-BOM'))})"
+        decimal = quote_text(options.decimal or source.decimal or ".")
+        encoding = quote_text(ENCODINGS.get(source.encoding, "UTF-8-BOM"))
+        yield f"d <- read.csv({path}, sep = {separator}, dec = {decimal}, check.names = FALSE,"
+        yield f"  skip = {source.skipped_lines}, strip.white = TRUE, fileEncoding = {encoding},"
+        yield f"  na.strings = {missing})"
     yield "names(d) <- trimws(names(d))"
-    yield f"d <- d[c({', '.join(map(quote_text, dict.fromkeys([*sample.columns, *(n for v in study.variables.by_name.values() for n in column_names(v.node))])))})]"
+
+
+def _clean(study: Study) -> Iterator[str]:
+    options, sample, table = study.options, study.sample, study.sample.table
+    sources = [name for v in study.variables.by_name.values() for name in column_names(v.node)]
+    yield f"d <- d[{_texts(dict.fromkeys([*sample.columns, *sources]))}]"
+    predictors = {
+        name
+        for node in (study.formula.response, *study.formula.atoms)
+        for name in column_names(node)
+    }
     if options.na:
-        yield f"d[] <- lapply(d, function(x) replace(x, x %in% c({', '.join(map(quote_text, options.na))}), NA))"
-    for name, column in sample.columns.items():
+        yield f"d[] <- lapply(d, function(x) replace(x, x %in% {_texts(options.na)}, NA))"
+    for name, column in sample.columns.items() if table.source.kind != "rds" else ():
         cell = f"d[[{quote_text(name)}]]"
-        if (
-            not isinstance(column, Factor)
-            and sample.table.frame[name].dtype.kind not in "iuf"
-            and name not in sample.reading.labels
-        ):
-            yield f'{cell} <- suppressWarnings(as.numeric(sub(",", ".", {cell})))'
-        if isinstance(column, Factor) and source.kind != "rds":
-            listed = (
-                len(column.levels) <= 8
-                and name not in sample.table.value_labels
-                and column.levels != ("FALSE", "TRUE")
-            )
-            levels = f", c({', '.join(map(quote_text, column.levels))})" * listed
-            yield f"{cell} <- {'as.logical' if column.levels == ('FALSE', 'TRUE') else 'factor'}({cell}{levels})"
+        if not isinstance(column, Factor):
+            if table.frame[name].dtype.kind not in "iuf" and name not in sample.reading.labels:
+                yield f'{cell} <- suppressWarnings(as.numeric(sub(",", ".", {cell})))'
+        elif column.levels == ("FALSE", "TRUE"):
+            yield f"{cell} <- as.logical({cell})"
+        elif len(column.levels) <= LISTED_LEVELS and name in predictors - set(table.value_labels):
+            yield f"{cell} <- factor({cell}, {_texts(column.levels)})"
+        else:
+            yield f"{cell} <- factor({cell})"
+    polynomials = [node for node in study.formula.tree.walk() if node.is_call("poly")]
     for name in (
-        sorted(
-            {
-                name
-                for node in study.formula.tree.walk()
-                if node.is_call("poly")
-                for name in column_names(node)
-            }
-        )
+        sorted({name for node in polynomials for name in column_names(node)})
         if sample.dropped
         else ()
     ):
-        yield f"d <- d[!is.na(d[[{quote_text(name)}]]), ]"
-    weights = f"d[[{quote_text(options.weights)}]]" if options.weights else "1"
-    yield f"d$.w <- {weights}"
+        yield f"d <- d[!is.na(d[[{quote_text(name)}]]), ]"  # poly() refuses missing values
+    yield f"d$.w <- d[[{quote_text(options.weights)}]]" if options.weights else "d$.w <- 1"
     if options.weight_type == "frequency":
         yield "d <- d[rep(seq_len(nrow(d)), ifelse(is.na(d$.w), 0, d$.w)), ]; d$.w <- 1"
-    yield "d$.used <- complete.cases(d) & d$.w > 0"
+    yield f"d$.used <- complete.cases(d[{_texts(sample.columns)}]) & d$.w > 0"
 
 
 def _family(study: Study) -> str:
@@ -180,13 +191,17 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
         if study.options.cluster
         else "seq_len(sum(d$.used))"
     )
-    return f'se <- sqrt(diag(sandwich::vcovCL({model}, {cluster}, type = "HC1"))); b <- coef({model})[names(se)]\nprint(cbind(b, se, t = b / se))'
+    return (
+        f'se <- sqrt(diag(sandwich::vcovCL({model}, {cluster}, type = "HC1"))); b <- '
+        f"coef({model})[names(se)]\nprint(cbind(b, se, t = b / se))"
+    )
 
 
 def _reported(study: Study) -> Iterator[str]:
     formula, linear, mixed = study.formula, study.outcome.family.linear, study.outcome.mixed
     random = [
-        f"({' + '.join(_terms(r.effects, study))} {'|' if r.correlated else '||'} {_term(r.group, study)})"
+        f"({' + '.join(_terms(r.effects, study))} {'|' if r.correlated else '||'} "
+        f"{_term(r.group, study)})"
         for r in formula.random
     ]
     function = {
@@ -200,8 +215,13 @@ def _reported(study: Study) -> Iterator[str]:
         + " (R has no cluster-robust errors for it, so compare the estimates)"
         * (mixed and study.wants_robust_errors)
     )
-    yield f"reported <- {function}({in_r(formula.response, study)} ~ {' + '.join([_fixed(study), *_offsets(study), *random])},"
-    yield f"  data = d, subset = .used, weights = .w{f', family = {_family(study)}' * (not linear)})"
+    yield (
+        f"reported <- {function}({in_r(formula.response, study)} ~ "
+        f"{' + '.join([_fixed(study), *_offsets(study), *random])},"
+    )
+    yield (
+        f"  data = d, subset = .used, weights = .w{f', family = {_family(study)}' * (not linear)})"
+    )
     yield _show("reported", study, study.wants_robust_errors and not mixed)
 
 
@@ -212,7 +232,10 @@ def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
         np.tril(factor.free, -1).any()
         for factor in (study.outcome.grouping.factors if study.outcome.grouping else ())
     ):
-        yield "# mgcv fits other families and correlated slopes a little differently: expect close, not equal"
+        yield (
+            "# mgcv fits other families and correlated slopes a little differently: expect "
+            "close, not equal"
+        )
     columns = {".y": in_r(study.formula.response, study)}
     for number, (name, rank) in enumerate(two_step.ranks.items(), 1):
         columns[f".s{number}"] = in_r(study.variables.by_name[name].node, study)
@@ -224,7 +247,11 @@ def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
         terms.append(f".m{number}")
     yield from (f"d${name} <- with(d, {node})" for name, node in columns.items())
     for number, random in enumerate(study.formula.random, 1):
-        yield f"d$.g{number} <- with(d, interaction({', '.join(str(in_r(atom, study)) for atom in random.group)}, drop = TRUE))"
+        yield (
+            f"d$.g{number} <- with(d, "
+            f"interaction({', '.join(str(in_r(atom, study)) for atom in random.group)}, drop = "
+            "TRUE))"
+        )
         terms += [f's(.g{number}, bs = "re")'] * random.effects.intercept
         for index, term in enumerate(random.effects.terms, 1):
             yield f"slopes <- model.matrix.lm(~ {_term(term, study)}, d, na.action = na.pass)"
@@ -239,9 +266,15 @@ def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
         if family.name == "negative-binomial"
         else _family(study)
     )
-    yield f"one <- {function}(.y ~ {' + '.join([*terms, *_offsets(study)])}, data = droplevels(d[d$.used, ]), weights = .w,"
+    yield (
+        f"one <- {function}(.y ~ {' + '.join([*terms, *_offsets(study)])}, data = "
+        "droplevels(d[d$.used, ]), weights = .w,"
+    )
     yield f"  family = {gam_family}, {method})"
     yield "# Step two: the whole fixed formula on what step one leaves"
     yield "d$.one <- NA; d$.one[d$.used] <- one$linear.predictors"
-    yield f"two <- {'lm' if family.linear else 'glm'}(.y ~ {_fixed(study)} + offset(.one), data = d, subset = .used, weights = .w{f', family = {_family(study)}' * (not family.linear)})"
+    yield (
+        f"two <- {'lm' if family.linear else 'glm'}(.y ~ {_fixed(study)} + offset(.one), data = "
+        f"d, subset = .used, weights = .w{f', family = {_family(study)}' * (not family.linear)})"
+    )
     yield _show("two", study)

@@ -26,7 +26,10 @@ def smoother_figures(easel: Easel, shape: Shape, response: str) -> Iterator[Pict
             ylabel=short(response),
             ylim=(min(spline.low) - margin, max(spline.high) + margin),
         )
-        caption = f"edf {curve.edf:.2f}, GCV {number(curve.gcv, 5)}.{' Dashed: the thin-plate spline.' * (curve is not spline)}"
+        caption = (
+            f"edf {curve.edf:.2f}, GCV "
+            f"{number(curve.gcv, 5)}.{' Dashed: the thin-plate spline.' * (curve is not spline)}"
+        )
         yield easel.finish(
             axes,
             curve.title,

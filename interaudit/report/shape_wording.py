@@ -11,8 +11,10 @@ from interaudit.shapes.people import STRAIGHT_EDF, Person
 from interaudit.shapes.survey import Shape
 
 SOURCES = (
-    "The table of powers follows Ryoo and colleagues (2017), with Burnham and Anderson's grades: a difference up to 2 is "
-    "substantial support, 4 to 7 considerably less, and over 10 essentially none. AICc and BIC do not count the powers as "
+    "The table of powers follows the paper Fitting the Fractional Polynomial Model to "
+    "Non-Gaussian Longitudinal Data, with Burnham and Anderson's grades: a difference up to 2 is "
+    "substantial support, 4 to 7 considerably less, and over 10 essentially none. AICc and BIC "
+    "do not count the powers as "
     "parameters; the likelihood-ratio tests do."
 )
 
@@ -33,7 +35,8 @@ def summary(shape: Shape) -> str:
     )
     shifted = f", after adding {powers.shift:g} to make it positive" * bool(powers.shift)
     return (
-        f"The spline for {shape.variable} uses {shape.spline.edf:.1f} effective degrees of freedom (a straight line has 1). "
+        f"The spline for {shape.variable} uses {shape.spline.edf:.1f} effective degrees of "
+        "freedom (a straight line has 1). "
         f"The best fractional polynomial by BIC has {_name(powers.table[0])}{shifted}.{as_good}"
     )
 
@@ -58,10 +61,19 @@ def powers_table(shape: Shape, most: int | None = None) -> Table:
         [*table[:most], *(c for c in table if c.powers == (1.0,)), *shape.polynomials[:1]]
     )
     rows = [
-        (_name(c), "–", "–", "–", "–", "–", f"failed: {c.error}") if c.error
-        else (_name(c), f"{c.log_likelihood:.1f}", f"{c.aicc:.1f}", f"{c.delta_aicc:.1f}", f"{c.bic:.1f}", f"{c.delta_bic:.1f}", c.support_bic)
+        (_name(c), "–", "–", "–", "–", "–", f"failed: {c.error}")
+        if c.error
+        else (
+            _name(c),
+            f"{c.log_likelihood:.1f}",
+            f"{c.aicc:.1f}",
+            f"{c.delta_aicc:.1f}",
+            f"{c.bic:.1f}",
+            f"{c.delta_bic:.1f}",
+            c.support_bic,
+        )
         for c in chosen
-    ]  # fmt: skip
+    ]
     return Table(
         ("Model", "logLik", "AICc", "ΔAICc", "BIC", "ΔBIC", "Support (BIC)"),
         rows,
@@ -93,6 +105,8 @@ def people_summary(shape: Shape) -> str:
         return f"No level of {shape.by} has enough rows and values for a curve."
     low, middle, high = np.quantile([person.edf or 0 for person in fitted], [0.25, 0.5, 0.75])
     return (
-        f"Of {counted(len(fitted), 'curve')}, one for each {shape.by}, {percent(shape.share_straight or 0)} are straight (edf below {STRAIGHT_EDF}). "
-        f"The median edf is {middle:.1f}, the middle half {low:.1f} to {high:.1f}, and the largest {fitted[-1].edf:.1f}.{left_out}"
+        f"Of {counted(len(fitted), 'curve')}, one for each {shape.by}, "
+        f"{percent(shape.share_straight or 0)} are straight (edf below {STRAIGHT_EDF}). "
+        f"The median edf is {middle:.1f}, the middle half {low:.1f} to {high:.1f}, and the "
+        f"largest {fitted[-1].edf:.1f}.{left_out}"
     )

@@ -99,7 +99,8 @@ def _entry(entry: Entry) -> Iterator[RenderableType]:
         yield Text()
         if wording.is_quiet(item) and len(items) > 1:
             yield title + _line(
-                f"  (reported {p_text(item.reported.p_value)}, adjusted {p_text(item.adjusted.p_value)})"
+                f"  (reported {p_text(item.reported.p_value)}, adjusted "
+                f"{p_text(item.adjusted.p_value)})"
             )
         else:
             yield title

@@ -1,4 +1,7 @@
-"""The headings, tables and paragraphs that all report formats share. Everything here is plain text."""
+"""The headings, tables and paragraphs that all report formats share.
+
+Everything here is plain text.
+"""
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
@@ -44,10 +47,14 @@ TEST_TITLES = {
     "adjusted": ("Adjusted", "curves allowed, robust errors; decides the verdict"),
 }
 LIMITS = (
-    "Whether an interaction exists. Where covariates depend on each other, only experimental control can settle that.",
-    "Whether the result holds on another scale. A verdict is about additivity on the response's given scale.",
-    "Whether an unmeasured variable, or measurement error in a covariate, produces the term. Splines remove neither.",
-    "Whether the term was planned. Alpha applies to each term alone, with no allowance for other analyses that were tried.",
+    "Whether an interaction exists. Where covariates depend on each other, only experimental "
+    "control can settle that.",
+    "Whether the result holds on another scale. A verdict is about additivity on the response's "
+    "given scale.",
+    "Whether an unmeasured variable, or measurement error in a covariate, produces the term. "
+    "Splines remove neither.",
+    "Whether the term was planned. Alpha applies to each term alone, with no allowance for other "
+    "analyses that were tried.",
 )
 
 
@@ -178,7 +185,10 @@ def coefficients_table(item: Interaction) -> Table | None:
 def overlap_line(item: Interaction) -> str | None:
     if item.overlap is None or item.overlap_by_chance is None or item.verdict == "not_applicable":
         return None
-    text = f"Curves reproduce {percent(item.overlap)} of the term ({percent(item.overlap_by_chance)} by chance)."
+    text = (
+        f"Curves reproduce {percent(item.overlap)} of the term "
+        f"({percent(item.overlap_by_chance)} by chance)."
+    )
     shift = item.shift
     if (
         shift.explained is not None
@@ -186,11 +196,18 @@ def overlap_line(item: Interaction) -> str | None:
         and shift.explained_high is not None
         and shift.explained_high - shift.explained_low < WIDEST_SHARE
     ):
-        text += f" They explain {_signed(shift.explained) if shift.explained > 0.005 else 'none'} of its estimate (interval {_signed(shift.explained_low)} to {_signed(shift.explained_high)}; shift test {p_text(shift.p_value)})."
+        text += (
+            f" They explain {_signed(shift.explained) if shift.explained > 0.005 else 'none'} of "
+            f"its estimate (interval {_signed(shift.explained_low)} to "
+            f"{_signed(shift.explained_high)}; shift test {p_text(shift.p_value)})."
+        )
     else:
         text += f" Shift test: {p_text(shift.p_value)}."
     if len(item.detectable_effect) == 1:
-        text += f" The adjusted test finds an effect of {number(next(iter(item.detectable_effect.values())))} four times in five."
+        text += (
+            " The adjusted test finds an effect of "
+            f"{number(next(iter(item.detectable_effect.values())))} four times in five."
+        )
     return text
 
 
@@ -321,8 +338,10 @@ def simulation_table(check: Check) -> Table | None:
 
 def simulation_note(check: Check) -> str:
     return (
-        f"{check['replicates']:,} replicates each, ± one Monte Carlo error; {check['failed_refits']:,} refits failed. Noise: {check['noise']}. "
-        f"Held fixed: {listing(check['held_fixed'])}. The world without the term absorbs part of any true one, so a high rate "
+        f"{check['replicates']:,} replicates each, ± one Monte Carlo error; "
+        f"{check['failed_refits']:,} refits failed. Noise: {check['noise']}. "
+        f"Held fixed: {listing(check['held_fixed'])}. The world without the term absorbs part of "
+        "any true one, so a high rate "
         "for the reported test shows ambiguity, not absence."
     )
 
@@ -346,10 +365,14 @@ def paragraph(item: Interaction, run: Run) -> str | None:
         )
 
     return (
-        f"We examined whether the {item.term} interaction ({result(item.reported)}) could arise from nonlinear main effects of "
-        f"dependent covariates. The two-step procedure of {CITATION}, which tests the term on the residuals of an additive model, "
-        f"gave {result(item.two_step, size=False)}. The adjusted test of interaudit {run.versions['interaudit']}, which is not part of that "
-        f"paper and refits the model with splines and robust standard errors, gave {result(item.adjusted)}. By interaudit's rules the "
+        f"We examined whether the {item.term} interaction ({result(item.reported)}) could arise "
+        "from nonlinear main effects of "
+        f"dependent covariates. The two-step procedure of {CITATION}, which tests the term on the "
+        "residuals of an additive model, "
+        f"gave {result(item.two_step, size=False)}. The adjusted test of interaudit "
+        f"{run.versions['interaudit']}, which is not part of that "
+        "paper and refits the model with splines and robust standard errors, gave "
+        f"{result(item.adjusted)}. By interaudit's rules the "
         f"term is {item.verdict.replace('_', ' ')}. {item.sentence}"
     )
 

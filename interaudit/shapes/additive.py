@@ -1,4 +1,5 @@
-"""Step one again with other smoothers for some variables, and the fitted curves with their bands."""
+"""Step one again with other smoothers for some variables, and the fitted curves with
+their bands."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,10 @@ from interaudit.smoothers.thinplate import ThinPlate
 
 @dataclass(frozen=True)
 class Curves:
-    """An additive fit. `places` locate each variable's unpenalized columns and ridge coefficients."""
+    """An additive fit.
+
+    `places` locate each variable's unpenalized columns and ridge coefficients.
+    """
 
     fit: Fit
     x: Mapping[str, Array]

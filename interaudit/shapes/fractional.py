@@ -1,4 +1,4 @@
-"""The fractional-polynomial mixed model of Ryoo and colleagues (2017): which powers fit best?"""
+"""The fractional-polynomial mixed model: which powers fit best?"""
 
 import math
 from collections.abc import Sequence
@@ -29,7 +29,10 @@ MOST_SCREENED_COLUMNS = 256
 
 @dataclass(frozen=True)
 class Candidate:
-    """A conventional polynomial has `degree`, a fractional one `powers`. `error` says why one failed."""
+    """A conventional polynomial has `degree`, a fractional one `powers`.
+
+    `error` says why one failed.
+    """
 
     formula: str
     powers: tuple[float, ...] | None = None
@@ -66,7 +69,10 @@ class PowerTable:
 
 
 def support(delta: float) -> str:
-    """Burnham and Anderson's grades. The paper names three and leaves the gaps between them open."""
+    """Burnham and Anderson's grades.
+
+    The paper names three and leaves the gaps between them open.
+    """
     grades = (
         (2, "substantial"),
         (4, "between substantial and less"),

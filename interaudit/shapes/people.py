@@ -1,4 +1,4 @@
-"""One spline per person, as in section 4 of Failenschmid and colleagues (2025)."""
+"""One spline per person, as in section 4 of Failenschmid and colleagues."""
 
 from dataclasses import dataclass
 
@@ -30,7 +30,8 @@ class Person:
 
 
 def fit_people(study: Study, name: str, groups: Factor) -> tuple[Person, ...]:
-    """The model's other main effects stay in, as straight lines, where they vary within a person."""
+    """The model's other main effects stay in, as straight lines, where they vary
+    within a person."""
     others = np.hstack(
         [
             np.zeros((study.rows, 0)),

@@ -113,7 +113,8 @@ def _on_own_scale(study: Study, column: str) -> tuple[Study, str]:
     if not usable:
         listed = ", ".join(study.lines) or "none"
         raise InputError(
-            f"{column!r} is not a numeric predictor with three or more values in the formula. Those are: {listed}."
+            f"{column!r} is not a numeric predictor with three or more values in the formula. "
+            f"Those are: {listed}."
         )
     variable = study.variables.by_name[usable[0]]
     if variable.node.kind == "name" or len(sources := column_names(variable.node)) > 1:

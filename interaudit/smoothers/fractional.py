@@ -22,7 +22,9 @@ def candidates(distinct: int) -> list[Powers]:
 
 
 def positive_shift(x: Array) -> float:
-    """What to add to make x positive: enough to put its minimum one step, or 5% of its range, above 0."""
+    """What to add to make x positive: enough to put its minimum one step, or 5% of its
+    range, above 0.
+    """
     distinct = np.unique(x)
     if distinct[0] > 0:
         return 0.0

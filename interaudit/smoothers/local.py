@@ -12,7 +12,10 @@ MAX_SWEEPS = 500
 
 
 def smoother_matrix(at: Array, x: Array, weights: Array, degree: int, bandwidth: float) -> Array:
-    """(len(at), len(x)) weights. In sparse regions the window widens until the fit is determined."""
+    """(len(at), len(x)) weights.
+
+    In sparse regions the window widens until the fit is determined.
+    """
     degree = min(degree, len(x) - 1)
     offsets, needed = x - at[:, None], min(degree + 1, len(x) - 1)
     reach = np.maximum(bandwidth, 1.05 * np.partition(np.abs(offsets), needed, axis=1)[:, needed])
@@ -60,7 +63,10 @@ def local_polynomial(degree: int) -> Callable[[Additive], dict[str, Component]]:
 
 
 def _backfit(data: Additive, matrices: dict[str, Array]) -> dict[str, Array]:
-    """Each variable's binned partial residuals at convergence. Sweeps use cross-tabulations, not rows."""
+    """Each variable's binned partial residuals at convergence.
+
+    Sweeps use cross-tabulations, not rows.
+    """
     partials = data.partials
     means = {
         name: np.bincount(p.codes, data.weights * data.response) / p.weights

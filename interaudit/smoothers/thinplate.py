@@ -1,7 +1,7 @@
 """Thin-plate regression splines in one variable (Wood 2003), as ridge-penalized columns.
 
 The basis spans the k leading eigenvectors of the kernel |xᵢ − xⱼ|³ over the distinct values. A
-product with that kernel comes from running sums, so neither building nor evaluating it is quadratic.
+product with that kernel comes from running sums, so no step is quadratic in their number.
 """
 
 from collections.abc import Callable
@@ -120,10 +120,10 @@ def _kernel(knots: Array) -> Callable[[Array], Array]:
     def times(weights: Array) -> Array:
         padded = np.zeros((runs.size, weights.shape[1]))
         padded[: len(knots)] = weights
-        padded = padded.reshape(*runs.shape, -1)
-        own = moments @ padded
+        by_run = padded.reshape(*runs.shape, -1)
+        own = moments @ by_run
         so_far = own.cumsum(axis=0)
-        return np.asarray(near @ padded + powers @ (2 * so_far - own - so_far[-1])).reshape(
+        return np.asarray(near @ by_run + powers @ (2 * so_far - own - so_far[-1])).reshape(
             runs.size, -1
         )[: len(knots)]
 
@@ -136,7 +136,8 @@ def _cosines(count: int, width: int) -> Array:
 
 
 def _curved_directions(knots: Array, k: int) -> tuple[Array, Array]:
-    """Curves of unit and independent wiggliness: (knots, k − 2) kernel weights, and their values."""
+    """Curves of unit and independent wiggliness: (knots, k − 2) kernel weights, and
+    their values."""
     count, width, times_kernel = len(knots), k + max(6, k // 2), _kernel(knots)
     if count <= max(2 * RUN, width):
         space: Array = np.eye(count)

@@ -36,7 +36,8 @@ def build_outcome(
         weights = evaluator.numbers(name_node(options.weights))
     if options.weight_type == "sampling" and formula.random:
         raise InputError(
-            "Sampling weights do not go with random effects. Drop the random effects and use --cluster."
+            "Sampling weights do not go with random effects. Drop the random effects and use "
+            "--cluster."
         )
     values, trials = _response(formula.response, evaluator, family, weights, notes)
     if options.weight_type == "sampling" or (family.linear and options.weights):
@@ -98,7 +99,8 @@ def _response(
         ):
             shown = ", ".join(value.levels[:4])
             raise node.error(
-                f"The response holds text ({shown}). It must be numbers or, with --family binomial, have two levels."
+                f"The response holds text ({shown}). It must be numbers or, with --family "
+                "binomial, have two levels."
             )
         notes.append(f"The response counts {value.levels[-1]!r} as 1 and {value.levels[0]!r} as 0.")
         values = value.codes.astype(float)
@@ -176,7 +178,8 @@ def random_factors(
             )
         if factor.width > limits.RANDOM_COLUMNS_PER_GROUP:
             raise InputError(
-                f"{factor.name} has {factor.width} random effects per level; the limit is {limits.RANDOM_COLUMNS_PER_GROUP}. Drop some slopes."
+                f"{factor.name} has {factor.width} random effects per level; the limit is "
+                f"{limits.RANDOM_COLUMNS_PER_GROUP}. Drop some slopes."
             )
         if (
             family.has_scale
@@ -187,7 +190,8 @@ def random_factors(
             >= rows
         ):
             raise InputError(
-                f"{factor.name} has {factor.levels * factor.width:,} random effects for {rows:,} rows, so they cannot be "
+                f"{factor.name} has {factor.levels * factor.width:,} random effects for {rows:,} "
+                "rows, so they cannot be "
                 "told from the noise. Remove its random slopes, or the random effect itself."
             )
     return factors
@@ -197,11 +201,13 @@ def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -
     codes = evaluator.factor(name_node(name)).codes
     if codes.max() + 1 < LEAST_CLUSTERS:
         raise InputError(
-            f"{name} has {codes.max() + 1} clusters, and cluster-robust errors need at least {LEAST_CLUSTERS}. Add factor({name}) to the model instead."
+            f"{name} has {codes.max() + 1} clusters, and cluster-robust errors need at least "
+            f"{LEAST_CLUSTERS}. Add factor({name}) to the model instead."
         )
     for factor in factors:
         if not constant_within(factor.codes, codes[:, None]).all():
             raise InputError(
-                f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster and add (1 | {name}) to the formula."
+                f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster and "
+                f"add (1 | {name}) to the formula."
             )
     return codes

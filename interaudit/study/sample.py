@@ -105,7 +105,8 @@ def draw_sample(
             rows, Evaluator(columns, rows, table.place).numbers(name_node(options.weights))
         )
         notes.append(
-            f"Frequency weights make the {int(kept.sum()):,} rows stand for {len(rows):,} observations."
+            f"Frequency weights make the {int(kept.sum()):,} rows stand for {len(rows):,} "
+            "observations."
         )
     evaluator = Evaluator(columns, rows, table.place, options.contrasts)
     return Sample(table, reading, columns, rows, int(kept.sum()), dropped, evaluator, tuple(notes))
@@ -119,7 +120,8 @@ def _amounts(
         weights = evaluator.numbers(name_node(options.weights))
         if (negative := evaluator.rows[weights < 0]).size:
             raise InputError(
-                f"The weights in {options.weights!r} are negative in {evaluator.place(negative)}. Correct them."
+                f"The weights in {options.weights!r} are negative in {evaluator.place(negative)}. "
+                "Correct them."
             )
         yield "with a weight of zero", weights
     if formula.response.is_call("cbind") and len(formula.response.children) == 2:
@@ -132,11 +134,13 @@ def _amounts(
 def _repeat(rows: Array, counts: Array) -> Array:
     if (counts != counts.round()).any():
         raise InputError(
-            "Frequency weights must be whole numbers. For survey weights use --weight-type sampling."
+            "Frequency weights must be whole numbers. For survey weights use --weight-type "
+            "sampling."
         )
     if counts.sum() > limits.FREQUENCY_TOTAL:
         raise InputError(
-            f"The frequency weights add up to more than the limit of {limits.FREQUENCY_TOTAL:,}. For survey weights use --weight-type sampling."
+            f"The frequency weights add up to more than the limit of {limits.FREQUENCY_TOTAL:,}. "
+            "For survey weights use --weight-type sampling."
         )
     return np.repeat(rows, counts.astype(int))
 
@@ -146,6 +150,12 @@ def _label_notes(table: Table, columns: dict[str, Array | Factor]) -> Iterator[s
         if isinstance(column, Factor) and (twins := case_twins(column.levels)):
             yield f"Levels of {name} that differ only in case count as different: {twins}."
         if name in table.nominal:
-            yield f"The file marks {name} as labeled categories, so it is a factor. as.numeric({name}) would use its codes."
+            yield (
+                f"The file marks {name} as labeled categories, so it is a factor. "
+                f"as.numeric({name}) would use its codes."
+            )
         elif len(table.value_labels.get(name, ())) > 2 and not isinstance(column, Factor):
-            yield f"{name} has value labels and is used as a number. factor({name}) would make it categories."
+            yield (
+                f"{name} has value labels and is used as a number. factor({name}) would make it "
+                "categories."
+            )

@@ -137,7 +137,8 @@ def bind(text: str, formula: Formula, sample: Sample, options: Options) -> Study
             else not np.ptp(value.columns, axis=0).all()
         ):
             raise atom.error(
-                f"{atom} is constant in the {sample.rows_used:,} complete rows, so it can have no effect. Remove it from the formula."
+                f"{atom} is constant in the {sample.rows_used:,} complete rows, so it can have no "
+                "effect. Remove it from the formula."
             )
     absorbed = absorbed_terms(formula, evaluator, options)
     outcome = build_outcome(formula, evaluator, options, absorbed, notes)
@@ -155,7 +156,8 @@ def bind(text: str, formula: Formula, sample: Sample, options: Options) -> Study
     if aliased := [name for name, kept in zip(design.names, basis.kept, strict=True) if not kept]:
         more = f" and {len(aliased) - 5} more" if len(aliased) > 5 else ""
         notes.append(
-            f"Columns that repeat earlier ones were dropped, as R drops them: {', '.join(aliased[:5])}{more}."
+            "Columns that repeat earlier ones were dropped, as R drops them: "
+            f"{', '.join(aliased[:5])}{more}."
         )
     notes += [
         f"The dummies of {label(term)} are absorbed: they are in every fit, but not listed."
@@ -185,7 +187,8 @@ def _without_absorbed(design: Design, basis: Orthonormal, outcome: Outcome) -> O
     kept |= design.of_term(())
     if not kept.any():
         raise InputError(
-            "The factor with many levels determines every other predictor. Make it a random effect, as in (1 | g)."
+            "The factor with many levels determines every other predictor. Make it a random "
+            "effect, as in (1 | g)."
         )
     return replace(orthonormalize(design.matrix[:, kept]), kept=kept)
 
@@ -194,6 +197,7 @@ def _require_rows(sample: Sample, coefficients: int) -> None:
     if len(sample.rows) < coefficients + SPARE_ROWS:
         lost = f" ({sum(sample.dropped.values()):,} more were incomplete)" if sample.dropped else ""
         raise InputError(
-            f"Too few rows: {len(sample.rows):,}{lost} for {coefficients:,} coefficients. The audit needs at least "
+            f"Too few rows: {len(sample.rows):,}{lost} for {coefficients:,} coefficients. The "
+            "audit needs at least "
             f"{coefficients + SPARE_ROWS:,}. Add data, or drop terms."
         )

@@ -131,11 +131,16 @@ def test_the_size_does_not_grow_with_the_rows():
 def test_chromium_draws_the_figures_within_the_screen(nasty, tmp_path, width):
     probe = """<script>onload = () => { const page = frames[0].document;
       document.title = JSON.stringify([page.documentElement.scrollWidth, page.scripts.length,
-        [...page.querySelectorAll('svg')].map(svg => svg.getBoundingClientRect().height)]) }</script>"""
+        [...page.querySelectorAll('svg')].map(svg => svg.getBoundingClientRect().height)])
+    }</script>"""
     (tmp_path / "frame.html").write_text(
-        f'<meta charset="utf-8"><iframe width="{width}" srcdoc="{html.escape(nasty[0].to_html())}"></iframe>{probe}'
+        f'<meta charset="utf-8"><iframe width="{width}" '
+        f'srcdoc="{html.escape(nasty[0].to_html())}"></iframe>{probe}'
     )
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom"
+    flags = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+        "--disable-component-update --disable-sync --dump-dom"
+    )
     as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     arguments = [
         CHROMIUM,
