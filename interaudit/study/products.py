@@ -114,10 +114,12 @@ def _matches(
     probe = np.append(np.arange(0, rows, -(-rows // PROBE_ROWS)), extremes)
     small, allowed = _standardized([column[probe] for column in columns]), np.array(tolerances)
     for a, b in combinations_with_replacement(range(len(columns)), 2):
-        for target in np.flatnonzero(_unexplained(small[:, a], small[:, b], small) < 5 * allowed):
+        for target in np.flatnonzero(
+            _unexplained(small[:, a], small[:, b], small) < 5 * allowed
+        ).tolist():
             whole = _standardized([columns[a], columns[b], columns[target]])
             if _unexplained(whole[:, 0], whole[:, 1], whole[:, 2:])[0] < allowed[target]:
-                yield int(target), a, b
+                yield target, a, b
 
 
 def _standardized(columns: Sequence[Array]) -> Array:
