@@ -177,10 +177,9 @@ def test_overdispersion_is_named_in_the_verdict():
 
 def test_frequency_weights_equal_repeated_rows():
     data = study()
-    weighted = term(
-        data, checks=["simulation"], simulations=50, weights="f", weight_type="frequency"
-    )
-    assert weighted.adjusted == term(data.loc[data.index.repeat(data.f)]).adjusted
+    formula = "y ~ median_split(x) * scale(z)"
+    weighted = term(data, formula, weights="f", weight_type="frequency")
+    assert weighted.adjusted == term(data.loc[data.index.repeat(data.f)], formula).adjusted
 
 
 def test_absorbed_dummies_equal_expanded_ones(monkeypatch):

@@ -1,7 +1,7 @@
 """The rows and columns that a model uses, with an account of every row left out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -100,15 +100,24 @@ def draw_sample(
             f"No row is complete ({reasons}). Remove the emptiest column from the model."
         )
     notes = [*_label_notes(table, columns)]
+    evaluator = Evaluator(columns, rows, table.place, options.contrasts)
     if options.weights and options.weight_type == "frequency":
-        rows = _repeat(
-            rows, Evaluator(columns, rows, table.place).numbers(name_node(options.weights))
+        rows = _repeat(rows, evaluator.numbers(name_node(options.weights)))
+        # Means, medians and polynomials must see the repeats too.
+        repeated = {
+            name: replace(c, codes=c.codes[rows]) if isinstance(c, Factor) else c[rows]
+            for name, c in columns.items()
+        }
+        evaluator = Evaluator(
+            repeated,
+            np.arange(len(rows)),
+            lambda chosen: table.place(np.unique(rows[chosen])),
+            options.contrasts,
         )
         notes.append(
             f"Frequency weights make the {int(kept.sum()):,} rows stand for {len(rows):,} "
             "observations."
         )
-    evaluator = Evaluator(columns, rows, table.place, options.contrasts)
     return Sample(table, reading, columns, rows, int(kept.sum()), dropped, evaluator, tuple(notes))
 
 
