@@ -67,6 +67,14 @@ def _sentence(item: Interaction, case: Case) -> str:
             f"The interaction remains when the main effects are allowed to curve ({adjusted}), "
             f"but it shrinks by {percent(lost)}{size}."
         )
+    if item.verdict == "not_applicable":
+        unsteady = f", though not with robust errors ({adjusted})" * (
+            not item.adjusted.significant(case.alpha)
+        )
+        return (
+            "The model has only categories, so no curve could be tested. The term is "
+            f"significant as reported ({reported}){unsteady}."
+        )
     if item.adjusted.p_value is None and item.verdict == "ambiguous":
         return f"In these data the term is itself {curves}, so no test can tell it from one."
     return {
@@ -74,10 +82,6 @@ def _sentence(item: Interaction, case: Case) -> str:
         "hidden_by_curves": (
             f"The model as given shows no interaction ({reported}), but one appears once "
             f"{curves} is allowed for ({adjusted})."
-        ),
-        "nothing_to_smooth": (
-            "The model has only categories, so no curve could be tested; the term is "
-            f"significant as reported ({reported})."
         ),
         "sign_change": (
             f"Once {curves} is allowed for, the interaction points the other way ({adjusted})."

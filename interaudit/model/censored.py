@@ -31,7 +31,7 @@ class Censored(Family):
 
     def working(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
         side, spread, residual = self._standard(y, eta, weights)
-        depth = np.minimum(-side * residual, 7)  # how far past its bound the latent mean lies
+        depth = (-side * residual).clip(-30, 7)  # how far past its bound the latent mean lies
         hazard = np.exp(-(depth**2) / 2 - log_ndtr(depth)) / np.sqrt(2 * np.pi)
         information = np.where(side == 0, 1, hazard * (hazard + depth))
         return spread * np.where(

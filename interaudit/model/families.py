@@ -102,6 +102,7 @@ class Family:
             slope = np.where(np.abs(slope) < TINY, TINY, slope)
         return (y - mu) / slope, weights * slope**2 / self.variance(mu)
 
+    @np.errstate(all="ignore")  # a step that goes too far shows as an infinite deviance
     def deviance(self, y: Array, mu: Array, weights: Array) -> float:
         if self.name == "gaussian":
             units = (y - mu) ** 2

@@ -139,6 +139,7 @@ class Fit:
         return metric.weights * own[0], metric.weights * own[1] + metric.group_leverage
 
 
+@np.errstate(all="ignore")  # a degenerate fit ends in FitError, which says more than a warning
 def fit(
     outcome: Outcome, fixed: Sequence[Array], blocks: Sequence[Array] = (), start: Fit | None = None
 ) -> Fit:

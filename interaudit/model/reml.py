@@ -16,7 +16,8 @@ from interaudit.model.linalg import newton_step, secant_update
 from interaudit.model.metric import GroupedMetric, Metric
 from interaudit.model.smoothing import Penalized, Search
 
-MAX_STEPS = 150
+MAX_STEPS = 60
+RUNAWAY = 1e5  # random effects this many times the noise reproduce the response exactly
 TOLERANCE = 1e-5  # in deviance: the variances are then within 0.003 of their standard errors
 
 
@@ -170,6 +171,8 @@ def minimize(data: CrossProducts, theta: Array | None, search: Search) -> tuple[
     hessian = point.hessian
     for count in range(MAX_STEPS):
         size = np.maximum(np.abs(point.theta), 0.3)
+        if size.max() > RUNAWAY:
+            break
         step, fall = newton_step(point.gradient * size, hessian * np.outer(size, size), 0.8)
         if fall < TOLERANCE:
             return point, True

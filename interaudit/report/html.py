@@ -1,6 +1,7 @@
 """The ambiguity report: one offline HTML file, with no scripts, raw rows or paths."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from interaudit import prose
+from interaudit.errors import FitError
 from interaudit.formula.terms import label
 from interaudit.report import figures, shape_figures, shape_wording, wording
 from interaudit.report.drawing import Easel, Picture, easel
@@ -52,9 +54,7 @@ def _galleries(entry: Entry, painter: Easel) -> dict[str, Gallery]:
         return {}
     study, two_step = findings.study, findings.two_step
     items = [
-        item
-        for item in wording.findings_first(findings.interactions)
-        if item.verdict != "not_auditable"
+        item for item in wording.findings_first(findings.interactions) if len(item.variables) > 1
     ]
     items = [item for item in items if not wording.is_quiet(item) or len(items) == 1][
         :MOST_ILLUSTRATED_TERMS
@@ -62,7 +62,9 @@ def _galleries(entry: Entry, painter: Easel) -> dict[str, Gallery]:
     names = list(
         dict.fromkeys(name for item in items for name in item.variables if name in study.lines)
     )
-    curves = spline_curves(two_step, names) if names else None
+    curves = None
+    with suppress(FitError):  # the audit stands without these figures
+        curves = spline_curves(two_step, names) if names else None
     terms, galleries = {label(term): term for term in study.interactions}, {}
     for item in items:
         term = terms[item.term]

@@ -108,6 +108,11 @@ def test_every_kind_of_term_gets_both_readings(formula, options):
     )
 
 
+def test_a_term_that_turns_out_to_be_a_curve_has_a_report():
+    data = draw("kink").assign(post=lambda d: d.x > 0.5)
+    assert "is itself a curved effect of x" in interaudit.audit(data, "y ~ x * post").to_html()
+
+
 def test_findings_come_first_and_quiet_terms_fold_away():
     page = interaudit.audit(
         draw("kink").assign(w=study().u.sample(1000, replace=True, random_state=0).to_numpy()),
