@@ -155,46 +155,41 @@ def random_factors(
     terms: Sequence[RandomTerm], evaluator: Evaluator, family: Family
 ) -> list[GroupFactor]:
     """One factor per grouping, with its terms as independent blocks of well-scaled effects."""
-    rows, by_group = len(evaluator.rows), dict[Term, list[Array]]()
-    for term in terms:
-        design = build_design(term.effects, evaluator.value, rows)
-        owners = (
-            [np.ones(len(design.names), dtype=bool)]
-            if term.correlated
-            else [design.of_term(t) for t in dict.fromkeys(design.terms)]
-        )
-        blocks = [orthonormalize(design.matrix[:, own]).columns for own in owners]
-        if not all(block.size for block in blocks):
-            raise InputError(f"An effect in {term} is zero in every row. Remove it.")
-        by_group.setdefault(term.group, []).extend(blocks)
-    factors = [
-        GroupFactor.of_blocks(label(group), group_codes(group, evaluator), blocks)
-        for group, blocks in by_group.items()
-    ]
-    for factor in factors:
-        if factor.levels < 2:
+    factors, rows = [], len(evaluator.rows)
+    for group in dict.fromkeys(term.group for term in terms):
+        name, codes = label(group), group_codes(group, evaluator)
+        blocks = [
+            block for term in terms if term.group == group for block in _blocks(term, evaluator)
+        ]
+        if (width := sum(block.shape[1] for block in blocks)) > limits.RANDOM_COLUMNS_PER_GROUP:
             raise InputError(
-                f"The grouping factor {factor.name} has only one level. Remove its random effect."
-            )
-        if factor.width > limits.RANDOM_COLUMNS_PER_GROUP:
-            raise InputError(
-                f"{factor.name} has {factor.width} random effects per level; the limit is "
+                f"{name} has {width} random effects per level; the limit is "
                 f"{limits.RANDOM_COLUMNS_PER_GROUP}. Drop some slopes."
+            )
+        blocks = [orthonormalize(block).columns for block in blocks]
+        if not all(block.size for block in blocks):
+            raise InputError(f"A random slope of {name} is zero in every row. Remove it.")
+        if codes.max() == 0:
+            raise InputError(
+                f"The grouping factor {name} has only one level. Remove its random effect."
             )
         if (
             family.has_scale
-            and factor.levels
-            * max(
-                b.shape[1] for b in by_group[next(g for g in by_group if label(g) == factor.name)]
-            )
-            >= rows
+            and (count := (codes.max() + 1) * max(b.shape[1] for b in blocks)) >= rows
         ):
             raise InputError(
-                f"{factor.name} has {factor.levels * factor.width:,} random effects for {rows:,} "
-                "rows, so they cannot be "
-                "told from the noise. Remove its random slopes, or the random effect itself."
+                f"{name} has {count:,} random effects for {rows:,} rows, so they cannot be told "
+                "from the noise. Remove its random slopes, or the random effect itself."
             )
+        factors.append(GroupFactor.of_blocks(name, codes, blocks))
     return factors
+
+
+def _blocks(term: RandomTerm, evaluator: Evaluator) -> list[Array]:
+    design = build_design(term.effects, evaluator.value, len(evaluator.rows))
+    if term.correlated:
+        return [design.matrix]
+    return [design.matrix[:, design.of_term(part)] for part in dict.fromkeys(design.terms)]
 
 
 def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -> Array:
