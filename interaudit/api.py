@@ -18,7 +18,7 @@ from interaudit import verdict
 from interaudit.describe import describe_model
 from interaudit.errors import PASSED, FitError, InputError
 from interaudit.fitted import is_fitted, restate
-from interaudit.options import FINDINGS, VERDICTS, Options, names_among, texts
+from interaudit.options import AUDIT_ONLY, FINDINGS, VERDICTS, Options, names_among, texts
 from interaudit.output import PathLike, check_destinations, write_whole
 from interaudit.pipeline import Findings, Progress, run_audit
 from interaudit.report.entry import Entry
@@ -43,7 +43,7 @@ class AuditResult:
 
     def __getitem__(self, term: str) -> Interaction:
         for item in self.interactions:
-            if item.term.replace(" ", "") == term.replace(" ", ""):
+            if item.is_named(term):
                 return item
         raise KeyError(
             f"No term {term!r} was audited. The terms are: "
@@ -199,6 +199,10 @@ def shape(
 ) -> ShapeResult:
     """Describe one variable's main effect; with `by`, also one curve for each level
     of that column."""
+    if unused := [name for name in AUDIT_ONLY if options.get(name) is not None]:
+        raise InputError(
+            f"The option {unused[0]} belongs to audit(), not to shape(). Leave it out."
+        )
     study = load_study(data, _formula(formula), Options.of(options), [by] if by else [])
     with limited_threads(study):
         found = survey(study, variable, by)

@@ -96,6 +96,9 @@ def cli() -> None:
 )
 @model_options
 @click.option("--markdown", metavar="PATH", help="Write a short report, as for a CI job's summary.")
+@click.option(
+    "--robust-errors", is_flag=True, default=None, help="The model was reported with HC1 errors."
+)
 @click.option("--cluster", metavar="COLUMN", help="Use cluster-robust errors.")
 @click.option(
     "--term", "terms", multiple=True, metavar="TERM", help="Audit only this term. Repeatable."

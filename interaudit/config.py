@@ -133,15 +133,9 @@ def acknowledge(
     interactions: Sequence[Interaction], known: Sequence[Acknowledgment]
 ) -> tuple[tuple[Interaction, ...], list[str]]:
     """The terms with their acknowledgments, and a note for each that no longer applies."""
-
-    def parts(term: str) -> set[str]:
-        return set(term.replace(" ", "").replace("*", ":").split(":"))
-
     items, lapsed = list(interactions), []
     for entry in known:
-        index = next(
-            (i for i, item in enumerate(items) if parts(item.term) == parts(entry.term)), None
-        )
+        index = next((i for i, item in enumerate(items) if item.is_named(entry.term)), None)
         if index is None:
             lapsed.append(
                 f"The acknowledgment of {entry.term} matches no audited term. Its reason was: "

@@ -3,10 +3,8 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from interaudit.formula.terms import label
 from interaudit.model.fit import Fit
 from interaudit.procedures.reported import Reported
-from interaudit.prose import listing
 from interaudit.results import Model
 from interaudit.study.study import Study
 
@@ -21,14 +19,8 @@ def describe_model(study: Study, reported: Reported | None, converged: bool) -> 
             "The fit is singular: a random effect has no variance, or two are perfectly "
             "correlated. All stay in the model, as in lme4."
         )
-    if curves := [
-        label(term)
-        for term in study.formula.fixed.terms
-        if len(term) > 1 and term not in study.interactions
-    ]:
-        notes.append(
-            f"{listing(curves)} involves one variable only. That is a curve, and is not audited."
-        )
+    if study.curve_note:
+        notes.append(study.curve_note)
     if reported is not None and (ratio := overdispersion(reported.working)):
         remedy = (
             "--family negative-binomial"

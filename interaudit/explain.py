@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from interaudit.checks.case import Case
-from interaudit.formula.values import Factor
+from interaudit.formula.syntax import Node
+from interaudit.formula.values import Factor, Value
 from interaudit.prose import listing, number, p_text, percent
 from interaudit.results import Interaction
 
@@ -16,7 +17,8 @@ def explain(item: Interaction, case: Case, overdispersion: float | None) -> Inte
     sentences = [_sentence(item, case)]
     if case.target.added and item.verdict in ("ambiguous", "reversed"):
         sentences.append(
-            f"The model also lacks {listing(case.target.added)}, which the reported test takes in."
+            f"The model as given lacks {listing(case.target.added)}, which the reported test "
+            "takes in."
         )
     if overdispersion and item.verdict != "not_detected":
         sentences.append(
@@ -66,6 +68,11 @@ def _sentence(item: Interaction, case: Case) -> str:
         return (
             f"The interaction remains when the main effects are allowed to curve ({adjusted}), "
             f"but it shrinks by {percent(lost)}{size}."
+        )
+    if item.verdict == "reversed" and case.target.added:
+        return (
+            "With the model completed and curves allowed, the interaction points the other way "
+            f"({adjusted})."
         )
     if item.verdict == "not_applicable":
         unsteady = f", though not with robust errors ({adjusted})" * (
@@ -182,23 +189,23 @@ def _places(case: Case) -> Iterator[str]:
     for term in study.interactions:
         variables = study.variables.of_term(term)
         if set(case.target.variables) < set(variables):
-            for atom in (
-                atom
-                for name, atoms in variables.items()
-                if name not in case.target.variables
+            others = [
+                atoms for name, atoms in variables.items() if name not in case.target.variables
+            ]
+            yield from (
+                _zero_of(atom, study.sample.evaluator.value(atom))
+                for atoms in others
                 for atom in atoms
-            ):
-                value = study.sample.evaluator.value(atom)
-                if isinstance(value, Factor):
-                    yield (
-                        f"{atom} at {value.baseline}"
-                        if value.coding == "treatment"
-                        else f"{atom} averaged over its levels"
-                        if isinstance(value.coding, str)
-                        else f"the contrasts of {atom} at 0"
-                    )
-                else:
-                    outside = (value.columns.min(axis=0) > 0).any() or (
-                        value.columns.max(axis=0) < 0
-                    ).any()
-                    yield f"{atom} at 0{' (outside the data)' * bool(outside)}"
+            )
+
+
+def _zero_of(atom: Node, value: Value) -> str:
+    """What it means for an atom's columns to be zero."""
+    if not isinstance(value, Factor):
+        outside = (value.columns.min(axis=0) > 0).any() or (value.columns.max(axis=0) < 0).any()
+        return f"{atom} at 0 (outside the data)" if outside else f"{atom} at 0"
+    if value.coding == "treatment":
+        return f"{atom} at {value.baseline}"
+    if isinstance(value.coding, str):
+        return f"{atom} averaged over its levels"
+    return f"the contrasts of {atom} at 0"

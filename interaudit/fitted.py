@@ -169,7 +169,9 @@ def _errors(restated: Restated) -> None:
                 "Two-way clustering is not supported. Cluster on the coarser of the two."
             )
         restated.options["cluster"] = restated.add_groups("cluster", groups)
-    elif kind.upper() not in ("NONROBUST", "HC0", "HC1", "HC2", "HC3"):
+    elif kind.upper() in ("HC0", "HC1", "HC2", "HC3"):
+        restated.options["robust_errors"] = True
+    elif kind != "nonrobust":
         raise InputError(
             f"The adjusted test has no counterpart of cov_type={kind!r}. Use 'cluster', an HC "
             "type or the default."

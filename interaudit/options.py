@@ -41,6 +41,19 @@ VERDICTS = (
 )
 FINDINGS = ("ambiguous", "reversed", "fragile")
 DEFAULT_MAX_K = 80
+AUDIT_ONLY = (
+    "cluster",
+    "robust_errors",
+    "terms",
+    "split_from",
+    "max_k",
+    "simulations",
+    "seed",
+    "checks",
+)
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+LABELED_SUFFIXES = (".sav", ".zsav", ".dta")
+PARQUET_SUFFIXES = (".parquet", ".pq")
 
 
 @dataclass(frozen=True)
@@ -52,6 +65,7 @@ class Options:
     cluster: str | None = None
     weights: str | None = None
     weight_type: str | None = None
+    robust_errors: bool = False
     contrasts: str = "treatment"
     terms: tuple[str, ...] = ()
     split_from: Mapping[str, str] = field(default_factory=dict)
@@ -116,6 +130,8 @@ class Options:
         one_of(f"link for the {self.family} family", self.link_name, FAMILY_LINKS[self.family])
         one_of("contrasts", self.contrasts, ("treatment", "sum"))
         one_of("decimal mark", self.decimal or ".", (".", ","))
+        if not isinstance(self.robust_errors, bool):
+            raise InputError("The option robust_errors must be true or false.")
         if self.weights and not self.weight_type:
             raise InputError(
                 "Weights need --weight-type: precision (inverse variances, as in lm), frequency "
@@ -170,6 +186,8 @@ def names_among(what: str, given: Sequence[str], allowed: Sequence[str]) -> tupl
     names = [
         name.strip().replace("-", "_") for item in given for name in item.split(",") if name.strip()
     ]
+    if (given and not names) or ("none" in names and len(names) > 1):
+        raise InputError(f"Name at least one {what}, or give none alone.")
     chosen = {one_of(what, name, [*allowed, "all", "none"]) for name in names}
     return tuple(name for name in allowed if name in chosen or "all" in chosen)
 

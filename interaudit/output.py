@@ -6,19 +6,18 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from interaudit.errors import InputError
+from interaudit.options import LABELED_SUFFIXES, PARQUET_SUFFIXES, SPREADSHEET_SUFFIXES
 
 PathLike = str | os.PathLike[str]
 DATA_SUFFIXES = (
     ".csv",
     ".tsv",
     ".gz",
-    ".xlsx",
-    ".xls",
-    ".sav",
-    ".dta",
-    ".rds",
-    ".parquet",
     ".toml",
+    *SPREADSHEET_SUFFIXES,
+    *LABELED_SUFFIXES,
+    *PARQUET_SUFFIXES,
+    ".rds",
 )
 
 

@@ -1,6 +1,7 @@
 """The stages of an audit, in order."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -21,7 +22,7 @@ from interaudit.checks.tensor import check_tensor
 from interaudit.describe import describe_model, overdispersion
 from interaudit.errors import FitError, InputError
 from interaudit.explain import curved_variables, explain
-from interaudit.formula.terms import Term, label, parse_terms
+from interaudit.formula.terms import Term, label
 from interaudit.model.inference import Estimate, t_critical
 from interaudit.options import CHECKS
 from interaudit.procedures.adjusted import adjust
@@ -30,8 +31,7 @@ from interaudit.procedures.shift import Shift, measure_shift
 from interaudit.procedures.summary import summarize, summarize_term
 from interaudit.procedures.target import isolate
 from interaudit.procedures.two_step import TwoStep
-from interaudit.prose import listing
-from interaudit.results import Check, Interaction, Model, ShiftTest, TermTest
+from interaudit.results import Check, Interaction, Model, ShiftTest, TermTest, same_term
 from interaudit.shapes.fractional import suggest_formula
 from interaudit.study.study import Ranks, Study
 
@@ -59,8 +59,10 @@ def run_audit(
     study: Study, progress: Progress | None = None, given: GivenEstimate | None = None
 ) -> Findings:
     """`given` supplies the reported estimates where the user has fitted the model already."""
-    terms, reported = chosen_terms(study), None
-    steps, done = 2 + len(terms) * (1 + len(study.options.checks)), count()
+    terms = chosen_terms(study)
+    steps = 2 + len(terms) * (1 + len(study.options.checks))
+    done = count()
+    reported = None
 
     def announce(stage: str) -> None:
         if progress is not None:
@@ -96,30 +98,20 @@ def run_audit(
 def chosen_terms(study: Study) -> list[Term]:
     available = study.interactions
     if not available:
-        curves = [label(term) for term in study.formula.fixed.terms if len(term) > 1]
-        why = (
-            f" {listing(curves)} involves one variable only, which makes it a curve."
-            if curves
-            else ""
-        )
-        raise InputError(
-            f"The formula has no interaction to audit.{why} Add one with * or :, as in y ~ x * z."
-        )
-    wanted = set()
+        why = " ".join(filter(None, ["The formula has no interaction to audit.", study.curve_note]))
+        raise InputError(f"{why} Add one with * or :, as in y ~ x * z.")
+    wanted: set[Term] = set()
     for text in study.options.terms:
-        atoms = [set(term) for term in parse_terms(text)[-1:]]
-        matches = [
-            term
-            for term in available
-            if set(term) in atoms
-            or set(study.variables.of_term(term)) == set(text.replace(" ", "").split(":"))
+        by_label = [term for term in available if same_term(label(term), text)]
+        by_variables = [
+            term for term in available if same_term(":".join(study.variables.of_term(term)), text)
         ]
-        if not matches:
+        if not by_label and not by_variables:
+            listed = ", ".join(map(label, available))
             raise InputError(
-                f"The model has no interaction {text!r}. Its interactions are: "
-                f"{', '.join(map(label, available))}."
+                f"The model has no interaction {text!r}. Its interactions are: {listed}."
             )
-        wanted.update([term for term in matches if set(term) in atoms] or matches)
+        wanted.update(by_label or by_variables)
     return [term for term in available if term in wanted or not wanted]
 
 
@@ -153,13 +145,11 @@ class _TermAuditor:
         announce: Callable[[str], None],
         given: GivenEstimate | None,
     ) -> None:
-        self.study, self.reported, self.basis, self.announce, self.given = (
-            study,
-            reported,
-            basis,
-            announce,
-            given,
-        )
+        self.study = study
+        self.reported = reported
+        self.basis = basis
+        self.announce = announce
+        self.given = given
         self.overdispersion = overdispersion(reported.working)
         self.checks: dict[str, Callable[[Case], Check]] = {
             "basis": partial(check_basis, basis=basis),
@@ -189,6 +179,10 @@ class _TermAuditor:
             return self._test(term, reported)
         except (FitError, np.linalg.LinAlgError) as error:
             return _unaudited(term, "fit_failed", str(error), reported)
+        except InputError as error:  # a term past the limits must not cost the others their results
+            if len(chosen_terms(study)) == 1:
+                raise
+            return _unaudited(term, "too_large", str(error), reported)
 
     def _test(self, term: Term, reported: TermTest) -> Interaction:
         study, two_step, alpha = self.study, self.basis.two_step, self.study.options.alpha
@@ -196,34 +190,25 @@ class _TermAuditor:
         target = isolate(study, term)
         adjusted = adjust(study, target, two_step.ranks, two_step.step_one)
         shift = measure_shift(adjusted.model, alpha) if adjusted else None
-        evidence = verdict.Evidence.gather(
-            reported.significant(alpha),
-            bool(study.lines),
-            adjusted,
-            shift,
-            alpha,
-            study.wants_robust_errors,
-        )
-        decision = verdict.decide(evidence)
-
-        two_step_test, adjusted_test = (
-            summarize(two_step.estimate(contrasts), names, alpha),
-            summarize_term(adjusted.model if adjusted else None, alpha),
-        )
+        decision = verdict.decide(verdict.Evidence.gather(study, reported, adjusted, shift))
+        two_step_test = summarize(two_step.estimate(contrasts), names, alpha)
+        adjusted_test = summarize_term(adjusted.model if adjusted else None, alpha)
         case = Case(
-            study,
-            target,
-            self.reported,
-            two_step,
-            adjusted,
-            reported,
-            two_step_test,
-            adjusted_test,
-            shift.straight.p_value if shift else None,
-            verdict.can_be_overturned(decision[0]),
+            study=study,
+            target=target,
+            reported=self.reported,
+            two_step=two_step,
+            adjusted=adjusted,
+            reported_test=reported,
+            two_step_test=two_step_test,
+            adjusted_test=adjusted_test,
+            straight_p_value=shift.straight.p_value if shift else None,
+            stands=verdict.can_be_overturned(decision[0]),
         )
         checks = {name: self._check(name, case) for name in CHECKS}
-        mixed, robust = two_step.mixed_estimate(contrasts), two_step.robust_estimate(contrasts)
+        mixed, robust = None, two_step.robust_estimate(contrasts)
+        with suppress(FitError):  # it is for information, and must not cost the verdict
+            mixed = two_step.mixed_estimate(contrasts)
         wants_formula = decision[0] == "ambiguous" and "smoothers" in study.options.checks
         item = Interaction(
             label(term),

@@ -93,6 +93,18 @@ class Interaction:
     acknowledged: str | None = None
     checks: Mapping[str, Check] = field(default_factory=dict)
 
+    def is_named(self, text: str) -> bool:
+        return same_term(self.term, text)
+
+
+def same_term(first: str, second: str) -> bool:
+    """Whether two texts name one term, whatever their order and spacing, with : or *."""
+
+    def parts(text: str) -> list[str]:
+        return sorted(text.replace(" ", "").replace("**", "^").replace("*", ":").split(":"))
+
+    return parts(first) == parts(second)
+
 
 @dataclass(frozen=True)
 class Model:

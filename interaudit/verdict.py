@@ -3,10 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from interaudit.errors import FINDING, NOT_AUDITED, PASSED
-from interaudit.procedures.adjusted import Adjusted
+from interaudit.procedures.adjusted import Adjusted, TermFit
 from interaudit.procedures.shift import Shift
-from interaudit.results import Check, Interaction
+from interaudit.results import Check, Interaction, TermTest
+from interaudit.study.study import Study
 
 
 @dataclass(frozen=True)
@@ -19,38 +22,44 @@ class Evidence:
     adjusted: bool = False
     shift: bool = False
     retained: float = 1.0
+    turned_by_completing: bool = False
     lost_by_completing: bool = False
     lost_by_robust_errors: bool = False
     overlap_beyond_chance: bool = True
 
     @classmethod
     def gather(
-        cls,
-        reported: bool,
-        has_curves: bool,
-        adjusted: Adjusted | None,
-        shift: Shift | None,
-        alpha: float,
-        robust: bool,
+        cls, study: Study, reported: TermTest, adjusted: Adjusted | None, shift: Shift | None
     ) -> "Evidence":
-        """`robust` says that the reported errors were robust ones already."""
+        alpha, robust = study.options.alpha, study.wants_robust_errors
         if adjusted is None or shift is None:
-            return cls(reported, has_curves)
-        plain, mimicry = shift.straight_plain.p_value < alpha, adjusted.mimicry
-        completed = bool(adjusted.model.target.added)
+            return cls(reported.significant(alpha), bool(study.lines))
+        model, mimicry = adjusted.model, adjusted.mimicry
+        plain = shift.straight_plain.p_value < alpha
+        completed = bool(model.target.added)
         return cls(
-            reported,
-            has_curves,
+            reported.significant(alpha),
+            bool(study.lines),
             estimable=True,
-            adjusted=adjusted.model.estimate.p_value < alpha,
+            adjusted=model.estimate.p_value < alpha,
             shift=shift.p_value < alpha,
             retained=shift.retained,
+            turned_by_completing=completed and _opposes(reported, model),
             lost_by_completing=completed
             and (shift.straight.p_value >= alpha if robust else not plain),
-            # Cluster-robust errors are the user's own, so a stricter form of them loses nothing.
+            # Robust errors that are the user's own lose nothing by a stricter form.
             lost_by_robust_errors=plain and not robust and shift.straight.p_value >= alpha,
             overlap_beyond_chance=mimicry.overlap > mimicry.chance_limit,
         )
+
+
+def _opposes(reported: TermTest, model: TermFit) -> bool:
+    """Whether the adjusted estimate points away from the reported one, where they compare."""
+    if [coefficient.name for coefficient in reported.coefficients] != model.names:
+        return False
+    ours = model.in_user_terms(model.estimate)
+    theirs = np.array([coefficient.estimate for coefficient in reported.coefficients])
+    return bool((ours.whitener @ theirs) @ (ours.whitener @ ours.values) < 0)
 
 
 def decide(evidence: Evidence) -> tuple[str, str]:
@@ -61,14 +70,15 @@ def decide(evidence: Evidence) -> tuple[str, str]:
             if evidence.adjusted and evidence.shift
             else ("not_detected", "not_significant")
         )
+    if not evidence.has_curves and evidence.lost_by_completing:
+        return "fragile", "incomplete_model"
     if not evidence.has_curves:
         return "not_applicable", "nothing_to_smooth"
     if not evidence.estimable:
         return "ambiguous", "indistinguishable"
     if evidence.adjusted:
-        return (
-            ("reversed", "sign_change") if evidence.retained < 0 else ("robust", "survives_curves")
-        )
+        turned = evidence.retained < 0 or evidence.turned_by_completing
+        return ("reversed", "sign_change") if turned else ("robust", "survives_curves")
     if evidence.shift and evidence.retained < 1:
         return "ambiguous", "explained"
     if evidence.lost_by_completing:

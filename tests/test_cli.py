@@ -61,6 +61,8 @@ def test_an_example_never_overwrites_other_data(command):
         (("--exit-zero",), 0),
         (("--fail-on", "reversed,masked"), 0),
         (("--fail-on", "sturdy"), 2),
+        (("--fail-on", ""), 2),
+        (("--term", "z * x", "--robust-errors"), 1),
         (("--term", "x:q", "--exit-zero"), 2),
         (("--k", "9999"), 2),
         (("--simulations", "-1"), 2),

@@ -105,6 +105,26 @@ def test_a_model_without_main_effects_is_completed():
     )
 
 
+def test_completing_a_model_can_turn_the_sign_or_lose_a_categorical_term():
+    data = draw("clean") + 5
+    assert (
+        term(
+            data.assign(y=5 * data.x + 5 * data.z - 0.5 * data.x * data.z + data.y), "y ~ x:z"
+        ).verdict
+        == "reversed"
+    )
+    cells = study().assign(y=lambda d: d.w + (d.h == "a"))
+    assert term(cells, "y ~ g + g:h").reason == "incomplete_model"
+
+
+def test_a_declared_source_with_gaps_costs_no_rows():
+    data = draw("median-splits").assign(X=lambda d: d.x > 0, x=lambda d: d.x.mask(d.index < 50))
+    assert (
+        interaudit.audit(data, "y ~ X * z", checks=[], split_from={"X": "x"}).model.rows_used
+        == 1000
+    )
+
+
 def test_a_term_that_is_a_curve():
     data = draw("kink").assign(post=lambda d: (d.x > 0.5).astype(int))
     item = term(data, "y ~ x * post")

@@ -17,8 +17,6 @@ from interaudit.prose import listing, p_text
 from interaudit.results import Check
 from interaudit.study.study import Study
 
-LARGE_DATA = 200_000
-
 
 @dataclass(frozen=True)
 class Basis:
@@ -33,9 +31,7 @@ class Basis:
     @cached_property
     def doubled_ranks(self) -> dict[str, int]:
         """Twice the rank for the variables of interactions; controls have had their own test."""
-        used = {
-            name for term in self.study.interactions for name in self.study.variables.of_term(term)
-        }
+        used = self.study.interacting
         return {
             name: _double(self.study, name, rank) if name in used else rank
             for name, rank in self.ranks.items()
@@ -71,7 +67,7 @@ def settle_basis(study: Study, start: Fit) -> Basis:
             if (probe := _double(study, name, rank)) == rank:
                 continue
             finer = _beyond(start, two_step.curves[name], study.spline(name, probe).columns)
-            if study.rows > LARGE_DATA:
+            if study.large:
                 study.keep_splines(ranks)
             p_value = errors.added(finer).p_value
             if p_value < level and rank < study.options.k_cap:
@@ -114,7 +110,7 @@ def _beyond(fit: Fit, held: Array, finer: Array) -> Array:
 def check_basis(case: Case, basis: Basis) -> Check:
     study, alpha = case.study, case.alpha
     if not basis.ranks:
-        return Check.not_run("There is no numeric variable to smooth.", k={})
+        return Check.not_run("There is no numeric variable to smooth.")
     tests = [{"k": basis.ranks, "two_step": case.two_step_test, "adjusted": case.adjusted_test}]
     finer_test = case.adjusted_test
     if basis.doubled_ranks != basis.ranks:
@@ -129,7 +125,7 @@ def check_basis(case: Case, basis: Basis) -> Check:
             }
         )
 
-    if study.rows > LARGE_DATA:
+    if study.large:
         basis.release()
 
     raised = [
@@ -141,7 +137,11 @@ def check_basis(case: Case, basis: Basis) -> Check:
     message = (
         f"k rose to {listing(raised)}"
         if raised
-        else "The splines were flexible enough from the start"
+        else (
+            "The splines were flexible enough from the start"
+            if basis.trail
+            else "The data have too few values for a larger k"
+        )
     )
     if basis.capped:
         message = (

@@ -49,14 +49,16 @@ class Case:
 
     @property
     def standing(self) -> TermFit | None:
-        return self.adjusted.model if self.adjusted and self.stands else None
+        """The adjusted fit, if the term is significant there and so has something to lose."""
+        significant = self.stands and self.adjusted_test.significant(self.alpha)
+        return self.adjusted.model if self.adjusted and significant else None
 
     def not_standing(self) -> Check:
         if self.adjusted is None:
             return Check.not_run(NOT_ESTIMABLE)
         return Check.not_run(
             "The verdict is already against the term."
-            if self.reported_test.significant(self.alpha)
+            if self.reported_test.significant(self.alpha) and not self.stands
             else NOTHING_TO_LOSE
         )
 

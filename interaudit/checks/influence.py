@@ -41,7 +41,7 @@ def check_influence(case: Case) -> Check:
         "largest_fall": {s.reason or "handful": s.fall for s in suspects if not s.fitted_exactly},
         "common_support": support and support[0],
     }
-    for suspect in suspects if model.estimate.p_value < case.alpha else ():
+    for suspect in suspects:
         needed = SINGLE_FALL if suspect.reason else HANDFUL_FALL
         if suspect.fall < needed / 2:
             continue
@@ -66,10 +66,9 @@ def check_influence(case: Case) -> Check:
             f"{moderator}, so the comparison rests on extrapolation.",
             **details,
         )
+    overlapping = ", and the covariates overlap" if support else ""
     return Check.of(
-        False,
-        "No single row, handful of rows or group carries the term, and the covariates overlap.",
-        **details,
+        False, f"No single row, handful of rows or group carries the term{overlapping}.", **details
     )
 
 

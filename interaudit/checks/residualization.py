@@ -14,7 +14,6 @@ from interaudit.formula.design import build_design
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Numbers, Value, coded
 from interaudit.model.fit import Outcome, fit
-from interaudit.model.inference import conventional_robust, model_based
 from interaudit.model.linalg import orthonormalize, standardize
 from interaudit.procedures.summary import summarize
 from interaudit.prose import listing
@@ -53,7 +52,7 @@ def check_residualization(case: Case) -> Check:
         if all(_powers(study, name, atom) is not None for atom in case.target.variables[name])
     ]
     if len(names) < 2:
-        return Check.not_run("It needs two numeric variables in the term.", fits=[])
+        return Check.not_run("It needs two numeric variables in the term.")
     fits: list[dict[str, Any]] = []
     for name, other in permutations(names, 2):
         x, z = study.lines[other], study.lines[name][:, 0]
@@ -137,7 +136,7 @@ def _test_with(case: Case, name: str, left: Array) -> TermTest:
         return TermTest()
     refit = fit(study.outcome, [basis.columns], start=case.reported.working)
     return summarize(
-        (conventional_robust if study.wants_robust_errors else model_based)(refit, contrasts),
+        study.users_estimate(refit, contrasts),
         names,
         case.alpha,
     )

@@ -41,8 +41,10 @@ def check_slopes(case: Case) -> Check:
     grouping = case.study.outcome.grouping
     if grouping is None or not grouping.random:
         return Check.not_run("The model has no random effects.")
-    if (model := case.standing) is None:
+    # A missing slope inflates the reported test even where robust errors already doubt the term.
+    if case.adjusted is None or not case.stands:
         return case.not_standing()
+    model = case.adjusted.model
     allowed = [
         slope for factor in grouping.random for slope in _allowed_slopes(case, model.fit, factor)
     ]
@@ -101,7 +103,7 @@ def check_slopes(case: Case) -> Check:
     if skipped := [
         slope
         for slope in wanted
-        if str(slope) not in details["added"] and slope.highest and slope.p_value < case.alpha
+        if str(slope) not in details["added"] and slope.p_value < case.alpha
     ]:
         return Check.of(
             True,
@@ -180,5 +182,4 @@ def _with_slopes(grouping: Grouping, slopes: list[Slope]) -> list[GroupFactor]:
 def _operations(factors: list[GroupFactor]) -> float:
     """The rough cost of one REML step, were the factors crossed."""
     lead, *rest = sorted((factor.levels * factor.width for factor in factors), reverse=True)
-    too_large = sum(rest) > limits.CROSSED_RANDOM_EFFECTS or lead * sum(rest) > limits.CROSSED_CELLS
-    return 1e3**too_large * float(lead + sum(rest)) * sum(rest) ** 2
+    return float(lead + sum(rest)) * sum(rest) ** 2

@@ -12,10 +12,10 @@ from interaudit.procedures.two_step import TwoStep, second_step
 from interaudit.prose import listing
 from interaudit.results import Check, TermTest
 from interaudit.shapes.additive import fit_curves, working_data
-from interaudit.smoothers.catalog import SMOOTHERS, THIN_PLATE
+from interaudit.smoothers.catalog import SMOOTHERS, THIN_PLATE, WITHOUT_RANDOM_EFFECTS
 from interaudit.smoothers.interface import MOST_POINTS
 
-DETAIL, DETAIL_IN_LARGE_DATA, LARGE_DATA = 32, 16, 200_000
+DETAIL, DETAIL_IN_LARGE_DATA = 32, 16
 
 
 class SmootherPanel:
@@ -23,14 +23,13 @@ class SmootherPanel:
 
     def __init__(self, two_step: TwoStep) -> None:
         self.two_step, study = two_step, two_step.study
-        used = {name for term in study.interactions for name in study.variables.of_term(term)}
-        self.names = [name for name in two_step.curves if name in used]
+        self.names = [name for name in two_step.curves if name in study.interacting]
 
     @cached_property
     def fits(self) -> list[tuple[dict[str, Any], dict[Term, TermTest]]]:
         study = self.two_step.study
         data = working_data(
-            self.two_step, self.names, DETAIL if study.rows < LARGE_DATA else DETAIL_IN_LARGE_DATA
+            self.two_step, self.names, DETAIL if not study.large else DETAIL_IN_LARGE_DATA
         )
         found = []
         for smoother in SMOOTHERS:
@@ -55,7 +54,7 @@ class SmootherPanel:
                 if study.outcome.mixed and any(
                     component.curve for component in components.values()
                 ):
-                    entry["note"] = "Fitted to the response with the random effects removed."
+                    entry["note"] = WITHOUT_RANDOM_EFFECTS
                 for term in study.interactions:
                     contrasts, names = study.contrasts(term)
                     tests[term] = summarize(

@@ -90,7 +90,9 @@ def read_column(
         if as_labels
         else MISSING_AMONG_NUMBERS - ({"none"} if len(texts) <= FEW_LEVELS else set())
     )
-    blank = [text is None or text.lower() in words for text in texts]
+    blank = [
+        text is None or (text.lower() in words and text not in reading.not_na) for text in texts
+    ]
     numbers = _parse_numbers(
         table,
         name,

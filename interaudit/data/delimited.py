@@ -140,16 +140,17 @@ def _refuse_broken_rows(frame: pd.DataFrame, body: str, source: Source) -> None:
                     "that quote, or double it."
                 )
         return
-    # Programs that leave out empty cells at the end do so in many rows.
     unfinished = frame.index[frame[width - 1].isna() & (frame.notna().sum(axis=1) > 1)]
-    if 0 < len(unfinished) <= max(1, RARE * len(frame)):
-        lines = LINE_END.split(body)
-        for number in unfinished:
-            if len(_cells(lines[number - source.skipped_lines - 2], delimiter)) < width:
-                raise InputError(
-                    f"Line {number} has fewer cells than the header, so its values may be in the "
-                    "wrong columns. Complete it or remove it."
-                )
+    lines = LINE_END.split(body) if len(unfinished) else []
+    short = [
+        n for n in unfinished if len(_cells(lines[n - source.skipped_lines - 2], delimiter)) < width
+    ]
+    # A program that leaves out empty cells at the end does so in every such row.
+    if short and (len(short) < len(unfinished) or len(short) <= max(1, RARE * len(frame))):
+        raise InputError(
+            f"Line {short[0]} has fewer cells than the header, so its values may be in the wrong "
+            "columns. Complete it or remove it."
+        )
 
 
 def _holds_a_row(cell: str, delimiter: str, width: int) -> bool:

@@ -17,9 +17,9 @@ from interaudit import limits
 from interaudit.data import formats
 from interaudit.data.table import Reading, Table, numbered
 from interaudit.errors import InputError
+from interaudit.options import LABELED_SUFFIXES, PARQUET_SUFFIXES, SPREADSHEET_SUFFIXES
 
 Data = pd.DataFrame | str | os.PathLike[str]
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 SUMMARY_LABEL = re.compile(
     r"\b(totals?|sum|summe|gesamt|mean|average|avg|mittelwert)\b", re.IGNORECASE
 )
@@ -81,15 +81,15 @@ def _decode(raw: bytes, suffix: str, wanted: Sequence[str], reading: Reading) ->
                 f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes. Keep only the "
                 "columns that the model needs."
             )
-    if suffix in SPREADSHEETS:
+    if suffix in SPREADSHEET_SUFFIXES:
         return formats.read_spreadsheet(raw, wanted, reading.sheet)
-    if suffix in (".sav", ".zsav", ".dta"):
+    if suffix in LABELED_SUFFIXES:
         return formats.read_labeled(raw, suffix[-3:])
     if suffix == ".rds":
         from interaudit.data.rds import read_rds
 
         return read_rds(raw)
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET_SUFFIXES:
         return formats.read_parquet(raw)
     if suffix in (".rda", ".rdata"):
         raise InputError("R workspaces are not read. Save the data frame with saveRDS(data, file).")

@@ -66,10 +66,6 @@ def parse_model(text: str) -> Node:
     return tree
 
 
-def parse_terms(text: str) -> tuple[Term, ...]:
-    return _Expander(nested=True).predictors(parse(text)).terms
-
-
 def expand(tree: Node, columns: Sequence[str] = ()) -> Formula:
     """Expand a parsed model. A dot stands for the columns that are not in the response."""
     response, right = tree.children

@@ -229,14 +229,13 @@ def _reweight(
         )
         theta, step = result.theta, result.linear_predictor - eta
         moved = float(weights @ step**2) / result.scale
-        if previous and plain and not family.has_scale and moved < max(1e-4, 1e-7 * len(y)):
-            # The likelihood has stopped rising, yet the most extreme predictions march on.
-            drift = result.fixed_part - previous.fixed_part
-            if (
-                np.ptp(drift) > 0.1
-                and (np.abs(step) * (np.abs(eta) > EXTREME.get(family.link, 10))).max() > 0.05
-            ):
-                raise FitError(SEPARATED)
+        if (
+            previous
+            and plain
+            and not family.has_scale
+            and _separates(result, previous, step, moved)
+        ):
+            raise FitError(SEPARATED)
         if previous and moved < (1e-9 if plain else 1e-4):
             return result
         if count and search.spreads is None:
@@ -256,3 +255,13 @@ def _reweight(
             step /= 2
         eta, previous = eta + step, result
     raise FitError(SEPARATED if not family.has_scale and np.abs(eta).max() > 15 else NOT_CONVERGED)
+
+
+def _separates(result: Fit, previous: Fit, step: Array, moved: float) -> bool:
+    """The likelihood has stopped rising, yet the most extreme predictions march on."""
+    if moved > max(1e-4, 1e-7 * len(step)):
+        return False
+    extreme = np.abs(result.linear_predictor - step) > EXTREME.get(result.outcome.family.link, 10)
+    # An absorbed dummy whose rows all agree also runs off, but moves no coefficient of interest.
+    drifting = np.ptp(result.fixed_part - previous.fixed_part) > 0.1
+    return bool(drifting and (np.abs(step) * extreme).max() > 0.05)

@@ -16,10 +16,8 @@ from interaudit.model.fit import Fit
 from interaudit.model.inference import (
     Estimate,
     conventional_factor,
-    conventional_robust,
     f_tail,
     linear_influence,
-    model_based,
 )
 from interaudit.model.linalg import symmetric_root
 from interaudit.model.smoothing import Penalized, Search
@@ -71,9 +69,7 @@ class Simulator:
             if outcome.family.linear
             else linear_influence(self.metric, reported.columns, contrasts)
         )
-        self.observed = (conventional_robust if self.study.wants_robust_errors else model_based)(
-            reported, contrasts
-        )
+        self.observed = self.study.users_estimate(reported, contrasts)
 
         step_one, own = two_step.step_one, adjusted.target.variables
         self.columns = Columns([*step_one.columns.blocks, *reported.columns.blocks])

@@ -136,29 +136,17 @@ def find_mimics(target: Target, rivals: Sequence[Rival], metric: Metric) -> Mimi
     # Directions are columns of coefficients on the rivals' scaled curves.
     nothing = np.zeros((len(scores), 0))
     mimics = [_mimic_directions(model, block, fitted, scores) for block in range(len(rivals))]
-    leading = [_leading_directions(model, block) for block in range(len(rivals))]
+    leading = [_leading_directions(model, block)[:, :LEADING] for block in range(len(rivals))]
 
     def at_rows(block: int, weights: Array) -> Array:
         return curves[block] @ (model.unit[:, None] * weights)[model.owner == block]
 
+    spreads = [_spreads(rival, at_rows(b, leading[b])) for b, rival in enumerate(rivals)]
     # A needless mimic costs power, so only a two-way term's own variables get theirs unasked.
-    chosen = [
-        b
-        for b, rival in enumerate(rivals)
-        if rival.name in target.variables and len(target.variables) == 2
+    unasked = [
+        b for b, r in enumerate(rivals) if r.name in target.variables and len(target.variables) == 2
     ]
-    for block in sorted(
-        set(range(len(rivals))) - set(chosen), key=lambda b: -_explained(model, scores, mimics[b])
-    ):
-        held = np.hstack([nothing, *(mimics[b] for b in chosen)])
-        if _predicts(
-            model,
-            scores,
-            held,
-            leading[block][:, :LEADING],
-            _spreads(rivals[block], at_rows(block, leading[block][:, :LEADING])),
-        ):
-            chosen.append(block)
+    chosen = _screen(model, scores, unasked, mimics, leading, spreads)
 
     # What the lines alone take, as where the term is made of splits, is overlap too.
     known = target.others.shape[1]
@@ -168,17 +156,37 @@ def find_mimics(target: Target, rivals: Sequence[Rival], metric: Metric) -> Mimi
         model, scores, np.hstack([nothing, *(mimics[b] for b in chosen)])
     )
     # Smoothed against noise, a rival spends about two directions.
-    probes = [
-        (rival, at_rows(b, leading[b][:, :2]))
-        for b, rival in enumerate(rivals)
-        if rival.own or b in chosen
+    shares = [
+        share / model.freedom
+        for b, r in enumerate(rivals)
+        if r.own or b in chosen
+        for share in spreads[b][:2]
     ]
     return Mimicry(
         [standardize(at_rows(b, mimics[b])) for b in chosen if mimics[b].size],
         float(np.clip(1 - left / before, 0, 1)),
-        *_chance(probes, model.freedom, int(useful.sum())),
+        *_chance(shares, int(useful.sum())),
         {rivals[b].name: _explained(model, scores, mimics[b]) / int(useful.sum()) for b in chosen},
     )
+
+
+def _screen(
+    model: Penalized,
+    scores: Array,
+    unasked: Sequence[int],
+    mimics: Sequence[Array],
+    leading: Sequence[Array],
+    spreads: Sequence[Array],
+) -> list[int]:
+    """Add each other rival, strongest first, that predicts the term beyond those before it."""
+    chosen = list(unasked)
+    for block in sorted(
+        set(range(len(mimics))) - set(chosen), key=lambda b: -_explained(model, scores, mimics[b])
+    ):
+        held = np.hstack([np.zeros((len(scores), 0)), *(mimics[b] for b in chosen)])
+        if _predicts(model, scores, held, leading[block], spreads[block]):
+            chosen.append(block)
+    return chosen
 
 
 def _mimic_directions(model: Penalized, block: int, fitted: Array, scores: Array) -> Array:
@@ -233,11 +241,8 @@ def _spreads(rival: Rival, curves: Array) -> Array:
     return np.asarray(sizes @ squared / squared.sum(axis=0) / sizes.mean())
 
 
-def _chance(
-    probes: Sequence[tuple[Rival, Array]], freedom: float, width: int
-) -> tuple[float, float]:
-    """The mean and upper 5% point of the overlap, were the covariates independent."""
-    shares = [spread / freedom for rival, curves in probes for spread in _spreads(rival, curves)]
+def _chance(shares: Sequence[float], width: int) -> tuple[float, float]:
+    """The mean and upper 5% point of the overlap, from each direction's share by chance."""
     if not shares:
         return 0.0, 0.0
     mean = float(np.sum(shares))

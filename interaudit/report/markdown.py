@@ -26,7 +26,7 @@ def _entry(entry: Entry) -> Iterator[str]:
     if entry.name is not None:
         yield from ("", f"### {escaped(entry.name)}")
     if entry.findings is None or entry.run is None:
-        yield from ("", f"**Not audited:** {escaped(str(entry.error).splitlines()[0])}")
+        yield from ("", f"**Not audited:** {escaped(wording.cause(entry.error))}")
         return
     model, items = entry.findings.model, wording.findings_first(entry.findings.interactions)
     yield from (

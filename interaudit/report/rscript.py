@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from interaudit.data.columns import MISSING
-from interaudit.formula.functions import arguments, column_names
+from interaudit.formula.functions import SUMMARIES, arguments, column_names
 from interaudit.formula.syntax import Node, quote_text
 from interaudit.formula.terms import Predictors, Term, label
 from interaudit.formula.values import Factor
@@ -55,7 +55,7 @@ def in_r(node: Node, study: Study) -> Node:
     node = replace(node, children=tuple(in_r(child, study) for child in node.children))
     if node.kind == "call":
         node = replace(node, value=node.value.removeprefix("np.").removeprefix("numpy."))
-    if node.is_call("mean", "median", "sd", "min", "max") and len(node.children) == 1:
+    if node.is_call(*SUMMARIES) and len(node.children) == 1:
         node = replace(
             node,
             children=(*node.children, Node("logical", "TRUE")),
@@ -158,9 +158,14 @@ def _clean(study: Study) -> Iterator[str]:
     ):
         yield f"d <- d[!is.na(d[[{quote_text(name)}]]), ]"  # poly() refuses missing values
     yield f"d$.w <- d[[{quote_text(options.weights)}]]" if options.weights else "d$.w <- 1"
+    needed = [
+        name
+        for name in sample.columns
+        if name in predictors or name not in options.split_from.values()
+    ]
     if options.weight_type == "frequency":
         yield "d <- d[rep(seq_len(nrow(d)), ifelse(is.na(d$.w), 0, d$.w)), ]; d$.w <- 1"
-    yield f"d$.used <- complete.cases(d[{_texts(sample.columns)}]) & d$.w > 0"
+    yield f"d$.used <- complete.cases(d[{_texts(needed)}]) & d$.w > 0"
 
 
 def _family(study: Study) -> str:

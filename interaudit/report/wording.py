@@ -389,13 +389,22 @@ def command(model: Model, run: Run) -> str:
     ]
     for name, value in run.options.items():
         flag = "--term" if name == "terms" else f"--{name.replace('_', '-')}"
-        values = (
-            [f"{k}={v}" for k, v in value.items()]
-            if isinstance(value, Mapping)
-            else value
-            if isinstance(value, tuple)
-            else [value]
+        words += (
+            [flag]
+            if value is True
+            else [word for text in _option_texts(name, value) for word in (flag, text)]
         )
-        for item in [",".join(values) or "none"] if name == "checks" else values:
-            words += [flag, str(item)]
     return shlex.join(words)
+
+
+def _option_texts(name: str, value: object) -> list[str]:
+    if isinstance(value, Mapping):
+        return [f"{key}={item}" for key, item in value.items()]
+    if not isinstance(value, tuple):
+        return [str(value)]
+    return [",".join(value) or "none"] if name == "checks" else list(value)
+
+
+def cause(error: str | None) -> str:
+    """An error's first sentence. The rest can list cells, which a shared report must not hold."""
+    return str(error).splitlines()[0].partition(". ")[0].removesuffix(".") + "."

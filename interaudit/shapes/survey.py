@@ -15,11 +15,11 @@ from interaudit.shapes.additive import Curves, fit_curves, spline_curves, workin
 from interaudit.shapes.fractional import Candidate, PowerTable, atoms_of, compare_powers
 from interaudit.shapes.people import STRAIGHT_EDF, Person, fit_people
 from interaudit.shapes.rewrite import rewrite
-from interaudit.smoothers.catalog import SMOOTHERS, THIN_PLATE
+from interaudit.smoothers.catalog import SMOOTHERS, THIN_PLATE, WITHOUT_RANDOM_EFFECTS
 from interaudit.smoothers.interface import MOST_POINTS
 from interaudit.study.study import Study, bind
 
-DETAIL, DETAIL_IN_LARGE_DATA, LARGE_DATA = 96, 32, 20_000
+DETAIL, DETAIL_FOR_MANY_ROWS, MANY_ROWS = 96, 32, 20_000
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,7 @@ def survey(study: Study, column: str, by: str | None) -> Shape:
 
     def described(smoother: str, title: str, curves: Curves) -> Curve:
         component, (mean, error) = curves.components[name], curves.at(name, grid)
-        note = (
-            "Fitted to the response with the random effects removed."
-            if component.curve and study.outcome.mixed
-            else None
-        )
+        note = WITHOUT_RANDOM_EFFECTS if component.curve and study.outcome.mixed else None
         columns = (
             tuple(values.tolist())
             for values in (grid, mean, mean - critical * error, mean + critical * error)
@@ -79,7 +75,7 @@ def survey(study: Study, column: str, by: str | None) -> Shape:
 
     found = [described(*THIN_PLATE, spline_curves(two_step, [name]))]
     data = working_data(
-        two_step, [name], DETAIL if study.rows < LARGE_DATA else DETAIL_IN_LARGE_DATA
+        two_step, [name], DETAIL if study.rows < MANY_ROWS else DETAIL_FOR_MANY_ROWS
     )
     for smoother in SMOOTHERS:
         try:

@@ -7,6 +7,7 @@ from interaudit.smoothers.local import local_polynomial
 from interaudit.smoothers.polynomial import quadratic, selected_degree
 from interaudit.smoothers.psplines import psplines
 
+WITHOUT_RANDOM_EFFECTS = "Fitted to the response with the random effects removed."
 THIN_PLATE = "thin_plate", "Thin-plate spline"
 SMOOTHERS = (
     Smoother("quadratic", "Quadratic", each(quadratic)),

@@ -11,7 +11,7 @@ from interaudit.errors import InputError
 from interaudit.formula.design import build_design
 from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.syntax import Node, name_node
-from interaudit.formula.terms import Formula, RandomTerm, Term, label
+from interaudit.formula.terms import Formula, Predictors, RandomTerm, Term, label
 from interaudit.formula.values import Factor
 from interaudit.model.families import Family
 from interaudit.model.fit import Outcome
@@ -39,6 +39,8 @@ def build_outcome(
             "Sampling weights do not go with random effects. Drop the random effects and use "
             "--cluster."
         )
+    if options.robust_errors and formula.random and not options.cluster:
+        raise InputError("With random effects, robust errors need clusters. Use --cluster instead.")
     values, trials = _response(formula.response, evaluator, family, weights, notes)
     if options.weight_type == "sampling" or (family.linear and options.weights):
         weights = weights / weights.mean()  # their unit has no meaning here
@@ -186,10 +188,13 @@ def random_factors(
 
 
 def _blocks(term: RandomTerm, evaluator: Evaluator) -> list[Array]:
-    design = build_design(term.effects, evaluator.value, len(evaluator.rows))
-    if term.correlated:
-        return [design.matrix]
-    return [design.matrix[:, design.of_term(part)] for part in dict.fromkeys(design.terms)]
+    """As in lme4, || makes each term a block of its own, a factor with a dummy for every level."""
+    parts = [term.effects]
+    if not term.correlated:
+        parts = [Predictors((), True)] * term.effects.intercept + [
+            Predictors((part,), False) for part in term.effects.terms
+        ]
+    return [build_design(part, evaluator.value, len(evaluator.rows)).matrix for part in parts]
 
 
 def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -> Array:

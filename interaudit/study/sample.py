@@ -81,9 +81,14 @@ def draw_sample(
         for name, as_labels in only_labels.items()
     }
 
+    # A split's source is no part of the user's model, so it must not cost that model rows.
+    needed = {node.value for node, _ in _uses(formula, replace(options, split_from={}))} | set(
+        groups
+    )
     absent = {
         f"missing {name}": c.codes < 0 if isinstance(c, Factor) else np.isnan(c)
         for name, c in columns.items()
+        if name in needed
     }
     complete = np.flatnonzero(~np.any(list(absent.values()), axis=0)) if absent else np.arange(0)
     evaluator = Evaluator(columns, complete, table.place)

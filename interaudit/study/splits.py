@@ -11,7 +11,7 @@ from interaudit.errors import InputError
 from interaudit.formula.functions import (
     column_names,
 )
-from interaudit.formula.syntax import Node, name_node
+from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Formula
 from interaudit.formula.values import Factor, Value
 from interaudit.options import Options
@@ -19,6 +19,9 @@ from interaudit.study.sample import Sample
 
 MOST_SPLIT_LEVELS = 10
 MOST_MISSING = 0.2
+MOST_STEPS = (
+    12  # up to this many balanced values are more likely times or doses than serial numbers
+)
 IDENTIFIER = re.compile(
     r"(.*[\W_])?(id|no|nr|num|number|code|index)|(subj(ect)?|participant|person|pp|vp|case|item|row)s?[\W_]?(id|no|nr|num|names)?|.*(?-i:[a-z]I[Dd])",
     re.IGNORECASE,
@@ -78,11 +81,17 @@ def level_codes(value: Value) -> Array:
 
 
 def _declared_source(sample: Sample, atom: Node, column: str) -> Array:
-    numbers, codes = (
-        sample.evaluator.numbers(name_node(column)),
-        level_codes(sample.evaluator.value(atom)),
-    )
-    ranks = np.searchsorted(np.sort(numbers), numbers).astype(float)
+    source, codes = sample.columns[column], level_codes(sample.evaluator.value(atom))
+    if (
+        isinstance(source, Factor)
+        or len(set(codes[np.isfinite(source[sample.rows])])) <= codes.max()
+    ):
+        raise InputError(
+            f"{column} must hold numbers at every level of {atom}. Check --split-from."
+        )
+    numbers = source[sample.rows]
+    filled = filled_in(codes, numbers)
+    ranks = np.searchsorted(np.sort(filled), filled).astype(float)
     means = (np.bincount(codes, ranks) / np.bincount(codes))[codes]
     if codes.max() >= 2 * MOST_SPLIT_LEVELS or means.var() <= ranks.var() / 3:
         raise InputError(
@@ -123,5 +132,5 @@ def looks_like_identifier(name: str, values: Array) -> bool:
     if (values != values.round()).any():
         return False
     counts = np.unique(values, return_counts=True)[1]
-    serial = (counts == counts[0]).all() and len(counts) > 0.8 * np.ptp(values)
+    serial = (counts == counts[0]).all() and len(counts) > max(0.8 * np.ptp(values), MOST_STEPS)
     return bool(serial or IDENTIFIER.fullmatch(name))

@@ -13,16 +13,19 @@ from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
 from interaudit.formula.terms import Formula, Term, expand, label, parse_model
 from interaudit.formula.values import Factor
-from interaudit.model.fit import Outcome
+from interaudit.model.fit import Fit, Outcome
+from interaudit.model.inference import Estimate, conventional_robust, model_based
 from interaudit.model.linalg import Orthonormal, independent_columns, orthonormalize
 from interaudit.model.metric import GroupedMetric
 from interaudit.options import Options
+from interaudit.prose import listing
 from interaudit.smoothers.thinplate import MAX_KNOTS, ThinPlate, Values
 from interaudit.study.outcome import absorbed_terms, build_outcome, without_random_effects
 from interaudit.study.sample import Sample, draw_sample, option_columns, reading_of
 from interaudit.study.variables import Variables, find_variables
 
 SPARE_ROWS = 6
+LARGE_ROWS = 200_000
 Ranks = Mapping[str, int]
 
 
@@ -49,8 +52,38 @@ class Study:
         return [term for term in self.formula.fixed.terms if self.variables.is_interaction(term)]
 
     @property
+    def large(self) -> bool:
+        """Whether columns as long as the data are worth saving memory on."""
+        return self.rows > LARGE_ROWS
+
+    @property
+    def interacting(self) -> set[str]:
+        return {name for term in self.interactions for name in self.variables.of_term(term)}
+
+    @property
+    def curve_note(self) -> str:
+        """What to say of products, such as x:I(x^2), that are no interactions."""
+        curves = [
+            label(t) for t in self.formula.fixed.terms if len(t) > 1 and t not in self.interactions
+        ]
+        return (
+            f"{listing(curves)} involves one variable only. That is a curve, and is not audited."
+            if curves
+            else ""
+        )
+
+    @property
     def wants_robust_errors(self) -> bool:
-        return self.options.cluster is not None or self.options.weight_type == "sampling"
+        options = self.options
+        return (
+            options.robust_errors
+            or options.cluster is not None
+            or options.weight_type == "sampling"
+        )
+
+    def users_estimate(self, fit: Fit, contrasts: Array) -> Estimate:
+        """An estimate with the kind of errors that the reported model has."""
+        return (conventional_robust if self.wants_robust_errors else model_based)(fit, contrasts)
 
     @cached_property
     def fixed_outcome(self) -> Outcome:

@@ -66,7 +66,57 @@ class Variables:
 def find_variables(
     formula: Formula, sample: Sample, options: Options, notes: list[str]
 ) -> Variables:
-    value = sample.evaluator.value
+    parts, written, powers = _take_apart(formula, sample, notes)
+    scales = _scales(
+        sample, {atom: source for atom, source in written.items() if atom not in powers}
+    )
+    values = {source: sample.evaluator.numbers(node) for source, node in scales.items()}
+    in_products = [
+        atom
+        for term in formula.fixed.terms
+        for atom in term
+        if len(term) > 1 or len(parts[atom]) > 1
+    ]
+    interacting = {part for atom in in_products for part in parts[atom]}
+    groups = {
+        name for random in formula.random for atom in random.group for name in column_names(atom)
+    } | {options.cluster or ""}
+
+    sources = dict(written)
+    for atom, column, numbers in find_splits(
+        interacting, written, values, groups, formula, sample, options
+    ):
+        sources[atom] = column
+        scales.setdefault(column, name_node(column))
+        values.setdefault(column, filled_in(level_codes(sample.evaluator.value(atom)), numbers))
+        notes.append(
+            f"{atom} is a split of {column}, so the curve goes on {column}. --split-from "
+            f"{written[atom]}= turns this off."
+        )
+        if missing := int(np.isnan(numbers).sum()):
+            notes.append(
+                f"For that curve, {counted(missing, 'row')} without {column} got the median of "
+                "their level."
+            )
+
+    by_name, owner = {}, {}
+    for source in dict.fromkeys(sources.values()):
+        atoms = tuple(atom for atom in sources if sources[atom] == source)
+        ordered = Values.of(values[source]) if source in values else None
+        only_a_group = source in groups and not interacting.intersection(atoms)
+        smooth = ordered is not None and len(ordered.distinct) >= 3 and not only_a_group
+        variable = Variable(
+            scales.get(source, atoms[0]), values[source] if smooth else None, ordered, atoms
+        )
+        by_name[variable.name] = variable
+        owner.update(dict.fromkeys(atoms, variable.name))
+    return Variables(by_name, parts, owner, written)
+
+
+def _take_apart(
+    formula: Formula, sample: Sample, notes: list[str]
+) -> tuple[dict[Node, tuple[Node, ...]], dict[Node, str], set[Node]]:
+    """Each atom's factors, each factor's source, and the columns that are typed-in powers."""
     parts = {atom: written_factors(atom) for atom in formula.atoms}
     written = {part: source_of(part) for group in parts.values() for part in group}
     explicit = {
@@ -76,71 +126,30 @@ def find_variables(
         for atom in term
         for part in parts[atom]
     }
-    derived = set()
+    powers = set()
     for atom, factors in typed_products(sample, written, explicit).items():
         if len({written[factor] for factor in factors}) > 1:
-            parts = {
-                whole: tuple(f for part in group for f in (factors if part == atom else (part,)))
-                for whole, group in parts.items()
-            }
+            for whole, group in parts.items():
+                parts[whole] = tuple(
+                    f for part in group for f in (factors if part == atom else (part,))
+                )
             del written[atom]
             notes.append(
                 f"{atom} is the product of {listing(factors)}, so it counts as their interaction."
             )
         else:
             written[atom] = written[factors[0]]
-            derived.add(atom)
+            powers.add(atom)
             notes.append(
                 f"{atom} is a power of {factors[0]}, so it counts as part of that variable's curve."
             )
+    return parts, written, powers
 
-    sources, scales = dict(written), dict[str, Node]()
-    values: dict[str, Array] = {}
-    for atom in sorted(written, key=lambda atom: carrier(atom).kind != "name"):
-        inner = carrier(atom)
-        if (
-            atom not in derived
-            and written[atom] not in scales
-            and isinstance(numbers := value(inner), Numbers)
-        ):
-            scales[written[atom]], values[written[atom]] = inner, numbers.columns[:, 0]
-    interacting = {
-        part
-        for term in formula.fixed.terms
-        for atom in term
-        for part in parts[atom]
-        if len(term) > 1 or len(parts[atom]) > 1
-    }
-    groups = {
-        name for random in formula.random for atom in random.group for name in column_names(atom)
-    } | {options.cluster or ""}
-    for atom, column, numbers_of_column in find_splits(
-        interacting, written, values, groups, formula, sample, options
-    ):
-        sources[atom] = column
-        scales.setdefault(column, name_node(column))
-        codes = level_codes(sample.evaluator.value(atom))
-        missing = int(np.isnan(numbers_of_column).sum())
-        values.setdefault(
-            column, filled_in(codes, numbers_of_column) if missing else numbers_of_column
-        )
-        filled = f" The {counted(missing, 'row')} without it got the median of their level." * bool(
-            missing
-        )
-        notes.append(
-            f"{atom} is a split of {column}, so the curve goes on {column}.{filled} --split-from "
-            f"{written[atom]}= turns this off."
-        )
 
-    by_name, owner = {}, {}
-    for source in dict.fromkeys(sources.values()):
-        atoms = tuple(atom for atom in sources if sources[atom] == source)
-        ordered = Values.of(values[source]) if source in values else None
-        distinct = len(ordered.distinct) if ordered else 0
-        smooth = distinct >= 3 and (source not in groups or bool(interacting.intersection(atoms)))
-        variable = Variable(
-            scales.get(source, atoms[0]), values[source] if smooth else None, ordered, atoms
-        )
-        by_name[variable.name] = variable
-        owner.update(dict.fromkeys(atoms, variable.name))
-    return Variables(by_name, parts, owner, written)
+def _scales(sample: Sample, sources: Mapping[Node, str]) -> dict[str, Node]:
+    """Each numeric source's scale: the plain column if the formula has it, else its first form."""
+    scales: dict[str, Node] = {}
+    for atom in sorted(sources, key=lambda atom: carrier(atom).kind != "name"):
+        if isinstance(sample.evaluator.value(carrier(atom)), Numbers):
+            scales.setdefault(sources[atom], carrier(atom))
+    return scales
