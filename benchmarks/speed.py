@@ -9,11 +9,9 @@ A peer that is missing, fails or runs out of time is listed as such.
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +26,14 @@ from interaudit.procedures.two_step import run_two_step
 from interaudit.study.study import load_study
 
 HERE = Path(__file__).parent
+# A child inherits its parent's peak memory, so a small process stands in between.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stderr=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak, status, file=sys.stderr)
+"""
 PATIENCE = 40
 CROSSED = "y ~ x * z + (1|s) + (1|i)"
 RESIDUAL_SPREAD = "sd(residuals({}))"
@@ -77,13 +83,13 @@ def peer(*command):
 
 def process(*command):
     """A whole process's seconds, peak megabytes and output."""
-    start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
-    output = child.stdout.read()
-    _, status, usage = os.wait4(child.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in (0, 1):
+    done = subprocess.run(
+        [sys.executable, "-c", MEASURE, *command], capture_output=True, text=True, check=True
+    )
+    seconds, kilobytes, status = done.stderr.split()
+    if status not in ("0", "1"):
         raise RuntimeError(f"{command} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, output
+    return float(seconds), int(kilobytes) / 1024, done.stdout
 
 
 def our_fit(data, formula, additive, **options):
@@ -248,7 +254,7 @@ class Bench:
 
         def row(title, ours, theirs, unit=1):
             return (
-                f"| {title} | {1000 * ours / unit:.3g} ms | {1000 * theirs:,.3g} ms | "
+                f"| {title} | {1000 * ours / unit:.3g} ms | {1000 * theirs:,.1f} ms | "
                 f"{theirs * unit / ours:,.1f} |"
             )
 

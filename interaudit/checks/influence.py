@@ -18,7 +18,7 @@ from interaudit.study.moderators import moderator_groups
 HANDFUL = 5
 # Leaving anything out can tip a borderline p-value, so the estimate itself must fall as well.
 SINGLE_FALL, HANDFUL_FALL = 0.25, 0.5
-OUTLYING = 3.0
+OUTLYING, ONE_SIDED = 3.0, 2.0
 LEAST_COMMON_SUPPORT = 0.1
 
 
@@ -115,7 +115,9 @@ def _suspects(case: Case, model: TermFit) -> Iterator[Suspect]:
             )
     if candidates:
         yield max(candidates, key=lambda suspect: suspect.fall)
-    if case.study.rows >= 40 * HANDFUL:
+    # Noise puts influential rows on both sides, so only a one-sided handful is suspect.
+    opposed = -np.partition(falls, HANDFUL)[:HANDFUL].sum()
+    if case.study.rows >= 40 * HANDFUL and falls[worst].sum() > ONE_SIDED * opposed:
         yield Suspect(
             None, sample.table.place(np.sort(sample.rows[worst])), worst, float(falls[worst].sum())
         )

@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from interaudit.arrays import Array, Columns, row_chunks
+from interaudit.model.linalg import inverse_root
 from interaudit.model.metric import Metric
 
 MAX_KNOTS = 2000  # as in mgcv
@@ -135,6 +136,12 @@ def _cosines(count: int, width: int) -> Array:
     return np.asarray(np.cos(np.outer((np.arange(count) + 0.5) * np.pi / count, np.arange(width))))
 
 
+def _tidied(space: Array) -> Array:
+    """Orthonormal columns from ones that are not far from orthogonal, at a fifth of QR's cost."""
+    gram = space.T @ space
+    return np.asarray(space @ inverse_root(gram + 1e-13 * np.diag(np.diag(gram)))[0])
+
+
 def _curved_directions(knots: Array, k: int) -> tuple[Array, Array]:
     """Curves of unit and independent wiggliness: (knots, k − 2) kernel weights, and
     their values."""
@@ -143,9 +150,9 @@ def _curved_directions(knots: Array, k: int) -> tuple[Array, Array]:
         space: Array = np.eye(count)
     else:
         # The eigenvalues fall with the fourth power, so subspace iteration needs few rounds.
-        space = _cosines(count, width)
-        for _ in range(3):
-            space = np.linalg.qr(times_kernel(space))[0]
+        space = np.linalg.qr(times_kernel(_cosines(count, width)))[0]
+        for _ in range(2):
+            space = _tidied(times_kernel(space))
     image = times_kernel(space)
     values, vectors = np.linalg.eigh(space.T @ image)
     leading = np.argsort(-np.abs(values))[:k]
