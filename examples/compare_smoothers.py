@@ -69,8 +69,9 @@ def compare(replicates, seed=1, conditions=None):
             for curve in interaudit.shape(
                 data, "y ~ time", "time", k=min(len(data) - 3, 80)
             ).shape.smoothers:
-                covered = (data.truth >= curve.low) & (data.truth <= curve.high)
-                error = np.mean((data.truth - curve.fitted) ** 2)
+                truth = data.truth.to_numpy()
+                covered = (truth >= curve.low) & (truth <= curve.high)
+                error = np.mean((truth - curve.fitted) ** 2)
                 rows.append(
                     {
                         "process": condition[0],
