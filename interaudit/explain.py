@@ -75,8 +75,10 @@ def _sentence(item: Interaction, case: Case) -> str:
             f"({adjusted})."
         )
     if item.verdict == "not_applicable":
-        unsteady = f", though not with robust errors ({adjusted})" * (
-            not item.adjusted.significant(case.alpha)
+        unsteady = (
+            f", though not with robust errors ({adjusted})"
+            if not item.adjusted.significant(case.alpha)
+            else ""
         )
         return (
             "The model has only categories, so no curve could be tested. The term is "

@@ -117,7 +117,7 @@ def _noise(case: Case, simulator: Simulator) -> str:
             f"wild bootstrap of the adjusted fit's residuals, with {signs} by "
             f"{'row' if outcome.cluster is None else 'cluster'}"
         )
-    redrawn = ", random effects redrawn" * outcome.mixed
+    redrawn = ", random effects redrawn" if outcome.mixed else ""
     if outcome.family.linear:
         return f"normal errors{redrawn}"
     return f"one-step approximation: normal scores at the adjusted fit's working weights{redrawn}"

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from interaudit.data.table import Reading, Table, numbered
 from interaudit.errors import InputError
 from interaudit.options import LABELED_SUFFIXES, PARQUET_SUFFIXES, SPREADSHEET_SUFFIXES
 
-Data = pd.DataFrame | str | os.PathLike[str]
+Data: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 SUMMARY_LABEL = re.compile(
     r"\b(totals?|sum|summe|gesamt|mean|average|avg|mittelwert)\b", re.IGNORECASE
 )

@@ -64,8 +64,8 @@ class Table:
         """What to tell a user who names a column that is not there."""
         lowered = {column.casefold(): column for column in self.names}
         close = difflib.get_close_matches(name.casefold(), lowered, n=1)
-        listed = ", ".join(column[:30] for column in self.names[:15]) + ", ..." * (
-            len(self.names) > 15
+        listed = ", ".join(column[:30] for column in self.names[:15]) + (
+            ", ..." if len(self.names) > 15 else ""
         )
         hint = f"Did you mean {lowered[close[0]]!r}?" if close else f"The columns are: {listed}."
         return f"The data have no column {name!r}. {hint}"

@@ -23,7 +23,7 @@ from interaudit.study.study import Study
 
 def response_label(study: Study) -> str:
     link = study.outcome.family.link
-    return short(study.formula.response) + f" ({link} scale)" * (link != "identity")
+    return short(study.formula.response) + (f" ({link} scale)" if link != "identity" else "")
 
 
 def rival_figures(
@@ -116,7 +116,7 @@ def rival_figures(
             )
             yield easel.finish(
                 axes,
-                title + f" ({panel.within})" * bool(panel.within),
+                title + (f" ({panel.within})" if panel.within else ""),
                 caption,
                 f"Predictions across {panel.focus} by {panel.moderator}: {slopes}.",
             )

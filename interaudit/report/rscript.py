@@ -38,10 +38,10 @@ def in_r(node: Node, study: Study) -> Node:
     if node.is_call("C"):
         factor, inner = study.sample.evaluator.factor(node), in_r(arguments(node)["x"], study)
         order = [levels] if (levels := arguments(node).get("levels")) else []
-        contrast = (
-            f"contr.{factor.coding}"
-            + f"({len(factor.levels)}, base = {factor.levels.index(factor.baseline) + 1})"
-            * bool(factor.reference)
+        contrast = f"contr.{factor.coding}" + (
+            f"({len(factor.levels)}, base = {factor.levels.index(factor.baseline) + 1})"
+            if factor.reference
+            else ""
         )
         return Node(
             "call",
@@ -90,7 +90,7 @@ def _terms(predictors: Predictors, study: Study) -> list[str]:
 
 
 def _preamble(study: Study) -> Iterator[str]:
-    yield "library(mgcv)" + "; library(lme4)" * study.outcome.mixed
+    yield "library(mgcv)" + ("; library(lme4)" if study.outcome.mixed else "")
     used = {
         in_r(node, study).value
         for node in study.formula.tree.walk()
@@ -185,9 +185,11 @@ def _offsets(study: Study) -> list[str]:
 
 
 def _show(model: str, study: Study, robust: bool = False) -> str:
-    known = ", dispersion = 1" * (
-        study.options.family == "negative-binomial"
+    known = (
+        ", dispersion = 1"
+        if study.options.family == "negative-binomial"
         and not (study.outcome.mixed and model == "reported")
+        else ""
     )
     if not robust:
         return f"print(coef(summary({model}{known})))"
@@ -217,8 +219,11 @@ def _reported(study: Study) -> Iterator[str]:
     }[linear, mixed]
     yield (
         "# The reported model"
-        + " (R has no cluster-robust errors for it, so compare the estimates)"
-        * (mixed and study.wants_robust_errors)
+        + (
+            " (R has no cluster-robust errors for it, so compare the estimates)"
+            if mixed and study.wants_robust_errors
+            else ""
+        )
     )
     yield (
         f"reported <- {function}({in_r(formula.response, study)} ~ "

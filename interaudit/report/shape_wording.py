@@ -30,10 +30,12 @@ def _name(candidate: Candidate) -> str:
 def summary(shape: Shape) -> str:
     powers = shape.fractional_polynomial
     line = next(candidate for candidate in powers.table if candidate.powers == (1.0,))
-    as_good = " A straight line has substantial support too." * (
-        line is not powers.table[0] and line.delta_bic <= 2
+    as_good = (
+        " A straight line has substantial support too."
+        if line is not powers.table[0] and line.delta_bic <= 2
+        else ""
     )
-    shifted = f", after adding {powers.shift:g} to make it positive" * bool(powers.shift)
+    shifted = f", after adding {powers.shift:g} to make it positive" if powers.shift else ""
     return (
         f"The spline for {shape.variable} uses {shape.spline.edf:.1f} effective degrees of "
         "freedom (a straight line has 1). "
@@ -100,7 +102,7 @@ def by_wiggliness(people: Sequence[Person]) -> list[Person]:
 def people_summary(shape: Shape) -> str:
     fitted = by_wiggliness(shape.groups or ())
     skipped = len(shape.groups or ()) - len(fitted)
-    left_out = f" {skipped:,} could not be fitted; the JSON says why." * bool(skipped)
+    left_out = f" {skipped:,} could not be fitted; the JSON says why." if skipped else ""
     if not fitted:
         return f"No level of {shape.by} has enough rows and values for a curve."
     low, middle, high = np.quantile([person.edf or 0 for person in fitted], [0.25, 0.5, 0.75])

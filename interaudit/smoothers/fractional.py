@@ -90,6 +90,6 @@ def fractional(x: Array, points: Points, detail: int) -> Component:
 
     return Component(
         f"powers {', '.join(f'{power:g}' for power in powers)}"
-        + f" of x + {shift:g}" * bool(shift),
+        + (f" of x + {shift:g}" if shift else ""),
         build,
     )
