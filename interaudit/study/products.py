@@ -114,6 +114,8 @@ def _matches(
     probe = np.append(np.arange(0, rows, -(-rows // PROBE_ROWS)), extremes)
     small, allowed = _standardized([column[probe] for column in columns]), np.array(tolerances)
     for a, b in combinations_with_replacement(range(len(columns)), 2):
+        if not any(tolerance for index, tolerance in enumerate(tolerances) if index not in (a, b)):
+            continue
         for target in np.flatnonzero(
             _unexplained(small[:, a], small[:, b], small) < 5 * allowed
         ).tolist():
