@@ -11,6 +11,10 @@ from interaudit.procedures.shift import Shift
 from interaudit.results import Check, Interaction, TermTest
 from interaudit.study.study import Study
 
+# Skewed variables make the limit of chance very wide, but an overlap of most of the term, at twice
+# what chance gives on average, is no borderline matter.
+MOST = 0.5
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -49,7 +53,8 @@ class Evidence:
             and (shift.straight.p_value >= alpha if robust else not plain),
             # Robust errors that are the user's own lose nothing by a stricter form.
             lost_by_robust_errors=plain and not robust and shift.straight.p_value >= alpha,
-            overlap_beyond_chance=mimicry.overlap > mimicry.chance_limit,
+            overlap_beyond_chance=mimicry.overlap
+            > min(mimicry.chance_limit, max(MOST, 2 * mimicry.chance)),
         )
 
 
