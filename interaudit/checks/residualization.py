@@ -46,10 +46,14 @@ def _curve_correlation(x: Array, z: Array) -> float:
 
 def check_residualization(case: Case) -> Check:
     study = case.study
+    forms = {
+        name: {atom: _powers(study, name, atom) for atom in study.variables.by_name[name].atoms}
+        for name in case.smoothed
+    }
     names = [
         name
-        for name in case.smoothed
-        if all(_powers(study, name, atom) is not None for atom in case.target.variables[name])
+        for name in forms
+        if all(forms[name][atom] is not None for atom in case.target.variables[name])
     ]
     if len(names) < 2:
         return Check.not_run("It needs two numeric variables in the term.")
@@ -71,7 +75,7 @@ def check_residualization(case: Case) -> Check:
                     "method": method,
                     "dependence_before": before,
                     "dependence_after": dependence(x[:, 0], left) if freed else None,
-                    "test": _test_with(case, name, left) if freed else TermTest(),
+                    "test": _test_with(case, forms[name], left) if freed else TermTest(),
                 }
             )
     was = case.reported_test.significant(case.alpha)
@@ -108,12 +112,12 @@ def _powers(study: Study, name: str, atom: Node) -> Array | None:
     return None
 
 
-def _test_with(case: Case, name: str, left: Array) -> TermTest:
+def _test_with(case: Case, forms: dict[Node, Array | None], left: Array) -> TermTest:
     """The user's model with a variable replaced by its residuals, in its own units."""
     study, variables = case.study, case.study.variables
 
     def part_value(part: Node) -> Value:
-        powers = _powers(study, name, part) if variables.owner[part] == name else None
+        powers = forms.get(part)
         value = study.sample.evaluator.value(part)
         return (
             value

@@ -10,7 +10,7 @@ from interaudit.arrays import Array, is_binary
 from interaudit.checks.case import Case, overturning
 from interaudit.model.censored import Censored
 from interaudit.model.families import Family
-from interaudit.model.fit import Outcome, fit
+from interaudit.model.fit import Fit, Outcome, fit
 from interaudit.model.likelihood import best_dispersion
 from interaudit.procedures.adjusted import TermFit, adjust
 from interaudit.procedures.summary import summarize_term
@@ -86,10 +86,9 @@ def _piles(y: Array) -> dict[str, tuple[float, float]]:
     }
 
 
-def _readjusted(case: Case, outcome: Outcome) -> TermFit | None:
+def _readjusted(case: Case, outcome: Outcome, start: Fit | None = None) -> TermFit | None:
     """The whole adjusted test again, since new working weights need new mimics."""
-    assert case.adjusted is not None
-    start = fit(outcome, [case.target.others, case.target.columns])
+    start = start or fit(outcome, [case.target.others, case.target.columns])
     adjusted = adjust(replace(case.study, outcome=outcome), case.target, case.two_step.ranks, start)
     return adjusted.model if adjusted else None
 
@@ -184,13 +183,7 @@ def _under_censoring(case: Case, model: TermFit, piles: dict[str, tuple[float, f
         family = family.with_dispersion(family.dispersion / max(room, 0.5))
         if abs(family.dispersion / before - 1) < 0.01:
             break
-    adjusted = adjust(
-        replace(case.study, outcome=replace(outcome, family=family)),
-        case.target,
-        case.two_step.ranks,
-        latent,
-    )
-    refit = adjusted.model if adjusted else None
+    refit = _readjusted(case, replace(outcome, family=family), latent)
     test = summarize_term(refit, case.alpha)
     where = listing(
         f"{percent(share)} of responses at the {name} of {number(value)}"

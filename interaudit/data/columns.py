@@ -11,7 +11,7 @@ from interaudit.arrays import Array
 from interaudit.data.table import Reading, Table, tidy
 from interaudit.errors import InputError
 from interaudit.formula.syntax import quote_name
-from interaudit.formula.values import Factor
+from interaudit.formula.values import Factor, Numbers
 
 MISSING = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", ".", "#NULL!", "\\N"}
 # Among numbers these cannot be words.
@@ -80,9 +80,7 @@ def read_column(
     texts = [None if (text := tidy(cell)) in absent else text for cell in cells.tolist()]
     if declared:
         levels = list(dict.fromkeys(filter(None, texts)))
-        return Factor(
-            codes, tuple(text or "" for text in texts), table.codings.get(name)
-        ).reordered(levels)
+        return _factor(codes, texts, levels, table.codings.get(name))
 
     # Beside a few numbers, as in doses of none, 10 and 20, such a word may well be a level.
     words = (
@@ -198,16 +196,9 @@ def _numeric(
             "before each."
         )
     if present.size and (not as_labels or len(np.unique(present)) <= FEW_LEVELS):
-        _refuse_undeclared_codes(
-            table,
-            name,
-            values,
-            [
-                c
-                for c in SUSPECT_CODES
-                if c not in _declared_numbers(reading.not_na) and (c < -9 or not as_labels)
-            ],
-        )
+        real = _declared_numbers(reading.not_na)
+        suspect = [c for c in SUSPECT_CODES if c not in real and (c < -9 or not as_labels)]
+        _refuse_undeclared_codes(table, name, values, suspect)
     return values
 
 
@@ -273,5 +264,10 @@ def _collation(level: str) -> tuple[str, str]:
     ), level.swapcase()
 
 
-def _factor(codes: Array, texts: Sequence[str | None], levels: list[str]) -> Factor:
-    return Factor(codes, tuple(text or "" for text in texts)).reordered(levels)
+def _factor(
+    codes: Array,
+    texts: Sequence[str | None],
+    levels: list[str],
+    coding: str | Numbers | None = None,
+) -> Factor:
+    return Factor(codes, tuple(text or "" for text in texts), coding).reordered(levels)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from interaudit.arrays import Array
+from interaudit.arrays import Array, renumbered
 from interaudit.formula.syntax import format_number
 from interaudit.model.linalg import standardize
 
@@ -45,7 +45,7 @@ class Factor:
         codes = self.codes[rows]
         used = np.bincount(codes, minlength=len(self.levels)) > 0
         levels = tuple(level for level, kept in zip(self.levels, used, strict=True) if kept)
-        return replace(self, codes=(np.cumsum(used) - 1)[codes], levels=levels)
+        return replace(self, codes=renumbered(codes), levels=levels)
 
     def reordered(self, levels: list[str]) -> "Factor":
         place = {level: index for index, level in enumerate(levels)}

@@ -9,9 +9,9 @@ from scipy import special
 
 from interaudit.arrays import CHUNK_CELLS, Array, Columns, by_row, group_sums
 from interaudit.model.fit import Fit
+from interaudit.model.linalg import independent_root
 from interaudit.model.metric import Metric
 from interaudit.model.reml import to_parameters
-from interaudit.model.smoothing import Penalized
 
 SATURATED = 1e-6
 # The jackknife overstates the variance where few units carry an estimate, which makes up for most
@@ -106,7 +106,7 @@ def model_based(fit: Fit, contrasts: Array, hessian: Array | None = None) -> Est
 
 def linear_influence(metric: Metric, columns: Columns, contrasts: Array) -> Array:
     """The (n, d) weights of generalized least squares for combinations of the coefficients."""
-    root = Penalized(*metric.grams(columns), columns.width, [], columns.rows).fixed_root
+    root = independent_root(*metric.grams(columns))[0]
     return metric.solve(columns.times(root @ (root.T @ contrasts)))
 
 

@@ -24,7 +24,6 @@ DIFFERENCE = 1e-5
 CANONICAL = {
     ("binomial", "logit"),
     ("poisson", "log"),
-    ("gaussian", "identity"),
     ("gamma", "inverse"),
 }
 

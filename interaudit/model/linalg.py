@@ -48,6 +48,15 @@ def independent_columns(gram: Array, sizes: Array) -> Array:
     return kept
 
 
+def independent_root(gram: Array, sizes: Array) -> tuple[Array, Array, float]:
+    """`inverse_root` of the independent columns, with zero rows for the others, and their marks."""
+    kept = independent_columns(gram, sizes)
+    inner, log_determinant = inverse_root(gram[kept][:, kept])
+    root = np.zeros((len(gram), inner.shape[1]))
+    root[kept] = inner
+    return root, kept, log_determinant
+
+
 def symmetric_root(covariance: Array) -> Array:
     """A square root of a covariance matrix that may be singular and badly scaled."""
     spread = np.sqrt(np.maximum(np.diag(covariance), 1e-300))

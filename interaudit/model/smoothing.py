@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from interaudit.arrays import Array
-from interaudit.model.linalg import ALIASED_SQUARE, independent_columns, inverse_root, newton_step
+from interaudit.model.linalg import ALIASED_SQUARE, independent_root, inverse_root, newton_step
 
 STRAIGHT, ROUGHEST, MODERATE = 1e-4, 15.0, 3.0
 SCAN = np.arange(0.5, ROUGHEST, 0.5)
@@ -63,11 +63,10 @@ class Penalized:
     ) -> None:
         self.fixed, self.scale = fixed, scale
         self._held: tuple[Array, Array, Array] | None = None
-        self.kept = independent_columns(gram[:fixed, :fixed], sizes[:fixed])
+        self.fixed_root, self.kept, self._fixed_determinant = independent_root(
+            gram[:fixed, :fixed], sizes[:fixed]
+        )
         self.freedom = count - int(self.kept.sum())
-        root, self._fixed_determinant = inverse_root(gram[:fixed, :fixed][self.kept][:, self.kept])
-        self.fixed_root = np.zeros((fixed, root.shape[1]))
-        self.fixed_root[self.kept] = root
         self._shared = self.fixed_root.T @ gram[:fixed, fixed:]
         left = gram[fixed:, fixed:] - self._shared.T @ self._shared
 

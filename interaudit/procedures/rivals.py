@@ -9,7 +9,7 @@ from scipy.special import chdtri
 
 from interaudit.arrays import Array, Columns, constant_within, row_products
 from interaudit.model.inference import f_tail
-from interaudit.model.linalg import standardize
+from interaudit.model.linalg import independent_root, standardize
 from interaudit.model.metric import Metric
 from interaudit.model.smoothing import Penalized
 from interaudit.procedures.target import Target
@@ -150,7 +150,7 @@ def find_mimics(target: Target, rivals: Sequence[Rival], metric: Metric) -> Mimi
 
     # What the lines alone take, as where the term is made of splits, is overlap too.
     known = target.others.shape[1]
-    root = Penalized(gram[:known, :known], sizes[:known], known, [], columns.rows).fixed_root
+    root = independent_root(gram[:known, :known], sizes[:known])[0]
     before = squares - ((root.T @ crossed[:known]) ** 2).sum()
     left = useful.sum() - _explained(
         model, scores, np.hstack([nothing, *(mimics[b] for b in chosen)])

@@ -15,8 +15,7 @@ from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Term, expand, parse_model
 from interaudit.formula.values import Numbers
 from interaudit.model.likelihood import maximize
-from interaudit.model.linalg import orthonormalize, standardize
-from interaudit.model.smoothing import Penalized
+from interaudit.model.linalg import independent_root, orthonormalize, standardize
 from interaudit.procedures.two_step import TwoStep
 from interaudit.shapes.rewrite import rewrite
 from interaudit.smoothers import fractional
@@ -236,9 +235,7 @@ def _screen(two_step: TwoStep, name: str) -> tuple[float, fractional.Powers]:
             for place in fractional.positions(candidate)
         ]
         chosen = [*range(fixed.shape[1]), *own]
-        root = Penalized(
-            gram[np.ix_(chosen, chosen)], sizes[chosen], len(chosen), [], study.rows
-        ).fixed_root
+        root = independent_root(gram[np.ix_(chosen, chosen)], sizes[chosen])[0]
         squares = max(gram[-1, -1] - ((root.T @ gram[chosen, -1]) ** 2).sum(), 1e-300)
         return float(
             (squares if step_one.penalized.scale else study.rows * np.log(squares))

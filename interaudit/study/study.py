@@ -47,7 +47,7 @@ class Study:
     def rows(self) -> int:
         return len(self.outcome.values)
 
-    @property
+    @cached_property
     def interactions(self) -> list[Term]:
         return [term for term in self.formula.fixed.terms if self.variables.is_interaction(term)]
 
@@ -56,7 +56,7 @@ class Study:
         """Whether columns as long as the data are worth saving memory on."""
         return self.rows > LARGE_ROWS
 
-    @property
+    @cached_property
     def interacting(self) -> set[str]:
         return {name for term in self.interactions for name in self.variables.of_term(term)}
 
