@@ -4,15 +4,13 @@ import json
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy
-from threadpoolctl import ThreadpoolController
 
 from interaudit import verdict
 from interaudit.describe import describe_model
@@ -21,6 +19,8 @@ from interaudit.fitted import is_fitted, restate
 from interaudit.options import AUDIT_ONLY, FINDINGS, VERDICTS, Options, names_among, texts
 from interaudit.output import PathLike, check_destinations, write_whole
 from interaudit.pipeline import Findings, Progress, run_audit
+from interaudit.procedures.reported import fit_reported
+from interaudit.process import single_thread
 from interaudit.report.entry import Entry
 from interaudit.results import SCHEMA_VERSION, Interaction, Model, Run, plain
 from interaudit.shapes.survey import Shape, survey
@@ -188,7 +188,8 @@ def audit(
             raise InputError("A fitted model brings its own formula. Leave that argument out.")
         restated = restate(data, options)
         data, formula, options = restated.frame, restated.formula, restated.options
-    study = load_study(data, _formula(formula), Options.of(options))
+    rows = restated.used if restated else None
+    study = load_study(data, _formula(formula), Options.of(options), fitted_rows=rows)
     with limited_threads(study):
         findings = run_audit(study, progress, restated.estimator(study) if restated else None)
     return AuditResult(findings.model, findings.interactions, _run(study), findings, _inputs(data))
@@ -205,10 +206,10 @@ def shape(
         )
     study = load_study(data, _formula(formula), Options.of(options), [by] if by else [])
     with limited_threads(study):
-        found = survey(study, variable, by)
-    return ShapeResult(
-        describe_model(study, None, converged=True), found, _run(study), _inputs(data)
-    )
+        reported = fit_reported(study.outcome, study.basis.columns)
+        found = survey(study, variable, by, reported)
+        model = describe_model(study, reported, converged=True)
+    return ShapeResult(model, found, _run(study), _inputs(data))
 
 
 def assert_unambiguous(
@@ -216,6 +217,10 @@ def assert_unambiguous(
 ) -> AuditResult:
     """Audit a model, or take its AuditResult, and raise AssertionError unless every term passes."""
     __tracebackhide__ = True
+    if isinstance(data, AuditResult) and (ignored := [*options, *(["formula"] if formula else [])]):
+        raise InputError(
+            f"The audit is already done, so {ignored[0]} would have no effect. Give it to audit()."
+        )
     result = data if isinstance(data, AuditResult) else audit(data, formula, **options)
     if result.exit_code(fail_on) != PASSED:
         raise AssertionError(f"The interaction audit did not pass.\n{result!r}")
@@ -264,12 +269,7 @@ def _run(study: Study) -> Run:
     )
 
 
-_controller = cache(ThreadpoolController)
-
-
-@contextmanager
-def limited_threads(study: Study) -> Iterator[None]:
+def limited_threads(study: Study) -> AbstractContextManager[None]:
     grouping = study.outcome.grouping
     size = study.rows + (grouping.lead_total * grouping.rest_size if grouping else 0)
-    with _controller().limit(limits=1 if size < THREADED_SIZE else None, user_api="blas"):
-        yield
+    return single_thread if size < THREADED_SIZE else nullcontext()

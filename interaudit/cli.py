@@ -3,6 +3,7 @@
 The numerical libraries load only when there is work.
 """
 
+import codecs
 import os
 import shlex
 import sys
@@ -20,54 +21,71 @@ from interaudit.prose import visible_lines
 from interaudit.version import __version__
 
 FORMULA_HELP = 'The model as in R or lme4, such as "y ~ x * z + (1|subject)".'
+PLAIN_SIGNS = dict(zip("✓✗×–…Δχ²▁▂▃▄▅▆▇█", "*xx-.dX2_.:-=+*#", strict=True))
 Command = Callable[..., int]
 
 
+def option(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    """As click's, which would silently keep the last of an option that is given twice."""
+    if settings.get("multiple") or settings.get("is_flag"):
+        return click.option(*names, **settings)
+    return click.option(*names, multiple=True, callback=_once, **settings)
+
+
+def _once(_context: click.Context, parameter: click.Parameter, values: Sequence[Any]) -> Any:
+    if len(values) > 1:
+        raise click.UsageError(
+            f"{parameter.opts[0]} is given {len(values)} times, but takes one value. Give it once."
+        )
+    return values[0] if values else None
+
+
 def model_options(command: Command) -> Command:
-    for option in reversed(
+    for add_option in reversed(
         [
-            click.option(
+            option(
                 "--family", metavar="NAME", help=f"{', '.join(FAMILY_LINKS)}. [default: gaussian]"
             ),
-            click.option(
+            option(
                 "--link", metavar="NAME", help="The link function, if not the family's usual one."
             ),
-            click.option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
-            click.option("--weight-type", metavar="TYPE", help=f"{', '.join(WEIGHT_TYPES)}."),
-            click.option(
+            option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
+            option("--weight-type", metavar="TYPE", help=f"{', '.join(WEIGHT_TYPES)}."),
+            option(
                 "--contrasts",
                 metavar="CODING",
                 help="treatment or sum, for all factors. [default: treatment]",
             ),
-            click.option(
+            option(
                 "--alpha", type=float, help="The significance level for each term. [default: 0.05]"
             ),
-            click.option("--k", type=int, help="The splines' starting basis size. [default: 10]"),
-            click.option(
+            option("--k", type=int, help="The splines' starting basis size. [default: 10]"),
+            option(
                 "--na",
                 multiple=True,
-                metavar="TEXT",
+                metavar="[COLUMN=]CODE",
                 help="A further code for missing values. Repeatable.",
             ),
-            click.option(
+            option(
                 "--not-na",
                 multiple=True,
-                metavar="TEXT",
+                metavar="[COLUMN=]CODE",
                 help="A value that only looks like such a code. Repeatable.",
             ),
-            click.option(
+            option(
                 "--decimal", metavar="MARK", help="The decimal mark, where the file leaves it open."
             ),
-            click.option(
-                "--sheet", metavar="NAME", help="A spreadsheet's sheet, by name or number."
+            option(
+                "--sheet",
+                metavar="NAME",
+                help="A spreadsheet's sheet, a workspace's data frame, or a file in a zip.",
             ),
-            click.option(
-                "--html", metavar="PATH", help="Write the full report. - is standard output."
-            ),
-            click.option("--json", metavar="PATH", help="Write the results as JSON."),
+            option("--encoding", metavar="NAME", help="The file's encoding, such as windows-1250."),
+            option("--html", metavar="PATH", help="Write the full report. - is standard output."),
+            option("--json", metavar="PATH", help="Write the results as JSON."),
         ]
     ):
-        command = option(command)
+        command = add_option(command)
     return command
 
 
@@ -88,42 +106,40 @@ def cli() -> None:
 
 @cli.command()
 @click.argument("data", required=False)
-@click.option("--formula", help=FORMULA_HELP)
-@click.option(
+@option("--formula", help=FORMULA_HELP)
+@option(
     "--config",
     metavar="PATH",
     help="The file that lists the models, without DATA. [default: interaudit.toml]",
 )
 @model_options
-@click.option("--markdown", metavar="PATH", help="Write a short report, as for a CI job's summary.")
-@click.option(
+@option("--markdown", metavar="PATH", help="Write a short report, as for a CI job's summary.")
+@option(
     "--robust-errors", is_flag=True, default=None, help="The model was reported with HC1 errors."
 )
-@click.option("--cluster", metavar="COLUMN", help="Use cluster-robust errors.")
-@click.option(
-    "--term", "terms", multiple=True, metavar="TERM", help="Audit only this term. Repeatable."
-)
-@click.option(
+@option("--cluster", metavar="COLUMN", help="Use cluster-robust errors.")
+@option("--term", "terms", multiple=True, metavar="TERM", help="Audit only this term. Repeatable.")
+@option(
     "--split-from", multiple=True, metavar="X=x", help="Factor X was cut from column x. Repeatable."
 )
-@click.option("--max-k", type=int, help="The cap on doubling k. [default: 80]")
-@click.option(
+@option("--max-k", type=int, help="The cap on doubling k. [default: 80]")
+@option(
     "--simulations", type=int, help="Replicates of the simulated null; 0 skips it. [default: 999]"
 )
-@click.option("--seed", type=int, help="The simulation's seed. [default: 1]")
-@click.option(
+@option("--seed", type=int, help="The simulation's seed. [default: 1]")
+@option(
     "--checks",
     multiple=True,
     metavar="NAMES",
     help=f"Run only these, joined by commas, or none: {', '.join(CHECKS)}.",
 )
-@click.option(
+@option(
     "--fail-on",
     multiple=True,
     metavar="VERDICTS",
     help=f"The verdicts that exit 1. [default: {','.join(FINDINGS)}]",
 )
-@click.option("--exit-zero", is_flag=True, help="Exit 0 despite findings, but not despite errors.")
+@option("--exit-zero", is_flag=True, help="Exit 0 despite findings, but not despite errors.")
 def check(
     data: str | None,
     formula: str | None,
@@ -134,7 +150,8 @@ def check(
 ) -> int:
     """Audit the interactions of a model, or of every model in interaudit.toml.
 
-    DATA is a CSV, TSV, Excel, SPSS, Stata, rds or parquet file, or - for standard input.
+    DATA is a CSV, TSV, Excel, SPSS, Stata, SAS, R, parquet or Feather file, compressed or not,
+    or - for standard input.
 
     Exit codes: 0 passed, 1 a finding, 2 bad input, 3 could not audit.
     """
@@ -169,13 +186,9 @@ def check(
 
 @cli.command()
 @click.argument("data")
-@click.option("--formula", required=True, help=FORMULA_HELP)
-@click.option(
-    "--variable", required=True, metavar="COLUMN", help="The numeric predictor to describe."
-)
-@click.option(
-    "--by", metavar="COLUMN", help="Also fit one curve for each level, such as each person."
-)
+@option("--formula", required=True, help=FORMULA_HELP)
+@option("--variable", required=True, metavar="COLUMN", help="The numeric predictor to describe.")
+@option("--by", metavar="COLUMN", help="Also fit one curve for each level, such as each person.")
 @model_options
 def shape(data: str, formula: str, variable: str, by: str | None, **arguments: Any) -> int:
     """Describe a main effect's curve, and suggest a formula for it."""
@@ -226,7 +239,15 @@ def run(arguments: Sequence[str]) -> int:
         return BAD_INPUT if bad_input else NOT_AUDITED
 
 
+def _plain_signs(error: UnicodeError) -> tuple[str, int]:
+    """Stand-ins for what a console cannot show. A question mark would read as Ambiguous."""
+    assert isinstance(error, UnicodeEncodeError)
+    signs = error.object[error.start : error.end]
+    return "".join(PLAIN_SIGNS.get(sign, ascii(sign)[1:-1]) for sign in signs), error.end
+
+
 def main() -> None:
+    codecs.register_error("interaudit", _plain_signs)
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        stream.reconfigure(errors="interaudit")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:]))

@@ -60,6 +60,8 @@ def _table(
         one_of(f"key in {what}", key.replace("-", "_"), allowed): item
         for key, item in value.items()
     }
+    if len(table) < len(value):
+        raise InputError(f"{what} has one key twice, with a hyphen and with an underscore.")
     for key in required:
         if not isinstance(table.get(key), str) or not table[key].strip():
             raise InputError(f'{what} needs {key} = "...".')

@@ -5,7 +5,9 @@ from scipy.special import chdtrc
 
 from interaudit.model.fit import Fit
 from interaudit.procedures.reported import Reported
+from interaudit.prose import counted
 from interaudit.results import Model
+from interaudit.study.separation import separated_place
 from interaudit.study.study import Study
 
 OVERDISPERSED = 1.5
@@ -18,6 +20,12 @@ def describe_model(study: Study, reported: Reported | None, converged: bool) -> 
         notes.append(
             "The fit is singular: a random effect has no variance, or two are perfectly "
             "correlated. All stay in the model, as in lme4."
+        )
+    if outcome.separated is not None:
+        notes.append(
+            f"The outcome is predicted perfectly {separated_place(study, name_all_levels=False)} "
+            f"(separation). Those {counted(int(outcome.separated.sum()), 'row')} say nothing "
+            "about the other coefficients, here as in R."
         )
     if study.curve_note:
         notes.append(study.curve_note)
@@ -61,7 +69,8 @@ def overdispersion(fit: Fit) -> float | None:
         outcome.family.name == "binomial" and np.isin(outcome.values, (0, 1)).all()
     ):
         return None
-    freedom = max(len(outcome.values) - float(fit.leverage.sum()), 1)
+    rows = len(outcome.values) - (0 if outcome.separated is None else outcome.separated.sum())
+    freedom = max(rows - float(fit.leverage.sum()), 1)
     pearson = float(fit.metric.weights @ fit.residuals**2)
     return (
         pearson / freedom

@@ -1,6 +1,6 @@
 """Each verdict in plain words, with what to do next. Every report format shows these sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from interaudit.checks.case import Case
@@ -8,9 +8,14 @@ from interaudit.formula.syntax import Node
 from interaudit.formula.values import Factor, Value
 from interaudit.prose import listing, number, p_text, percent
 from interaudit.results import Interaction
+from interaudit.verdict import unfinished
 
 LARGE_LOSS = 0.5
 CREDITED_SHARE = 0.25
+DECLARE_SPLITS = (
+    "If a factor was cut from a measured variable, keep that column in the data and add "
+    "--split-from FACTOR=COLUMN."
+)
 
 
 def explain(item: Interaction, case: Case, overdispersion: float | None) -> Interaction:
@@ -35,6 +40,39 @@ def explain(item: Interaction, case: Case, overdispersion: float | None) -> Inte
     )
 
 
+def _splits(sources: Mapping[str, str]) -> str:
+    return listing(f"{name} looks like a split of {column}" for name, column in sources.items())
+
+
+def lost_with_sources(item: Interaction, sources: Mapping[str, str]) -> Interaction:
+    denials = " ".join(f"--split-from {name}=" for name in sources)
+    return replace(
+        item,
+        sentence=(
+            f"{item.sentence} This verdict uses a column outside the formula: {_splits(sources)}."
+        ),
+        next_steps=(*item.next_steps, f"If that is not how the factor was made, add {denials}"),
+    )
+
+
+def held_with_sources(
+    item: Interaction, tried: Interaction, sources: Mapping[str, str]
+) -> Interaction:
+    declared = " ".join(f"--split-from {name}={column}" for name, column in sources.items())
+    return replace(
+        item,
+        notes=(
+            *item.notes,
+            f"{_splits(sources)}. The term holds with a curve of {listing(sources.values())} too "
+            f"({p_text(tried.adjusted.p_value)}).",
+        ),
+        next_steps=(
+            *(step for step in item.next_steps if step != DECLARE_SPLITS),
+            f"If that is how the factor was made, add {declared} to base the verdict on it.",
+        ),
+    )
+
+
 def curved_variables(case: Case) -> list[str]:
     """The smooths that imitate the term most."""
     shares = case.adjusted.mimicry.shares if case.adjusted else {}
@@ -54,6 +92,12 @@ def _sentence(item: Interaction, case: Case) -> str:
     )
     if overturned := [check for check in item.checks.values() if check.overturns == item.reason]:
         return overturned[0].message
+    if item.reason == "check_failed":
+        name = unfinished(item.checks)[0]
+        return (
+            f"The term holds so far ({adjusted}), but the {name} check, which could overturn it, "
+            f"did not finish. {item.checks[name].message}"
+        )
     if item.verdict == "robust":
         if not case.smoothed:
             return (
@@ -146,10 +190,9 @@ def _next_steps(item: Interaction, case: Case) -> Iterator[str]:
     elif item.verdict == "robust" and case.smoothed:
         yield "Report the adjusted estimate beside yours."
     elif item.verdict in ("robust", "not_applicable"):
-        yield (
-            "If a factor was cut from a measured variable, keep that column in the data and add "
-            "--split-from FACTOR=COLUMN."
-        )
+        yield DECLARE_SPLITS
+    elif item.reason == "check_failed":
+        yield "To have a verdict without that check, list the others in --checks."
     elif item.reason == "incomplete_model":
         yield f"Add {listing(case.target.added)} to the model."
     elif item.reason == "robust_errors":
@@ -175,8 +218,7 @@ def _notes(item: Interaction, case: Case) -> Iterator[str]:
             absorbers = "curves and random effects" if case.study.outcome.mixed else "curves"
             yield (
                 "The two-step test loses the term and the adjusted test does not: step one's "
-                f"{absorbers} absorb part of any interaction, which the adjusted test corrects "
-                "for."
+                f"{absorbers} absorb part of any interaction, which the adjusted test corrects for."
             )
         elif item.two_step.significant(alpha) and not item.adjusted.significant(alpha):
             yield (
@@ -206,7 +248,7 @@ def _zero_of(atom: Node, value: Value) -> str:
     if not isinstance(value, Factor):
         outside = (value.columns.min(axis=0) > 0).any() or (value.columns.max(axis=0) < 0).any()
         return f"{atom} at 0 (outside the data)" if outside else f"{atom} at 0"
-    if value.coding == "treatment":
+    if value.baseline is not None:
         return f"{atom} at {value.baseline}"
     if isinstance(value.coding, str):
         return f"{atom} averaged over its levels"

@@ -1,5 +1,6 @@
 """A fitted statsmodels formula model, restated as data, a formula and options."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from interaudit.arrays import Array
-from interaudit.data.columns import MISSING, SUSPECT_CODES
 from interaudit.errors import InputError
 from interaudit.formula.syntax import quote_name
 from interaudit.formula.terms import Term
@@ -35,7 +35,18 @@ LINKS = {
     "inverse_squared": "inverse-squared",
 }
 SUPPORTED = ("OLS", "WLS", "GLM", "MixedLM", *DISCRETE)
-INHERITED = ("family", "link", "weights", "contrasts", "na", "not_na", "decimal", "sheet")
+INHERITED = (
+    "family",
+    "link",
+    "weights",
+    "contrasts",
+    "na",
+    "not_na",
+    "decimal",
+    "sheet",
+    "encoding",
+    "robust_errors",
+)
 INSTEAD = "Pass the data and a formula instead."
 
 
@@ -60,12 +71,12 @@ class Restated:
         self.frame[name] = pd.Series(np.asarray(values), index=self.used).reindex(self.frame.index)
         return name
 
-    def add_groups(self, name: str, values: Any) -> str:
-        """The column that already holds these groups, or a new one."""
+    def add_groups(self, name: str, values: Any, numeric: bool = False) -> str:
+        """The column that already holds these values, or a new one."""
         for column in self.frame.columns:
             if np.array_equal(self.frame[column].to_numpy()[self.used], np.asarray(values)):
                 return str(column)
-        return self.add_column(name, pd.factorize(np.asarray(values))[0])
+        return self.add_column(name, values if numeric else pd.factorize(np.asarray(values))[0])
 
     def estimator(self, study: Study) -> "_OwnEstimates":
         return _OwnEstimates(self, study)
@@ -77,30 +88,16 @@ def restate(result: Any, options: dict[str, Any]) -> Restated:
         raise InputError(
             f"{kind} results are not supported; these are: {', '.join(SUPPORTED)}. {INSTEAD}"
         )
-    if not isinstance(getattr(model, "formula", None), str) or not hasattr(result, "cov_params"):
-        raise InputError(
-            "The result must come from an unpenalized fit of a formula, as in smf.ols('y ~ x * "
-            f"z', data).fit(). {INSTEAD}"
-        )
-    if given := [name for name in INHERITED if options.get(name) is not None]:
+    _refuse_unusable(result)
+    if given := [name for name in INHERITED if options.get(name) not in (None, False)]:
         raise InputError(f"A fitted model brings its own {given[0]}. Leave that option out.")
     frame = pd.DataFrame(model.data.frame).reset_index(drop=True)
     for name in frame.columns:
-        if (
-            frame[name].dtype.kind == "O"
-            and not isinstance(frame[name].dtype, pd.CategoricalDtype)
-            and str(name) in model.formula
-        ):
+        if str(name) in model.formula and pd.api.types.infer_dtype(frame[name]) == "string":
             frame[name] = pd.Categorical(frame[name])  # Python's order of levels, not R's
     missing = getattr(model.data, "missing_row_idx", None)
     used = np.setdiff1d(np.arange(len(frame)), [] if missing is None else missing)
-    restated = Restated(
-        result,
-        frame,
-        used,
-        model.formula,
-        {**options, "not_na": [*sorted(MISSING), *SUSPECT_CODES]},
-    )
+    restated = Restated(result, frame, used, model.formula, dict(options))
     if len(used) != len(model.endog):
         raise InputError(
             f"The data have changed since the model was fitted. Fit it again. {INSTEAD}"
@@ -118,6 +115,37 @@ def restate(result: Any, options: dict[str, Any]) -> Restated:
     if kind == "MixedLM":
         _random_effects(restated)
     return restated
+
+
+def _refuse_unusable(result: Any) -> None:
+    inner = getattr(result, "_results", result)
+    penalized = re.search("Regularized|^L1", type(inner).__name__) or getattr(
+        inner, "regularized", False
+    )
+    if penalized:
+        raise InputError(
+            "A regularized fit has no test of its terms to audit. Fit the model with fit()."
+        )
+    if getattr(inner, "constraints", None) is not None:
+        raise InputError(
+            "A constrained fit is not supported. Write the constraint into the formula, as an "
+            "offset or a sum of columns."
+        )
+    if not isinstance(getattr(result.model, "formula", None), str):
+        raise InputError(
+            "The result must come from a fit of a formula, as in smf.ols('y ~ x * z', "
+            f"data).fit(). {INSTEAD}"
+        )
+    if result.model.exog is None or getattr(result.model.data, "frame", None) is None:
+        raise InputError(
+            "The result's data were removed, by remove_data() or on saving it. Fit it again."
+        )
+    optimizer = getattr(inner, "mle_retvals", None) or {}
+    if not (getattr(inner, "converged", True) and optimizer.get("converged", True)):
+        raise InputError(
+            "The fit did not converge, so its estimates are not the model's. Fit it again with "
+            f"more iterations or another method. {INSTEAD}"
+        )
 
 
 def _family(restated: Restated, kind: str) -> None:
@@ -156,13 +184,18 @@ def _weights(restated: Restated, kind: str) -> None:
             "and fit it again."
         )
     for values, meaning in found:
-        restated.options["weights"] = restated.add_column("weights", values)
-        restated.options["weight_type"] = restated.options.get("weight_type") or meaning
+        stated = restated.options.get("weight_type") or meaning
+        if stated not in (meaning, "sampling"):
+            raise InputError(f"The model was fitted with {meaning} weights. Leave weight_type out.")
+        restated.options["weights"] = restated.add_groups("weights", values, numeric=True)
+        restated.options["weight_type"] = stated
 
 
 def _errors(restated: Restated) -> None:
     kind = getattr(restated.result, "cov_type", "nonrobust")
     if kind.lower() == "cluster":
+        if restated.options.get("cluster") is not None:
+            raise InputError("A clustered fit brings its own cluster. Leave that option out.")
         groups = np.squeeze(np.asarray(restated.result.cov_kwds["groups"]))
         if groups.ndim > 1:
             raise InputError(
@@ -224,6 +257,12 @@ def _random_effects(restated: Restated) -> None:
         )
 
 
+def _without_weight(study: Study) -> int:
+    return sum(
+        study.sample.dropped.get(why, 0) for why in ("with a weight of zero", "with no trials")
+    )
+
+
 class _OwnEstimates:
     """The object's own estimates, carried over to our columns, which must span the same space."""
 
@@ -246,6 +285,7 @@ class _OwnEstimates:
         left = np.abs(self.plain.project(self.exog)).max(axis=0)
         if (
             not np.array_equal(restated.used[positions], study.sample.rows)
+            or len(restated.used) != study.sample.rows_used + _without_weight(study)
             or not np.allclose(np.asarray(self.result.model.endog)[positions], outcome.values)
             or (left > 1e-6 * np.abs(self.exog).max(axis=0)).any()
         ):

@@ -16,3 +16,6 @@ SIMULATIONS = 100_000
 FREQUENCY_TOTAL = 5_000_000
 DESIGN_CELLS = 200_000_000
 UNPACKED_BYTES = 1_000_000_000
+LARGEST_VALUE = 1e100
+# Longer lists of levels could be the names of people, and stay out of reports.
+LISTED_LEVELS = 8

@@ -1,6 +1,7 @@
 """The options of an audit, checked once for the command line, the config file and Python."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -51,9 +52,16 @@ AUDIT_ONLY = (
     "seed",
     "checks",
 )
-SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-LABELED_SUFFIXES = (".sav", ".zsav", ".dta")
-PARQUET_SUFFIXES = (".parquet", ".pq")
+# What R, Stata and statsmodels call them, in lower case and without punctuation.
+FAMILY_SPELLINGS = {
+    **{name.replace("-", ""): name for name in FAMILY_LINKS},
+    **dict.fromkeys(("normal", "linear", "ols", "lm"), "gaussian"),
+    **dict.fromkeys(("logistic", "logit", "bernoulli", "binary"), "binomial"),
+    **dict.fromkeys(
+        ("nb", "nb2", "negbin", "nbinom", "nbinom2", "negbinomial"), "negative-binomial"
+    ),
+    **dict.fromkeys(("igaussian", "invgauss"), "inverse-gaussian"),
+}
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,7 @@ class Options:
     not_na: tuple[str, ...] = ()
     decimal: str | None = None
     sheet: str | None = None
+    encoding: str | None = None
 
     @property
     def link_name(self) -> str:
@@ -105,18 +114,17 @@ class Options:
             "contrasts",
             "decimal",
             "sheet",
+            "encoding",
         } & set(values):
             if not isinstance(values[name], str | int):
                 raise InputError(f"The option {name} must be a name, given as text.")
             values[name] = str(values[name])
-        for name in {"family", "link"} & set(values):
-            values[name] = (
-                values[name]
-                .lower()
-                .replace("_", "-")
-                .replace(".", "-")
-                .replace("1/mu^2", "inverse-squared")
-            )
+        if "family" in values:
+            spelled = re.sub(r"[\W_]", "", values["family"].lower())
+            values["family"] = FAMILY_SPELLINGS.get(spelled, values["family"])
+        if "link" in values:
+            link = values["link"].lower().replace("1/mu^2", "inverse-squared")
+            values["link"] = re.sub(r"[_.]", "-", link)
         if "checks" in values:
             values["checks"] = names_among("check", values["checks"], CHECKS)
         if "split_from" in values:
@@ -126,7 +134,18 @@ class Options:
         return options
 
     def _validate(self) -> None:
-        one_of("family", self.family, FAMILY_LINKS)
+        if self.family not in FAMILY_LINKS:  # a near spelling may be quite another model
+            raise InputError(
+                f"The family {self.family!r} is not supported. These are: "
+                f"{', '.join(FAMILY_LINKS)}."
+            )
+        try:
+            b" ".decode(self.encoding or "utf-8", "ignore")
+        except (LookupError, ValueError) as error:
+            raise InputError(
+                f"Unknown encoding: {self.encoding!r}. Give a name such as utf-8, windows-1250 "
+                "or shift-jis."
+            ) from error
         one_of(f"link for the {self.family} family", self.link_name, FAMILY_LINKS[self.family])
         one_of("contrasts", self.contrasts, ("treatment", "sum"))
         one_of("decimal mark", self.decimal or ".", (".", ","))
@@ -135,9 +154,8 @@ class Options:
         if self.weights and not self.weight_type:
             raise InputError(
                 "Weights need --weight-type: precision (inverse variances, as in lm), frequency "
-                "(how many "
-                "identical rows each stands for) or sampling (survey weights). Each gives other "
-                "errors."
+                "(how many identical rows each stands for) or sampling (survey weights). Each "
+                "gives other errors."
             )
         if self.weight_type:
             one_of("weight type", self.weight_type, WEIGHT_TYPES)
@@ -200,7 +218,10 @@ def _splits(value: object) -> dict[str, str]:
     )
     if any("=" not in pair for pair in pairs):
         raise InputError("--split-from takes FACTOR=COLUMN, such as age_group=age.")
-    return {pair.partition("=")[0].strip(): pair.partition("=")[2].strip() for pair in pairs}
+    splits = {pair.partition("=")[0].strip(): pair.partition("=")[2].strip() for pair in pairs}
+    if len(splits) < len(pairs):
+        raise InputError("--split-from names one factor twice. Give each its one source.")
+    return splits
 
 
 def _whole(name: str, value: object, least: int, most: int) -> None:

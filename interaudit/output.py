@@ -5,20 +5,11 @@ import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
+from interaudit.data.suffixes import COMPRESSED, KINDS
 from interaudit.errors import InputError
-from interaudit.options import LABELED_SUFFIXES, PARQUET_SUFFIXES, SPREADSHEET_SUFFIXES
 
 PathLike = str | os.PathLike[str]
-DATA_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".gz",
-    ".toml",
-    *SPREADSHEET_SUFFIXES,
-    *LABELED_SUFFIXES,
-    *PARQUET_SUFFIXES,
-    ".rds",
-)
+DATA_SUFFIXES = {*KINDS, *COMPRESSED, ".toml"} - {".txt"}
 
 
 def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:

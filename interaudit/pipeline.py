@@ -21,7 +21,7 @@ from interaudit.checks.smoothers import SmootherPanel, check_smoothers
 from interaudit.checks.tensor import check_tensor
 from interaudit.describe import describe_model, overdispersion
 from interaudit.errors import FitError, InputError
-from interaudit.explain import curved_variables, explain
+from interaudit.explain import curved_variables, explain, held_with_sources, lost_with_sources
 from interaudit.formula.terms import Term, label
 from interaudit.model.inference import Estimate, t_critical
 from interaudit.options import CHECKS
@@ -33,7 +33,8 @@ from interaudit.procedures.target import isolate
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import Check, Interaction, Model, ShiftTest, TermTest, same_term
 from interaudit.shapes.fractional import suggest_formula
-from interaudit.study.study import Ranks, Study
+from interaudit.study.separation import depends_on_separated, separated_place
+from interaudit.study.study import Ranks, Study, with_unnamed_sources
 
 Progress = Callable[[str, int, int], None]
 GivenEstimate = Callable[[Term], Estimate]
@@ -46,19 +47,73 @@ ALIASED = (
 
 @dataclass(frozen=True)
 class Findings:
-    """The records, with the fits that figures are drawn from."""
+    """The records, with the fits that figures are drawn from.
+
+    `with_sources` is the audit with curves of columns that the formula does not name, for the
+    terms whose verdicts that made stricter.
+    """
 
     model: Model
     interactions: tuple[Interaction, ...]
     study: Study
     reported: Reported | None
     two_step: TwoStep | None
+    with_sources: "Findings | None" = None
+
+    def behind(self, item: Interaction) -> "Findings":
+        """The audit that an item's numbers come from."""
+        other = self.with_sources
+        return other if other and item.term in (i.term for i in other.interactions) else self
 
 
 def run_audit(
     study: Study, progress: Progress | None = None, given: GivenEstimate | None = None
 ) -> Findings:
     """`given` supplies the reported estimates where the user has fitted the model already."""
+    findings = _audit_study(study, progress, given)
+    if study.variables.unnamed_sources:
+        findings = _tried_with_sources(findings, progress, given)
+    corrected = verdict.holm([item.adjusted.p_value for item in findings.interactions])
+    pairs = zip(findings.interactions, corrected, strict=True)
+    return replace(findings, interactions=tuple(replace(i, holm_p_value=p) for i, p in pairs))
+
+
+def _tried_with_sources(
+    findings: Findings, progress: Progress | None, given: GivenEstimate | None
+) -> Findings:
+    """A column that the formula does not name can make a verdict stricter, never kinder."""
+    study, sources = findings.study, findings.study.variables.unnamed_sources
+    concerned = {
+        item.term: split
+        for item in findings.interactions
+        if verdict.is_claim(item.verdict)
+        and (split := {name: sources[name] for name in _sources(study, item) if name in sources})
+    }
+    if not concerned:
+        return findings
+    other = with_unnamed_sources(study)
+    other = replace(other, options=replace(other.options, terms=tuple(concerned)))
+    tried = _audit_study(other, progress, given)
+    items, stricter = {item.term: item for item in findings.interactions}, []
+    for item in (item for item in tried.interactions if item.term in concerned):
+        if verdict.is_claim(item.verdict):
+            items[item.term] = held_with_sources(items[item.term], item, concerned[item.term])
+        else:
+            items[item.term] = lost_with_sources(item, concerned[item.term])
+            stricter.append(item)
+    return replace(
+        findings,
+        interactions=tuple(items.values()),
+        with_sources=replace(tried, interactions=tuple(stricter)) if stricter else None,
+    )
+
+
+def _sources(study: Study, item: Interaction) -> list[str]:
+    term, variables = next(t for t in study.interactions if label(t) == item.term), study.variables
+    return [variables.written_owner[part] for atom in term for part in variables.parts[atom]]
+
+
+def _audit_study(study: Study, progress: Progress | None, given: GivenEstimate | None) -> Findings:
     terms = chosen_terms(study)
     steps = 2 + len(terms) * (1 + len(study.options.checks))
     done = count()
@@ -85,13 +140,9 @@ def run_audit(
 
     auditor = _TermAuditor(study, reported, basis, announce, given)
     found = [auditor.audit(term) for term in terms]
-    corrected = verdict.holm([item.adjusted.p_value for item in found])
-    interactions = tuple(
-        replace(item, holm_p_value=p) for item, p in zip(found, corrected, strict=True)
-    )
     converged = all(item.reason != "fit_failed" for item in found)
     return Findings(
-        describe_model(study, reported, converged), interactions, study, reported, basis.two_step
+        describe_model(study, reported, converged), tuple(found), study, reported, basis.two_step
     )
 
 
@@ -169,6 +220,15 @@ class _TermAuditor:
         contrasts, names = study.contrasts(term)
         if not names:
             return _unaudited(term, "aliased", ALIASED)
+        if depends_on_separated(study, term):
+            return _unaudited(
+                term,
+                "fit_failed",
+                "The predictors separate the outcomes "
+                f"{separated_place(study, name_all_levels=True)}: those rows are predicted "
+                "perfectly, so the term runs to infinity and its test means nothing. Merge those "
+                "levels with others, or remove their rows.",
+            )
         reported = None
         try:
             reported = summarize(
@@ -237,7 +297,7 @@ class _TermAuditor:
             try:
                 check = self.checks[name](case)
             except (FitError, InputError, np.linalg.LinAlgError) as error:
-                check = Check.not_run(f"Its refit failed. {error}")
+                check = Check.failure(f"Its refit failed. {error}")
         return _with_usual_keys(name, check, self.basis.ranks)
 
 

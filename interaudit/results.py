@@ -59,6 +59,14 @@ class Check:
     remedy: str | None = None
 
     @classmethod
+    def failure(cls, why: str, **details: Any) -> "Check":
+        return cls("not_run", why, {**details, "failed": True})
+
+    @property
+    def failed(self) -> bool:
+        return bool(self.details.get("failed"))
+
+    @classmethod
     def not_run(cls, why: str, **details: Any) -> "Check":
         return cls("not_run", why, details)
 

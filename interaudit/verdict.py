@@ -14,6 +14,7 @@ from interaudit.study.study import Study
 # Skewed variables make the limit of chance very wide, but an overlap of most of the term, at twice
 # what chance gives on average, is no borderline matter.
 MOST = 0.5
+OVERTURNING = ("moderation", "slopes", "influence", "scale")
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,21 @@ def can_be_overturned(verdict: str) -> bool:
     return verdict in ("robust", "not_applicable")
 
 
+def is_claim(verdict: str) -> bool:
+    """Whether the verdict says, or lets stand, that there is an interaction."""
+    return verdict in ("robust", "not_applicable", "masked")
+
+
+def unfinished(checks: Mapping[str, Check]) -> list[str]:
+    return [name for name in OVERTURNING if checks[name].failed]
+
+
 def after_checks(verdict: str, reason: str, checks: Mapping[str, Check]) -> tuple[str, str]:
-    causes = [check.overturns for check in checks.values() if check.overturns]
-    return ("fragile", causes[0]) if causes and can_be_overturned(verdict) else (verdict, reason)
+    if not can_be_overturned(verdict):
+        return verdict, reason
+    if causes := [check.overturns for check in checks.values() if check.overturns]:
+        return "fragile", causes[0]
+    return ("not_auditable", "check_failed") if unfinished(checks) else (verdict, reason)
 
 
 def exit_code(interactions: Sequence[Interaction], fail_on: Sequence[str]) -> int:

@@ -9,6 +9,7 @@ from benchmarks.scenarios import SCENARIOS
 
 ROOT = Path(__file__).parent.parent
 STUDY = ROOT / "tests/reference/study.csv"
+GRID = ROOT / "tests/reference/grid"
 REFERENCE = json.loads((ROOT / "tests/reference/results.json").read_text())
 
 

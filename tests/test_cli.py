@@ -68,6 +68,9 @@ def test_an_example_never_overwrites_other_data(command):
         (("--simulations", "-1"), 2),
         (("--weights", "x"), 2),
         (("--nonsense",), 2),
+        (("--alpha", "0.05", "--alpha", "0.01"), 2),
+        (("--formula", "y ~ z * x"), 2),
+        (("--family", "Normal"), 1),
     ],
 )
 def test_exit_codes(command, kink, arguments, code):

@@ -87,3 +87,68 @@ def test_assert_unambiguous():
     )
     with pytest.raises(AssertionError, match="Ambiguous  x:z"):
         interaudit.assert_unambiguous(smf.ols("y ~ x * z", draw("kink")).fit(), checks=[])
+
+
+@pytest.mark.parametrize(
+    "formula", ["y ~ I(cigs > 2) * x", "y ~ blank * x", "y ~ digits * x", "y ~ coded * x + spaced"]
+)
+def test_every_test_uses_the_objects_rows_and_levels(formula):
+    data = study().assign(
+        cigs=lambda d: d.u.where(d.h == "a"),
+        blank=lambda d: d.g.replace({"low": "", "Mid": "NA"}),
+        digits=lambda d: d.g.map({"low": "1", "Mid": "01", "high": "10"}),
+        coded=lambda d: d.f.mask(d.index < 9, -999),
+        spaced=lambda d: d.g.replace({"low": "high ", "Mid": "High"}),
+    )
+    fitted = smf.ols(formula, data).fit()
+    result = interaudit.audit(fitted, checks=[])
+    item = result.interactions[0]
+    assert result.model.rows_used == len(result.step_one_residuals()) == fitted.nobs == 480
+    assert item.two_step.df_denominator == fitted.df_resid
+    assert [c.statistic for c in item.reported.coefficients] == pytest.approx(
+        fitted.tvalues.filter(like=":").tolist()
+    )
+
+
+def stripped():
+    fitted = smf.ols("y ~ x * z", DATA).fit()
+    fitted.remove_data()
+    return fitted
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("make", "options", "cause"),
+    [
+        (lambda: smf.ols("y ~ x * z", DATA).fit_regularized(alpha=0.1), {}, "regularized"),
+        (
+            lambda: smf.ols("y ~ x * z", DATA).fit_regularized(alpha=0.1, refit=True),
+            {},
+            "regularized",
+        ),
+        (
+            lambda: smf.logit("yes ~ x * z", DATA).fit_regularized(alpha=2, disp=0),
+            {},
+            "regularized",
+        ),
+        (lambda: smf.glm("y ~ x * z", DATA).fit_constrained("x = 1"), {}, "constrained"),
+        (lambda: smf.logit("yes ~ x * z", DATA).fit(maxiter=1, disp=0), {}, "not converge"),
+        (
+            lambda: smf.glm("count ~ x * z", DATA, family=sm.families.Poisson()).fit(maxiter=1),
+            {},
+            "not converge",
+        ),
+        (stripped, {}, "remove_data"),
+        (FITS["cluster"], {"cluster": "item"}, "own cluster"),
+        (FITS["logit"], {"robust_errors": True}, "own robust_errors"),
+        (FITS["wls"], {"weight_type": "frequency"}, "precision weights"),
+    ],
+)
+def test_unusable_fits_and_ignored_arguments_are_refused_by_name(make, options, cause):
+    with pytest.raises(interaudit.InputError, match=cause):
+        interaudit.audit(make(), **options)
+
+
+def test_options_beside_a_finished_audit_are_refused():
+    with pytest.raises(interaudit.InputError, match="alpha would have no effect"):
+        interaudit.assert_unambiguous(interaudit.audit(FITS["HC1"](), checks=[]), alpha=0.01)

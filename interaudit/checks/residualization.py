@@ -10,9 +10,10 @@ import numpy as np
 
 from interaudit.arrays import Array, row_products
 from interaudit.checks.case import Case
+from interaudit.formula.contrasts import Numbers
 from interaudit.formula.design import build_design
 from interaudit.formula.syntax import Node
-from interaudit.formula.values import Numbers, Value, coded
+from interaudit.formula.values import Value, coded
 from interaudit.model.fit import Outcome, fit
 from interaudit.model.linalg import orthonormalize, standardize
 from interaudit.procedures.summary import summarize

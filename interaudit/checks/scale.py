@@ -8,6 +8,7 @@ from scipy.special import boxcox
 
 from interaudit.arrays import Array, is_binary
 from interaudit.checks.case import Case, overturning
+from interaudit.errors import FitError
 from interaudit.model.censored import Censored
 from interaudit.model.families import Family
 from interaudit.model.fit import Fit, Outcome, fit
@@ -37,6 +38,15 @@ def check_scale(case: Case) -> Check:
         return _under_censoring(case, model, piles)
     if outcome.offset.any():
         return Check.not_run("An offset ties the response to its given scale.")
+    try:
+        return _on_another_scale(case, model, bool(piles))
+    except FitError as error:  # another scale could not have overturned the term
+        return Check.not_run(f"The refit on another scale failed. {error}")
+
+
+def _on_another_scale(case: Case, model: TermFit, piles: bool) -> Check:
+    outcome = case.study.outcome
+    y = outcome.values
     if is_binary(y):
         binary = replace(
             outcome, values=(y > y.min()).astype(float), family=Family("binomial", "logit")
@@ -88,7 +98,9 @@ def _piles(y: Array) -> dict[str, tuple[float, float]]:
 
 def _readjusted(case: Case, outcome: Outcome, start: Fit | None = None) -> TermFit | None:
     """The whole adjusted test again, since new working weights need new mimics."""
-    start = start or fit(outcome, [case.target.others, case.target.columns])
+    if start is None:
+        start = fit(outcome, [case.target.others, case.target.columns])
+        outcome = start.outcome  # without any rows that it predicts perfectly
     adjusted = adjust(replace(case.study, outcome=outcome), case.target, case.two_step.ranks, start)
     return adjusted.model if adjusted else None
 
@@ -183,6 +195,8 @@ def _under_censoring(case: Case, model: TermFit, piles: dict[str, tuple[float, f
         family = family.with_dispersion(family.dispersion / max(room, 0.5))
         if abs(family.dispersion / before - 1) < 0.01:
             break
+    else:
+        raise FitError("The censored model did not converge.")
     refit = _readjusted(case, replace(outcome, family=family), latent)
     test = summarize_term(refit, case.alpha)
     where = listing(

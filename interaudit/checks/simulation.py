@@ -80,12 +80,10 @@ def check_simulation(case: Case) -> Check:
     )
     message = (
         f"In {options.simulations:,} data sets with these curves and no interaction, the reported "
-        "test finds one in "
-        f"{percent(rejection['reported'])} and the adjusted test in "
-        f"{percent(rejection['adjusted'])}"
-        f"{', which is too often to trust it here' * flagged}. One of the reported size is found "
-        "by the two-step test in "
-        f"{percent(power['two_step'])} and by the adjusted test in {percent(power['adjusted'])}."
+        f"test finds one in {percent(rejection['reported'])} and the adjusted test in "
+        f"{percent(rejection['adjusted'])}{', which is too often to trust it here' * flagged}. One "
+        f"of the reported size is found by the two-step test in {percent(power['two_step'])} and "
+        f"by the adjusted test in {percent(power['adjusted'])}."
     )
     return Check.of(
         flagged,

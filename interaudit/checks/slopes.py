@@ -105,8 +105,7 @@ def check_slopes(case: Case) -> Check:
         for slope in wanted
         if str(slope) not in details["added"] and slope.p_value < case.alpha
     ]:
-        return Check.of(
-            True,
+        return Check.failure(
             f"The data support {listing(skipped)}, which is too large to fit here. Fit it on a "
             "subset of the groups.",
             **details,

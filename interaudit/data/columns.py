@@ -1,273 +1,221 @@
 """One column's cells to numbers or to a factor, refusing whatever could be misread."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from interaudit.arrays import Array
+from interaudit.data import missing
+from interaudit.data.dates import as_times
+from interaudit.data.numerals import NUMBER, parse_numerals
 from interaudit.data.table import Reading, Table, tidy
 from interaudit.errors import InputError
+from interaudit.formula.functions import Use
 from interaudit.formula.syntax import quote_name
-from interaudit.formula.values import Factor, Numbers
+from interaudit.formula.values import Column, Factor, Kind
 
-MISSING = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", ".", "#NULL!", "\\N"}
-# Among numbers these cannot be words.
-MISSING_AMONG_NUMBERS = {
-    "na",
-    "n/a",
-    "n.a.",
-    "nan",
-    "null",
-    "none",
-    "missing",
-    "-",
-    "--",
-    "–",
-    "—",
-    "?",
-}
-SUSPECT_CODES = (-9999, -999, -998, -99, -98, -9, 98, 99, 997, 998, 999, 9998, 9999)
-NUMBER = {
-    mark: re.compile(
-        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group} '’\u202f]\d{{3}})+|\d+)"
-        rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?|[-+]?[iI]nf",
-        re.ASCII,
-    )
-    for mark, group in ((".", ","), (",", "."))
-}
 DECORATED_NUMBER = re.compile(
     r"(?:[^\w\s]{1,2}|[A-Z]{3} )?\s*[-+]?\d[\d\s.,:/T+-]*(?:[^\d\s]{1,4})?"
 )
+NUMERIC_TYPES = ("integer", "floating", "mixed-integer-float", "decimal")
 FEW_LEVELS = 12
 
 
-def read_column(
-    table: Table, name: str, reading: Reading, as_labels: bool = False
-) -> Array | Factor:
-    """Numbers with NaN where missing, or a factor.
+def read_column(table: Table, name: str, reading: Reading, use: Use = Use.AS_IT_IS) -> Column:
+    """Numbers with NaN where missing, or a factor."""
+    return _Reader(table, name, reading, use).read()
 
-    `as_labels` marks groups and declared factors.
-    """
-    series = table.series(name)
-    if series.dtype.kind in "mMc":
-        if not as_labels:
+
+@dataclass(frozen=True)
+class _Reader:
+    table: Table
+    name: str
+    reading: Reading
+    use: Use
+
+    @property
+    def as_labels(self) -> bool:
+        return self.use is Use.AS_LABELS
+
+    @property
+    def codes(self) -> set[str]:
+        return missing.declared_missing(self.table, self.name, self.reading)
+
+    @property
+    def real(self) -> list[str]:
+        return missing.codes_for(self.name, self.reading.not_na, self.table)
+
+    def read(self) -> Column:
+        series = self.table.series(self.name)
+        if isinstance(series.dtype, pd.CategoricalDtype):
+            return self._categories(series)
+        if times := as_times(series):
+            return self._dated(series, times.values) if self.as_labels else times.values
+        kind = pd.api.types.infer_dtype(series)
+        if kind in NUMERIC_TYPES:
+            return self._numbers(series.to_numpy(dtype=float, na_value=np.nan))
+        if kind == "boolean":
+            return Factor.of_truth(series.to_numpy(bool, na_value=False), series.isna().to_numpy())
+        try:
+            codes, cells = pd.factorize(series)
+        except TypeError as error:
             raise InputError(
-                f"Column {name!r} holds dates or times. Convert them to numbers, or write "
-                f"factor({quote_name(name)})."
+                f"Column {self.name!r} holds lists, a matrix or other objects. Give one number "
+                "or word per cell."
+            ) from error
+        if self.table.source.typed and kind == "string":
+            return self._typed_text(codes, cells.tolist())
+        return self._untyped(codes, [tidy(cell) for cell in cells.tolist()])
+
+    def _categories(self, series: "pd.Series") -> Factor:
+        declared, absent = self.table.declared(self.name), self.codes
+        levels = [c if isinstance(c, str) else tidy(c) for c in series.cat.categories.tolist()]
+        kind = Kind.ORDERED if declared.ordered else Kind.FACTOR
+        factor = Factor(series.cat.codes.to_numpy(int), tuple(levels), kind, declared.coding)
+        if absent.isdisjoint(levels):
+            return factor.merged()
+        return factor.reordered([level for level in dict.fromkeys(levels) if level not in absent])
+
+    def _dated(self, series: "pd.Series", values: Array) -> Factor:
+        distinct, rows = np.unique(values, return_index=True)
+        present = ~np.isnan(distinct)
+        texts = series.iloc[rows[present]].astype(str)
+        return _labeled(values, dict(zip(distinct[present].tolist(), texts, strict=True)))
+
+    def _typed_text(self, codes: Array, cells: list[str]) -> Factor:
+        """Text is a factor, digits or not, and only the file's own missing value is missing."""
+        absent = self.codes
+        factor = Factor.of_texts(codes, [None if tidy(cell) in absent else cell for cell in cells])
+        if self.use is not Use.AS_IT_IS or self.reading.exact:
+            return factor
+        numerals = [
+            text for text in factor.levels if any(n.fullmatch(text) for n in NUMBER.values())
+        ]
+        are_codes = all(level.isdigit() for level in factor.levels)
+        if len(numerals) > max(FEW_LEVELS, len(factor.levels) / 2) and not are_codes:
+            name = quote_name(self.name)
+            raise InputError(
+                f"Column {self.name!r} is stored as text, but holds numbers such as "
+                f"{numerals[-1]}. Write as.numeric({name}) if they are measurements, or "
+                f"factor({name}) if they are categories."
             )
-        series = series.astype(str).mask(series.isna())
-    if series.dtype.kind in "iuf":
-        return _numeric(
-            table, name, series.to_numpy(dtype=float, na_value=np.nan), reading, as_labels
+        return factor if are_codes else self._checked(factor)
+
+    def _untyped(self, codes: Array, cells: list[str]) -> Column:
+        real = self.real
+        absent = (missing.MISSING - set(real)) | self.codes
+        if self.as_labels:
+            self._query_identifiers(np.array(missing.as_numbers(cells)))
+        texts = [None if cell in absent else cell for cell in cells]
+        # Beside a few numbers, as in doses of none, 10 and 20, that word may well be a level.
+        words = missing.MISSING_AMONG_NUMBERS - ({"none"} if len(texts) <= FEW_LEVELS else set())
+        words = set() if self.as_labels else words
+        numerals = [
+            None if text is None or (text.lower() in words and text not in real) else text
+            for text in texts
+        ]
+        numbers = parse_numerals(
+            self.name, numerals, self.table.source, self.reading.decimal, self.as_labels
         )
-    declared = isinstance(series.dtype, pd.CategoricalDtype)
-    try:
-        codes, cells = (
-            (series.cat.codes.to_numpy(), series.cat.categories)
-            if declared
-            else pd.factorize(series)
-        )
-    except TypeError as error:
-        raise InputError(
-            f"Column {name!r} holds lists or other objects. Give one number or word per cell."
-        ) from error
-    absent = ({""} if declared else MISSING - set(reading.not_na)) | {
-        tidy(code) for code in reading.na
-    }
-    texts = [None if (text := tidy(cell)) in absent else text for cell in cells.tolist()]
-    if declared:
-        levels = list(dict.fromkeys(filter(None, texts)))
-        return _factor(codes, texts, levels, table.codings.get(name))
+        parsed = ~np.isnan(numbers)
+        stray = ~parsed & np.array([text is not None for text in numerals], dtype=bool)
+        if parsed.any() and not stray.any() and not self._would_merge(numerals, numbers):
+            return self._numbers(np.append(numbers, np.nan)[codes])
+        if not self.as_labels:
+            self._refuse_stray_words(codes, texts, parsed, stray)
+        factor = Factor.of_texts(codes, texts)
+        if {level.upper() for level in factor.levels} <= {"TRUE", "FALSE"} or factor.levels == (
+            "F",
+            "T",
+        ):
+            holds = factor.per_row([level[0] in "Tt" for level in factor.levels])
+            return Factor.of_truth(holds > 0, np.isnan(holds))
+        return factor if self.as_labels else self._checked(factor)
 
-    # Beside a few numbers, as in doses of none, 10 and 20, such a word may well be a level.
-    words = (
-        set()
-        if as_labels
-        else MISSING_AMONG_NUMBERS - ({"none"} if len(texts) <= FEW_LEVELS else set())
-    )
-    blank = [
-        text is None or (text.lower() in words and text not in reading.not_na) for text in texts
-    ]
-    numbers = _parse_numbers(
-        table,
-        name,
-        [None if gap else text for text, gap in zip(texts, blank, strict=True)],
-        reading,
-        as_labels,
-    )
-    counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-    stray = np.isnan(numbers) & ~np.array(blank, dtype=bool)
-    parsed = ~np.isnan(numbers)
-    # Labels such as 1.1 and 1.10, or very long codes, would merge as numbers.
-    spellings = (
-        {
-            re.sub(r"^0+(?=\d)|\.0$", "", text or "")
-            for text in np.array(texts, dtype=object)[parsed]
-        }
-        if as_labels
-        else set()
-    )
-    merges = len(set(numbers[parsed])) < len(spellings)
-    if not stray.any() and parsed.any() and not merges:
-        return _numeric(table, name, np.append(numbers, np.nan)[codes], reading, as_labels)
-    if not as_labels and (
-        counts[parsed].sum() >= counts[stray].sum() > 0
-        or parsed.sum() > min(FEW_LEVELS, max(2, stray.sum()))
-    ):
-        example = texts[int(np.flatnonzero(stray)[0])]
-        raise InputError(
-            f"Column {name!r} holds numbers, but also text such as {example!r} in "
-            f"{table.place(np.flatnonzero(np.append(stray, False)[codes]))}. "
-            "Correct those cells, declare a missing code with --na, or write "
-            f"factor({quote_name(name)}) if the values are categories."
-        )
-    return _words(name, codes, texts, as_labels)
+    def _would_merge(self, numerals: Sequence[str | None], numbers: Array) -> bool:
+        """Labels such as 001 and 1, 1.1 and 1.10, or very long codes, are one as numbers."""
+        if not self.as_labels:
+            return False
+        spellings = {text.removesuffix(".0") for text in numerals if text is not None}
+        present = numbers[~np.isnan(numbers)]
+        return len(np.unique(present)) < len(spellings) or np.abs(present).max() > 2**53
 
-
-def _parse_numbers(
-    table: Table, name: str, texts: Sequence[str | None], reading: Reading, as_labels: bool
-) -> Array:
-    """Each distinct cell as a number, under the decimal mark that the column or the file shows."""
-    plain = [text and text.replace("\u2212", "-") for text in texts]
-
-    def under(mark: str) -> Array:
-        table = str.maketrans({**dict.fromkeys(",. '’\u202f"), mark: "."})
-        return np.array(
-            [
-                float(t.translate(table)) if t and NUMBER[mark].fullmatch(t) else np.nan
-                for t in plain
-            ]
-        )
-
-    if reading.decimal:
-        return under(reading.decimal)
-    point = under(".")
-    if not any(text and ("," in text or "." in text) for text in plain):
-        return point
-    comma = under(",")
-    if (lead := np.isnan(comma).sum() - np.isnan(point).sum()) != 0:
-        return point if lead > 0 else comma
-    differing = np.flatnonzero(np.abs(point - comma) > 0)
-    if not differing.size or as_labels:
-        return point
-    example = str(plain[differing[0]])
-    usual = "," if table.source.delimiter == ";" else "."
-    # Points in every value of a semicolon file give the same tests however they are meant.
-    uniform = (
-        "." in example and len(differing) == (~np.isnan(point)).sum() and not table.source.decimal
-    )
-    shown = table.source.decimal or ("." if uniform else usual)
-    if shown in example:
-        return comma if shown == "," else point
-    raise InputError(
-        f"Column {name!r} has values such as {example}, where the mark could be decimal or group "
-        "thousands. Say which mark is decimal with --decimal."
-    )
-
-
-def _declared_numbers(codes: Sequence[str]) -> list[float]:
-    return [
-        float(code.replace(",", "."))
-        for code in codes
-        if re.fullmatch(r"[-+]?\d+(?:[.,]\d+)?", code, re.ASCII)
-    ]
-
-
-def _numeric(
-    table: Table, name: str, values: Array, reading: Reading, as_labels: bool
-) -> Array | Factor:
-    if reading.na:
-        values = np.where(np.isin(values, _declared_numbers(reading.na)), np.nan, values)
-    labels = table.value_labels.get(name, {})
-    if name in table.nominal or (as_labels and labels):
-        factor = Factor.of_numbers(values)
-        texts = [labels.get(float(level), level) for level in factor.levels]
-        named = tuple(texts) if len(set(texts)) == len(texts) else factor.levels
-        return Factor(
-            factor.codes, named, numbers=dict(zip(named, map(float, factor.levels), strict=True))
-        )
-    present = values[~np.isnan(values)]
-    if as_labels and np.abs(present).max(initial=0) > 2**53:
-        raise InputError(
-            f"The codes in column {name!r} are too long to tell apart as numbers. Put a letter "
-            "before each."
-        )
-    if present.size and (not as_labels or len(np.unique(present)) <= FEW_LEVELS):
-        real = _declared_numbers(reading.not_na)
-        suspect = [c for c in SUSPECT_CODES if c not in real and (c < -9 or not as_labels)]
-        _refuse_undeclared_codes(table, name, values, suspect)
-    return values
-
-
-def _refuse_undeclared_codes(
-    table: Table, name: str, values: Array, codes: Sequence[float]
-) -> None:
-    if not (ends := {np.nanmin(values), np.nanmax(values)}.intersection(codes)):
-        return
-    rest = values[~np.isin(values, codes) & ~np.isnan(values)]
-    for code in sorted(ends):
-        if rest.size > len(values) / 3 and np.abs(rest - code).min() > 2 * np.ptp(rest):
+    def _refuse_stray_words(
+        self, codes: Array, texts: Sequence[str | None], parsed: Array, stray: Array
+    ) -> None:
+        counts = np.bincount(codes[codes >= 0], minlength=len(texts))
+        mostly_numbers = counts[parsed].sum() >= counts[stray].sum() > 0
+        if mostly_numbers or parsed.sum() > min(FEW_LEVELS, max(2, stray.sum())):
+            example = str(texts[int(stray.argmax())])
             raise InputError(
-                f"Column {name!r} has {code:g} in {table.place(np.flatnonzero(values == code))}, "
-                "far from all its other values. "
-                f"Add --na {code:g} if it marks missing values, or --not-na {code:g} if it is real."
+                f"Column {self.name!r} holds numbers, but also text such as {example!r} in "
+                f"{self.table.place(np.flatnonzero(np.append(stray, False)[codes]))}. Correct "
+                "those cells, declare a missing code with --na "
+                f"{missing.column_option(self.name, 'TEXT')}, or write "
+                f"factor({quote_name(self.name)}) if the values are categories."
             )
 
+    def _query_identifiers(self, values: Array) -> None:
+        missing.query_codes_among_identifiers(self.table, self.name, self.reading, values)
 
-def _words(name: str, codes: Array, texts: list[str | None], as_labels: bool) -> Factor:
-    levels = sorted(set(filter(None, texts)), key=_collation)
-    if {level.upper() for level in levels} <= {"TRUE", "FALSE"} or levels == ["F", "T"]:
-        return _factor(
-            codes,
-            [text and ("TRUE" if text[0] in "Tt" else "FALSE") for text in texts],
-            ["FALSE", "TRUE"],
-        )
-    if not as_labels:
-        explicit = f"factor({quote_name(name)})"
-        if twins := case_twins(levels):
+    def _numbers(self, values: Array) -> Column:
+        declared = self.table.declared(self.name)
+        if self.as_labels and not declared.labels:
+            self._query_identifiers(values)
+        if codes := missing.as_numbers(self.codes):
+            values = np.where(np.isin(values, codes), np.nan, values)
+        if declared.nominal or (self.as_labels and declared.labels):
+            return _labeled(values, dict(declared.labels))
+        if self.reading.exact:
+            return values
+        if self.as_labels and (np.abs(values) > 2**53).any():
             raise InputError(
-                f"Column {name!r} has levels that differ only in case: {twins}. Make the spelling "
-                f"agree, or write {explicit} if they are different."
+                f"The codes in column {self.name!r} are too long to tell apart as numbers. Put a "
+                "letter before each."
+            )
+        far = missing.suspects(values, missing.as_numbers(self.real)).far
+        if self.as_labels:  # 99 may well name a group, but −99 does not
+            far = [code for code in far if code < -9]
+        missing.refuse_undeclared_codes(self.table, self.name, values, far)
+        return values
+
+    def _checked(self, factor: Factor) -> Factor:
+        """Text that the formula uses as it is must plainly be categories."""
+        explicit, levels = f"factor({quote_name(self.name)})", factor.levels
+        if twins := lookalikes(levels):
+            pairs = "; ".join(f"{levels[a]!r} and {levels[b]!r}" for a, b in twins[:3])
+            raise InputError(
+                f"Column {self.name!r} has levels that differ only in case or padding: {pairs}. "
+                f"Make the spelling agree, or write {explicit} if they are different."
             )
         decorated = [level for level in levels if DECORATED_NUMBER.fullmatch(level)]
+        all_amounts = len(levels) > 2 and all(re.search(r"[%$€£]", level) for level in decorated)
         if len(decorated) > max(FEW_LEVELS, len(levels) / 2) or (
-            decorated == levels
-            and all(re.search(r"[%$€£]", level) for level in levels)
-            and len(levels) > 2
+            all_amounts and len(decorated) == len(levels)
         ):
             raise InputError(
-                f"Column {name!r} holds dates, or numbers with units, such as {decorated[0]!r}. "
-                f"Save them as plain numbers, or write {explicit} if they are categories."
+                f"Column {self.name!r} holds dates, or numbers with units, such as "
+                f"{decorated[0]!r}. Save them as plain numbers, write "
+                f"as.Date({quote_name(self.name)}) for dates such as 2024-12-31, or write "
+                f"{explicit} if they are categories."
             )
-    return _factor(codes, texts, levels)
+        return factor
 
 
-def case_twins(levels: Sequence[str]) -> str:
-    """The first few pairs of levels that differ only in case, as text."""
-    seen: dict[str, str] = {}
-    pairs = [
-        (seen[level.casefold()], level)
-        for level in levels
-        if seen.setdefault(level.casefold(), level) != level
-    ]
-    return "; ".join(f"{a!r} and {b!r}" for a, b in pairs[:3])
+def _labeled(values: Array, labels: dict[float, str]) -> Factor:
+    factor = Factor.of_numbers(values)
+    texts = tuple(labels.get(float(level), level) for level in factor.levels)
+    named = texts if len(set(texts)) == len(texts) else factor.levels
+    numbers = dict(zip(named, map(float, factor.levels), strict=True))
+    return replace(factor, levels=named, numbers=numbers)
 
 
-def _collation(level: str) -> tuple[str, str]:
-    """R's usual order of levels: by letter first, with accents and then case breaking ties."""
-    letters = unicodedata.normalize("NFD", level.casefold())
-    return letters if letters.isascii() else "".join(
-        c for c in letters if not unicodedata.combining(c)
-    ), level.swapcase()
-
-
-def _factor(
-    codes: Array,
-    texts: Sequence[str | None],
-    levels: list[str],
-    coding: str | Numbers | None = None,
-) -> Factor:
-    return Factor(codes, tuple(text or "" for text in texts), coding).reordered(levels)
+def lookalikes(levels: Sequence[str]) -> list[tuple[int, int]]:
+    """The positions of levels that differ only in case, outer spaces or leading zeros."""
+    seen: dict[str, int] = {}
+    keys = (re.sub(r"^0+(?=\d)", "", tidy(level)).casefold() for level in levels)
+    firsts = [seen.setdefault(key, index) for index, key in enumerate(keys)]
+    return [(first, index) for index, first in enumerate(firsts) if first != index]

@@ -1,91 +1,97 @@
-"""Spreadsheets and the files of statistics programs."""
+"""Spreadsheets, the files of statistics programs, Arrow's files, and data frames in memory."""
 
 import io
-import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from interaudit.data.table import Source, Table, best_header, numbered, tidy
+from interaudit.data.table import (
+    HEAD_ROWS,
+    Declared,
+    Reading,
+    Source,
+    Table,
+    best_header,
+    choose_table,
+    extra_headers,
+    names_to_try,
+    numbered,
+    tidy,
+)
 from interaudit.errors import InputError
+from interaudit.process import quietly
 
-HEAD_ROWS = 200
 
-
-def read_spreadsheet(raw: bytes, wanted: Sequence[str], sheet: str | None) -> Table:
+def read_spreadsheet(raw: bytes, reading: Reading) -> Table:
     from python_calamine import CalamineWorkbook
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-    names = book.sheet_names
-    if sheet is not None and sheet not in names:
-        if not (sheet.isdecimal() and 1 <= int(sheet) <= len(names)):
-            raise InputError(
-                f"The workbook has no sheet {sheet!r}. Its sheets are: {', '.join(names)}."
-            )
-        sheet = names[int(sheet) - 1]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)  # about an argument that we do not pass
+    with quietly():  # it warns about an argument that we do not pass
         sheets = {
             name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in ([sheet] if sheet else names)
+            for name in names_to_try(book.sheet_names, reading.sheet, "sheet")
         }
-    found = {name: best_header(rows[:HEAD_ROWS], wanted) for name, rows in sheets.items()}
-    best = max(score for score, _ in found.values())
-    matching = [name for name in sheets if found[name][0] == best]
-    if len(matching) > 1 and best > 1:
-        raise InputError(
-            f"More than one sheet has the formula's columns: {', '.join(matching)}. Choose one "
-            "with --sheet."
-        )
-    rows, skipped = sheets[matching[0]], found[matching[0]][1]
+    found = {name: best_header(rows[:HEAD_ROWS], reading.wanted) for name, rows in sheets.items()}
+    sheet, rows = choose_table(sheets, {name: found[name][0] for name in sheets}, "sheet")
     if not rows:
         raise InputError("The sheet is empty. It needs a header row and rows of data.")
-    frame = pd.DataFrame(
-        rows[skipped + 1 :], columns=[tidy(cell) for cell in rows[skipped]], dtype=object
-    )
-    frame.index = frame.index + skipped + 2
-    return Table(
-        frame.mask(frame == "").infer_objects(),
-        Source(kind="xlsx", skipped_lines=skipped, sheet=matching[0]),
-    )
+    skipped = found[sheet][1]
+    header = [tidy(cell) for cell in rows[skipped]]
+    extra = extra_headers(header, rows[skipped + 1 : skipped + 3])
+    frame = pd.DataFrame(rows[skipped + extra + 1 :], columns=header, dtype=object)
+    frame.index = frame.index + skipped + extra + 2
+    source = Source(kind="xlsx", skipped_lines=skipped, extra_headers=extra, sheet=sheet)
+    return Table(frame.mask(frame == "").infer_objects(), source)
 
 
-def read_labeled(raw: bytes, kind: str) -> Table:
-    """SPSS and Stata. Declared missing values arrive as missing; labeled numbers stay numbers.
-
-    They are categories only where every value has a label and the file marks them so: SPSS by
-    its nominal level, Stata by the alphabetical codes that `encode` assigns.
-    """
+def read_labeled(raw: bytes, kind: str, encoding: str | None) -> Table:
+    """SPSS, Stata and SAS. Declared missing values and empty text arrive as missing."""
     import pyreadstat
 
-    reader: Any = pyreadstat.read_sav if kind == "sav" else pyreadstat.read_dta
-    frame, meta = reader(io.BytesIO(raw))
-    labels, nominal = {}, set()
-    for name, given in meta.variable_value_labels.items():
-        if not pd.api.types.is_numeric_dtype(values := frame[name].infer_objects()):
-            continue
-        labels[name] = {
-            float(code): text for code, text in given.items() if not isinstance(code, str)
-        }
-        texts = [labels[name].get(code, "") for code in sorted(values.dropna().unique())]
-        measure = meta.variable_measure.get(name, "unknown")
-        encoded = (
-            measure == "unknown"
-            and texts == sorted(texts)
-            and not any(text[:1].isdigit() for text in texts)
-        )
-        if len(texts) > 2 and all(texts) and (measure == "nominal" or encoded):
-            nominal.add(name)
-    return Table(numbered(frame), Source(kind=kind), labels, frozenset(nominal))
+    reader: Any = getattr(pyreadstat, {"xpt": "read_xport"}.get(kind, f"read_{kind}"))
+    frame, meta = reader(io.BytesIO(raw), encoding=encoding)
+    frame = frame.mask(frame.isin([""]))
+    declarations = {
+        tidy(name): _value_labels(values, given, meta.variable_measure.get(name, "unknown"))
+        for name, given in meta.variable_value_labels.items()
+        if pd.api.types.is_numeric_dtype(values := frame[name].infer_objects())
+    }
+    return Table(numbered(frame), Source(kind=kind), declarations)
 
 
-def read_parquet(raw: bytes) -> Table:
+def _value_labels(values: "pd.Series", given: dict[Any, str], measure: str) -> Declared:
+    """Labeled numbers are categories only where every value has a label and the file marks them so.
+
+    SPSS does that by its nominal level, Stata by the alphabetical codes that `encode` assigns.
+    """
+    labels = {float(code): text for code, text in given.items() if not isinstance(code, str)}
+    texts = [labels.get(code, "") for code in sorted(values.dropna().unique())]
+    encoded = texts == sorted(texts) and not any(text[:1].isdigit() for text in texts)
+    marked = measure == "nominal" or (measure == "unknown" and encoded)
+    return Declared(labels, nominal=len(texts) > 2 and all(texts) and marked)
+
+
+def read_arrow(raw: bytes, kind: str) -> Table:
     try:
-        return Table(
-            numbered(pd.read_parquet(io.BytesIO(raw), engine="pyarrow")), Source(kind="parquet")
-        )
+        frame = (pd.read_parquet if kind == "parquet" else pd.read_feather)(io.BytesIO(raw))
     except ImportError as error:
         raise InputError(
-            "Parquet files need pyarrow. Install it with: pip install pyarrow"
+            f"{kind.capitalize()} files need pyarrow. Install it with: pip install pyarrow"
         ) from error
+    return Table(numbered(frame), Source(kind=kind))
+
+
+def is_polars(data: object) -> bool:
+    return type(data).__module__.startswith("polars.") and hasattr(data, "get_columns")
+
+
+def read_polars(frame: Any) -> Table:
+    """Column by column, since polars' own to_pandas() needs pyarrow."""
+
+    def converted(column: Any) -> Any:
+        if type(column.dtype).__name__ == "Enum":
+            return pd.Categorical(column.to_list(), list(column.dtype.categories))
+        values = column.to_numpy()
+        return values if values.ndim == 1 else list(values)
+
+    return Table(numbered(pd.DataFrame({c.name: converted(c) for c in frame.get_columns()})))

@@ -2,32 +2,48 @@
 
 import difflib
 import hashlib
+import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import pandas as pd
 
 from interaudit.arrays import Array
 from interaudit.errors import InputError
-from interaudit.formula.syntax import format_number
-from interaudit.formula.values import Numbers
+from interaudit.formula.contrasts import Numbers
+from interaudit.formula.values import level_name
+
+HEAD_ROWS = 200
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
 class Reading:
-    """The user's say in how cells are read. `labels` are the columns that name groups."""
+    """How a file is to be read, for a model that names the columns `wanted`.
 
+    `labels` are those that name groups. `exact` takes every cell as it is, because a fitted model
+    has used it so.
+    """
+
+    wanted: Sequence[str] = ()
+    labels: frozenset[str] = frozenset()
     na: Sequence[str] = ()
     not_na: Sequence[str] = ()
     decimal: str | None = None
     sheet: str | None = None
-    labels: frozenset[str] = frozenset()
+    encoding: str | None = None
+    exact: bool = False
 
 
 @dataclass(frozen=True)
 class Source:
-    """How a file was laid out. `decimal` is the mark that its cells show, if they show one."""
+    """How a file was laid out. `decimal` is the mark that its cells show, if they show one.
+
+    `sheet` is the table that was taken from a file that can hold several, and `member` the file
+    that was taken from an archive. `extra_headers` are rows between the header and the data.
+    """
 
     name: str | None = None
     kind: str = "frame"
@@ -35,8 +51,25 @@ class Source:
     delimiter: str = ","
     decimal: str | None = None
     skipped_lines: int = 0
-    encoding: str = "utf_8"
+    extra_headers: int = 0
+    encoding: str = "utf-8"
     sheet: str | None = None
+    member: str | None = None
+
+    @property
+    def typed(self) -> bool:
+        """Whether the file itself says which columns are numbers and which cells are missing."""
+        return self.kind not in ("text", "xlsx")
+
+
+@dataclass(frozen=True)
+class Declared:
+    """What a file stores with a column. `nominal` says that its labeled values are categories."""
+
+    labels: Mapping[float, str] = field(default_factory=dict)
+    nominal: bool = False
+    ordered: bool = False
+    coding: str | Numbers | None = None
 
 
 @dataclass(frozen=True)
@@ -45,20 +78,21 @@ class Table:
 
     frame: pd.DataFrame
     source: Source = field(default_factory=Source)
-    value_labels: dict[str, dict[float, str]] = field(default_factory=dict)
-    nominal: frozenset[str] = frozenset()
-    codings: dict[str, str | Numbers] = field(default_factory=dict)
+    declarations: Mapping[str, Declared] = field(default_factory=dict)
+
+    def declared(self, name: str) -> Declared:
+        return self.declarations.get(name, Declared())
 
     @property
     def names(self) -> list[str]:
         return [name for name in dict.fromkeys(self.frame.columns) if name]
 
     def series(self, name: str) -> "pd.Series":
-        if list(self.frame.columns).count(name) > 1:
+        if isinstance(found := self.frame[name], pd.DataFrame):
             raise InputError(
                 f"More than one column is named {name!r}. Rename or remove the duplicates."
             )
-        return self.frame[name]
+        return found
 
     def unknown(self, name: str) -> str:
         """What to tell a user who names a column that is not there."""
@@ -96,7 +130,7 @@ class Table:
 
 def tidy(text: object) -> str:
     """A cell as text, without the differences that cannot be seen."""
-    text = format_number(text) if isinstance(text, float) else text
+    text = level_name(text) if isinstance(text, float) else text
     return (
         unicodedata.normalize("NFC", str(text)).replace("\u00a0", " ").strip(" \t\r\n\ufeff\u200b")
     )
@@ -115,6 +149,42 @@ def best_header(rows: Sequence[Sequence[object]], wanted: Sequence[str]) -> tupl
 
     scores = [score(row) for row in rows] or [0.0]
     return max(scores), scores.index(max(scores))
+
+
+def extra_headers(header: Sequence[object], rows: Sequence[Sequence[object]]) -> int:
+    """How many of the first rows are Qualtrics' further headers: questions, then import codes."""
+    if len(rows) > 1 and any(str(cell).startswith('{"ImportId"') for cell in rows[1]):
+        return 2
+    if rows and any(str(cell).startswith('{"ImportId"') for cell in rows[0]):
+        return 1
+    pairs = zip(header, rows[0] if rows else (), strict=False)
+    spelled = {re.sub(r"\s", "", str(cell)).lower() for name, cell in pairs if name == "StartDate"}
+    return int("startdate" in spelled)
+
+
+def choose_table(
+    candidates: Mapping[str, Item], scores: Mapping[str, float], noun: str
+) -> tuple[str, Item]:
+    """Of a file's tables, the one that best matches the formula's columns."""
+    best = max(scores.values())
+    matching = [name for name in candidates if scores[name] == best]
+    if len(matching) > 1 and best > 1:
+        raise InputError(
+            f"More than one {noun} has the formula's columns: {', '.join(matching)}. Choose one "
+            "with --sheet."
+        )
+    return matching[0], candidates[matching[0]]
+
+
+def names_to_try(names: Sequence[str], chosen: str | None, noun: str) -> Sequence[str]:
+    """All of a file's tables, or the one that the user gave by name or number."""
+    if chosen is None:
+        return names
+    if chosen in names:
+        return [chosen]
+    if chosen.isdecimal() and 1 <= int(chosen) <= len(names):
+        return [names[int(chosen) - 1]]
+    raise InputError(f"The file has no {noun} {chosen!r}. It has: {', '.join(names)}.")
 
 
 def numbered(frame: pd.DataFrame) -> pd.DataFrame:

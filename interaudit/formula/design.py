@@ -90,8 +90,7 @@ def _refuse_if_too_wide(terms: Sequence[Term], lookup: Lookup, rows: int) -> Non
         widest = max(terms, key=width)
         raise InputError(
             f"The formula expands to {total:,} columns, {width(widest):,} of them from "
-            f"{label(widest)}. The limits "
-            f"are {limits.FIXED_COLUMNS:,} columns and {limits.DESIGN_CELLS:,} cells. Make a "
-            "factor with many "
-            "levels a random effect, as in (1 | g)."
+            f"{label(widest)}. The limits are {limits.FIXED_COLUMNS:,} columns and "
+            f"{limits.DESIGN_CELLS:,} cells. Make a factor with many levels a random effect, as in "
+            "(1 | g)."
         )

@@ -1,94 +1,85 @@
-"""The functions that a formula may use, their other spellings, and their arguments."""
+"""The one table of functions that a formula may use, and what can be read from a call to one."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 
+from interaudit.formula.calls import Role
+from interaudit.formula.factor_functions import FACTOR_FUNCTIONS
+from interaudit.formula.numeric_functions import NUMERIC_FUNCTIONS
 from interaudit.formula.syntax import Node
 
-SPELLINGS = {
-    **{
-        f"{module}.{name}": name
-        for module in ("np", "numpy")
-        for name in ("log", "log2", "log10", "log1p", "sqrt", "exp", "abs", "mean", "median")
-    },
-    "np.power": "power",
-    "np.square": "square",
-    "as.factor": "factor",
-    "as.ordered": "ordered",
-    "as.character": "factor",
-}
-PARAMETERS = {
-    **dict.fromkeys(
-        ("I", "log2", "log10", "log1p", "sqrt", "exp", "abs", "square", "center", "standardize"),
-        ("x",),
-    ),
-    **dict.fromkeys(("as.numeric", "as.integer", "median_split", "ordered"), ("x",)),
-    **dict.fromkeys(("mean", "median", "sd", "min", "max"), ("x", "na.rm")),
-    "log": ("x", "base"),
-    "power": ("x", "y"),
-    "scale": ("x", "center", "scale"),
-    "poly": ("x", "degree", "raw"),
-    "factor": ("x", "levels", "labels", "ordered"),
-    "relevel": ("x", "ref"),
-    "C": ("x", "contr", "levels"),
-    "cut": ("x", "breaks", "labels", "include.lowest", "right"),
-    "ifelse": ("test", "yes", "no"),
-}
-FACTOR_MAKERS = ("factor", "relevel", "C", "ordered")
-SUMMARIES = ("mean", "median", "sd", "min", "max")
+FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS
+NUMPY_NAMES = {"minimum": "pmin", "maximum": "pmax", "ceil": "ceiling", "arcsinh": "asinh"}
+LISTS = ("c", "seq")
+CONTAINERS = ("cbind", "offset", *LISTS)
 SMOOTHERS = ("s", "te", "ti", "t2", "bs", "ns", "cr", "rcs")
 
 
+class Use(Enum):
+    """How a formula reads a column. Saying so settles doubts about the column's cells."""
+
+    AS_IT_IS = auto()
+    AS_LABELS = auto()
+    AS_NUMBERS = auto()
+
+
 def function_of(node: Node) -> str:
-    return SPELLINGS.get(node.value, node.value) if node.kind == "call" else ""
+    if node.kind != "call":
+        return ""
+    module, _, name = node.value.partition(".")
+    return NUMPY_NAMES.get(name, name) if module in ("np", "numpy") else node.value
+
+
+def role_of(node: Node) -> Role | None:
+    function = FUNCTIONS.get(function_of(node))
+    return function.role if function else None
 
 
 def arguments(node: Node) -> dict[str, Node]:
     """A call's arguments by parameter name. Unknown functions and arguments are refused."""
-    function = function_of(node)
-    if function in SMOOTHERS:
+    name = function_of(node)
+    if name in SMOOTHERS:
         raise node.error(
             f"{node.value}() is not supported. Give the model as it was reported, with plain or "
             "poly() terms: the audit adds the splines."
         )
-    if function == "Error":
+    if name == "Error":
         raise node.error(
             "Error() is not supported. Write the strata as random effects, as in (1 | subject)."
         )
-    if function not in PARAMETERS:
+    if name not in FUNCTIONS:
         raise node.error(
             f"{node.value}() is not supported. Compute it as a column of the data, or use one of: "
-            f"{', '.join(sorted(PARAMETERS, key=str.lower))}."
+            f"{', '.join(sorted(FUNCTIONS, key=str.lower))}."
         )
-    names = PARAMETERS[function]
-    given = {key: child for key, child in zip(node.keywords, node.children, strict=True) if key}
-    unnamed = [child for key, child in zip(node.keywords, node.children, strict=True) if not key]
-    free = [name for name in names if name not in given]
-    given.update(zip(free, unnamed, strict=False))
-    required = (
-        names if function in ("power", "ifelse", "relevel") else names[: 1 + (function == "cut")]
-    )
-    if len(given) != len(node.children) or not set(required) <= set(given) <= set(names):
-        raise node.error(f"{node.value}() takes these arguments here: {', '.join(names)}.")
+    function, pairs = FUNCTIONS[name], list(zip(node.keywords, node.children, strict=True))
+    given = {keyword: child for keyword, child in pairs if keyword}
+    free = [parameter for parameter in function.parameters if parameter not in given]
+    given.update(zip(free, (child for keyword, child in pairs if not keyword), strict=False))
+    required = set(function.parameters[: function.required])
+    if len(given) != len(pairs) or not required <= set(given) <= set(function.parameters):
+        raise node.error(
+            f"{node.value}() takes these arguments here: {', '.join(function.parameters)}."
+        )
     return given
 
 
-def column_nodes(node: Node, as_labels: bool = False) -> Iterator[tuple[Node, bool]]:
-    """Each column that an expression reads, and whether its values serve only as labels."""
+def column_uses(node: Node, use: Use = Use.AS_IT_IS) -> Iterator[tuple[Node, Use]]:
+    """Each column that an expression reads, and how."""
     if node.kind == "name":
-        if node.value != "Inf":
-            yield node, as_labels
-    elif node.kind == "call" and node.value not in ("cbind", "c", "offset"):
-        function = function_of(node)
+        yield node, use
+    elif node.kind == "call" and node.value not in CONTAINERS:
+        uses = {Role.LABELS: Use.AS_LABELS, Role.CONVERTS: Use.AS_NUMBERS, None: Use.AS_IT_IS}
         for name, child in arguments(node).items():
-            if name in ("x", "y", "test", "yes", "no"):
-                yield from column_nodes(child, function in FACTOR_MAKERS)
+            if name != "contr":
+                yield from column_uses(child, uses.get(role_of(node), Use.AS_IT_IS))
     else:
-        compares_text = node.is_binary("%in%") or any(
-            child.kind == "text" for child in node.children
+        compares_text = node.is_binary("==", "!=", "%in%") and any(
+            part.kind == "text" for part in (*node.children, *node.children[1].children)
         )
         for child in node.children:
-            yield from column_nodes(child, compares_text)
+            yield from column_uses(child, Use.AS_LABELS if compares_text else Use.AS_IT_IS)
 
 
 def column_names(node: Node) -> list[str]:
-    return list(dict.fromkeys(column.value for column, _ in column_nodes(node)))
+    return list(dict.fromkeys(column.value for column, _ in column_uses(node)))

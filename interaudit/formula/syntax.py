@@ -1,5 +1,6 @@
 """Formula text to a tree, with R's grammar and operator precedence. Nothing is evaluated."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ TOKEN = re.compile(
     |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
     |(?P<name>{NAME}|`(?:[^`\\]|\\.)+`)
     |(?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>\*\*|\|\||::|%in%|[<>=!]=|[-+*/:^~|&!<>=(),\[\]])""",
+    |(?P<symbol>\*\*|\|\||::|%in%|%%|%/%|[<>=!]=|[-+*/:^~|&!<>=(),\[\]])""",
     re.VERBOSE,
 )
 BINDING = {
@@ -27,14 +28,26 @@ BINDING = {
     "*": 7,
     "/": 7,
     "%in%": 8,
+    "%%": 8,
+    "%/%": 8,
     ":": 9,
     "^": 11,
 }
 COMPARISONS = ("<", ">", "<=", ">=", "==", "!=")
 BINDING.update(dict.fromkeys(COMPARISONS, 5))
 PREFIX_BINDING = {"-": 10, "+": 10, "!": 4}
-TIGHT = ("^", ":", "/")
-LOGICALS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
+TIGHT = ("^", ":", "/", "%%", "%/%")
+LOGICALS = ("TRUE", "True", "FALSE", "False")
+# Apart from the logicals, each of these yields to a column of its name.
+CONSTANTS: dict[str, float] = {
+    "TRUE": True,
+    "FALSE": False,
+    "T": True,
+    "F": False,
+    "NA": math.nan,
+    "Inf": math.inf,
+    "pi": math.pi,
+}
 RESERVED = {
     "if",
     "else",
@@ -55,7 +68,7 @@ LOOKALIKES = str.maketrans("∼˜～−–×∗“”‘’", "~~~--**\"\"''")
 
 @dataclass(frozen=True)
 class Node:
-    """kind is name, number, text, logical, call, brackets, prefix or binary."""
+    """kind is name, number, text, constant, call, brackets, prefix or binary."""
 
     kind: str
     value: str
@@ -288,7 +301,7 @@ class _Parser:
             token = self.take()
         if self.peek().text != "(":
             if token.text in LOGICALS:
-                return self.node("logical", token.text.upper(), token)
+                return self.node("constant", token.text.upper(), token)
             return self.node("name", token.text, token)
         return self.call(token, self.take(), ")")
 

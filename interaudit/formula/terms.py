@@ -1,12 +1,12 @@
 """A formula's tree to its terms, in R's order, with lme4's random effects."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
 from interaudit import limits
 from interaudit.errors import InputError
-from interaudit.formula.syntax import COMPARISONS, Node, name_node, parse
+from interaudit.formula.syntax import COMPARISONS, CONSTANTS, Node, name_node, parse
 
 Term = tuple[Node, ...]
 
@@ -41,10 +41,20 @@ class Formula:
     fixed: Predictors
     random: tuple[RandomTerm, ...]
     offsets: tuple[Node, ...]
+    # Terms that were taken out with a minus, whose missing values still cost R their rows.
+    removed: tuple[Node, ...] = ()
 
     @property
     def atoms(self) -> list[Node]:
         return list(dict.fromkeys(atom for term in self.fixed.terms for atom in term))
+
+    @property
+    def slopes(self) -> list[Node]:
+        return [atom for random in self.random for term in random.effects.terms for atom in term]
+
+    @property
+    def groups(self) -> list[Node]:
+        return [atom for random in self.random for atom in random.group]
 
 
 def parse_model(text: str) -> Node:
@@ -66,19 +76,32 @@ def parse_model(text: str) -> Node:
     return tree
 
 
-def expand(tree: Node, columns: Sequence[str] = ()) -> Formula:
-    """Expand a parsed model. A dot stands for the columns that are not in the response."""
+def expand(tree: Node, columns: Sequence[str] = (), reserved: Sequence[str] = ()) -> Formula:
+    """Expand a parsed model. A dot stands for the columns not `reserved` or in the response."""
+    tree = with_constants(tree, columns)
     response, right = tree.children
-    taken = {node.value for node in response.walk() if node.kind == "name"}
+    taken = {*reserved, *(node.value for node in response.walk() if node.kind == "name")}
     dot = [name_node(name) for name in columns if name not in taken]
     tree = replace(tree, children=(response, _without_dot(right, dot)))
     expander = _Expander()
     fixed = expander.predictors(tree.children[1])
-    if (response,) in fixed.terms:
+    if any(response in term for term in fixed.terms):
         raise response.error("The response also stands among the predictors. Remove it there.")
-    return Formula(
-        tree, response, fixed, tuple(dict.fromkeys(expander.random)), tuple(expander.offsets)
-    )
+    removed = [atom for atom in expander.order if not any(atom in term for term in fixed.terms)]
+    random, offsets = tuple(dict.fromkeys(expander.random)), tuple(dict.fromkeys(expander.offsets))
+    return Formula(tree, response, fixed, random, offsets, tuple(removed))
+
+
+def with_constants(node: Node, columns: Collection[str], is_setting: bool = False) -> Node:
+    """T, F, NA, Inf and pi as R's constants, unless they name columns where data could stand."""
+    if node.kind == "name" and node.value in CONSTANTS:
+        return replace(node, kind="constant") if is_setting or node.value not in columns else node
+    keywords = node.keywords or [None] * len(node.children)
+    children = [
+        with_constants(child, columns, keyword not in (None, "x", "test", "yes", "no"))
+        for keyword, child in zip(keywords, node.children, strict=True)
+    ]
+    return replace(node, children=tuple(children)) if children else node
 
 
 def add_up(nodes: Sequence[Node]) -> Node:
@@ -146,6 +169,8 @@ class _Expander:
             return self.products(node)
         if node.is_binary("|", "||"):
             raise node.error("A random effect needs its own brackets, as in (1 | subject).")
+        if node.kind == "constant":
+            raise node.error(f"The data have no column {node.value!r}, and a constant is no term.")
         if node.kind == "text":
             raise node.error("Column names take no quotes. Use `backticks` for unusual ones.")
         raise node.error(

@@ -29,10 +29,12 @@ NOT_CONVERGED = (
     "family's usual link."
 )
 SEPARATED = (
-    "The predictors separate the outcomes: some rows are predicted perfectly, so coefficients run "
-    "to infinity and their tests mean nothing. Merge or remove the levels or predictors whose rows "
-    "all have the same outcome."
+    "The predictors separate the outcomes: every row is predicted perfectly, so coefficients run "
+    "to infinity and their tests mean nothing. Remove the predictor that gives the outcome away."
 )
+# Rows that are predicted perfectly add nothing to the likelihood at its limit. This share of their
+# weight keeps them in place and out of every result.
+SET_ASIDE = 1e-20
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,18 @@ class Outcome:
     grouping: Grouping | None = None
     cluster: Array | None = None
     restricted: bool = True  # False asks for maximum likelihood instead of REML
+    separated: Array | None = None  # marks the rows that were set aside
 
     @classmethod
     def plain(cls, values: Array) -> "Outcome":
         return cls(values, np.ones(len(values)), np.zeros(len(values)))
+
+    def setting_aside(self, rows: Array) -> "Outcome":
+        separated = rows if self.separated is None else rows | self.separated
+        if separated.all():
+            raise FitError(SEPARATED)
+        weights = np.where(rows, SET_ASIDE * self.weights, self.weights)
+        return replace(self, weights=weights, separated=separated)
 
     @property
     def mixed(self) -> bool:
@@ -229,13 +239,8 @@ def _reweight(
         )
         theta, step = result.theta, result.linear_predictor - eta
         moved = float(weights @ step**2) / result.scale
-        if (
-            previous
-            and plain
-            and not family.has_scale
-            and _separates(result, previous, step, moved)
-        ):
-            raise FitError(SEPARATED)
+        if previous and plain and (rows := _separated_rows(result, step, moved)).any():
+            return _reweight(outcome.setting_aside(rows), columns, sizes, theta, None)
         if previous and moved < (1e-9 if plain else 1e-4):
             return result
         if count and search.spreads is None:
@@ -254,14 +259,14 @@ def _reweight(
                 break
             step /= 2
         eta, previous = eta + step, result
-    raise FitError(SEPARATED if not family.has_scale and np.abs(eta).max() > 15 else NOT_CONVERGED)
+    raise FitError(NOT_CONVERGED)
 
 
-def _separates(result: Fit, previous: Fit, step: Array, moved: float) -> bool:
-    """The likelihood has stopped rising, yet the most extreme predictions march on."""
-    if moved > max(1e-4, 1e-7 * len(step)):
-        return False
-    extreme = np.abs(result.linear_predictor - step) > EXTREME.get(result.outcome.family.link, 10)
-    # An absorbed dummy whose rows all agree also runs off, but moves no coefficient of interest.
-    drifting = np.ptp(result.fixed_part - previous.fixed_part) > 0.1
-    return bool(drifting and (np.abs(step) * extreme).max() > 0.05)
+def _separated_rows(result: Fit, step: Array, moved: float) -> Array:
+    """The likelihood has stopped rising, yet these rows' extreme predictions march on."""
+    outcome, family = result.outcome, result.outcome.family
+    if family.has_scale or family.link not in UNITLESS_LINKS or moved > max(1e-4, 1e-7 * len(step)):
+        return np.zeros(len(step), dtype=bool)
+    eta = result.linear_predictor - step
+    marching = (np.abs(eta) > EXTREME.get(family.link, 10)) & (step * np.sign(eta) > 0.05)
+    return np.asarray(marching if outcome.separated is None else marching & ~outcome.separated)

@@ -193,7 +193,9 @@ def minimize_laplace(outcome: Outcome, columns: Array, plain: Fit) -> LaplacePoi
     family = outcome.family
     unit = float(np.sqrt(plain.scale / plain.metric.weights.mean())) if family.has_scale else 1.0
     extra = [np.log(max(family.dispersion / 2, 1e-3))] * (family.name == "negative-binomial")
-    start = np.concatenate([0.7 * outcome.grouping.start(), plain.coefficients, extra])
+    start = np.concatenate(
+        [0.7 * outcome.grouping.start(), plain.coefficients[plain.penalized.kept], extra]
+    )
     point = LaplacePoint(outcome, columns, unit, start, np.zeros(len(columns)))
     if not np.isfinite(point.value):
         raise FitError(NOT_CONVERGED)

@@ -31,7 +31,8 @@ def maximize(outcome: Outcome, columns: Array) -> Maximum:
     if outcome.family.linear and outcome.mixed:
         return _maximize_gaussian(outcome, columns)
     plain = _fit_independent(replace(outcome, grouping=None) if outcome.mixed else outcome, columns)
-    family, y, prior = plain.outcome.family, outcome.values, outcome.weights
+    outcome = replace(plain.outcome, grouping=outcome.grouping)
+    family, y, prior = outcome.family, outcome.values, outcome.weights
     mu = family.mean(plain.linear_predictor)
     if family.has_scale:
         family = best_dispersion(family.with_dispersion(plain.scale), y, mu, prior)
@@ -40,12 +41,14 @@ def maximize(outcome: Outcome, columns: Array) -> Maximum:
         return Maximum(
             family.log_likelihood(y, mu, prior), plain.coefficients, family, count, plain
         )
+    kept = plain.penalized.kept
     try:
-        point = minimize_laplace(replace(outcome, family=family), columns, plain)
+        point = minimize_laplace(replace(outcome, family=family), columns[:, kept], plain)
     except np.linalg.LinAlgError as error:
         raise FitError(NOT_CONVERGED) from error
+    coefficients = np.eye(len(kept))[:, kept] @ point.beta
     return Maximum(
-        -point.value / 2, point.beta, point.family, count + len(point.theta), plain, point
+        -point.value / 2, coefficients, point.family, count + len(point.theta), plain, point
     )
 
 
@@ -68,6 +71,7 @@ def _fit_independent(outcome: Outcome, columns: Array) -> Fit:
         return result
     for _ in range(50):
         family = result.outcome.family
+        outcome = result.outcome
         better = best_dispersion(
             family, outcome.values, family.mean(result.linear_predictor), outcome.weights
         )

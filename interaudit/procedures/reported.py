@@ -30,7 +30,7 @@ class Reported:
         if self.maximum.laplace is None:
             return self.maximum.plain
         return fit(
-            replace(self.outcome, family=self.maximum.family),
+            replace(self.maximum.laplace.outcome, family=self.maximum.family),
             [self.columns],
             start=self.maximum.plain,
         )
@@ -42,11 +42,10 @@ class Reported:
 
     @cached_property
     def _laplace_covariance(self) -> Array | None:
-        return (
-            self.maximum.laplace.coefficient_covariance()
-            if self.maximum and self.maximum.laplace
-            else None
-        )
+        if self.maximum is None or self.maximum.laplace is None:
+            return None
+        spread = np.eye(self.columns.shape[1])[:, self.maximum.plain.penalized.kept]
+        return np.asarray(spread @ self.maximum.laplace.coefficient_covariance() @ spread.T)
 
     @property
     def coefficients(self) -> Array:

@@ -2,7 +2,6 @@
 
 import io
 import re
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from interaudit.process import quietly
 from interaudit.prose import visible
 
 # Okabe and Ito's colors, each with its own marker and dash.
@@ -101,8 +101,6 @@ def easel() -> Iterator[Easel]:
     defaults: dict[Any, Any] = {
         key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"
     }
-    with matplotlib.rc_context({**defaults, **STYLE}), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph|Matplotlib currently does not support"
-        )  # the reader's browser supplies the fonts
+    # It warns of missing glyphs, but the reader's browser supplies the fonts.
+    with quietly(), matplotlib.rc_context({**defaults, **STYLE}):
         yield Easel()

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from interaudit import prose
 from interaudit.errors import FitError
 from interaudit.formula.terms import label
+from interaudit.pipeline import Findings
 from interaudit.report import figures, shape_figures, shape_wording, wording
 from interaudit.report.drawing import Easel, Picture, easel
 from interaudit.report.entry import Entry
@@ -48,13 +49,14 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _galleries(entry: Entry, painter: Easel) -> dict[str, Gallery]:
-    findings, run = entry.findings, entry.run
-    if findings is None or run is None or findings.two_step is None or findings.reported is None:
+def _galleries(whole: Findings, findings: Findings, run: Run, painter: Easel) -> dict[str, Gallery]:
+    if findings.two_step is None or findings.reported is None:
         return {}
     study, two_step = findings.study, findings.two_step
     items = [
-        item for item in wording.findings_first(findings.interactions) if len(item.variables) > 1
+        item
+        for item in wording.findings_first(whole.interactions)
+        if len(item.variables) > 1 and whole.behind(item) is findings
     ]
     items = [item for item in items if not wording.is_quiet(item) or len(items) == 1][
         :MOST_ILLUSTRATED_TERMS
@@ -89,11 +91,13 @@ def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
     models: list[dict[str, Any]] = []
     with easel() as painter:
         for entry in entries:
-            found = entry.findings
-            script = r_script(found.study, found.two_step) if found and found.two_step else None
-            models.append(
-                {"entry": entry, "galleries": _galleries(entry, painter), "script": script}
-            )
+            galleries, scripts = dict[str, Gallery](), []
+            if (found := entry.findings) and entry.run:
+                for audit in filter(None, (found, found.with_sources)):
+                    galleries |= _galleries(found, audit, entry.run, painter)
+                    if audit.two_step and any(found.behind(i) is audit for i in found.interactions):
+                        scripts.append(r_script(audit.study, audit.two_step))
+            models.append({"entry": entry, "galleries": galleries, "script": "\n".join(scripts)})
     verdicts = {
         item.verdict for entry in entries if entry.findings for item in entry.findings.interactions
     }

@@ -5,63 +5,64 @@ from dataclasses import replace
 
 import numpy as np
 
-from interaudit.data.columns import MISSING
-from interaudit.formula.functions import SUMMARIES, arguments, column_names
+from interaudit import limits
+from interaudit.data.missing import MISSING, declared_missing
+from interaudit.formula.calls import Role
+from interaudit.formula.functions import FUNCTIONS, arguments, column_names, function_of, role_of
 from interaudit.formula.syntax import Node, quote_text
 from interaudit.formula.terms import Predictors, Term, label
 from interaudit.formula.values import Factor
 from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
+from interaudit.study.sample import model_parts
 from interaudit.study.study import Study
 
 FAMILIES = {"gamma": "Gamma", "inverse-gaussian": "inverse.gaussian"}
-HELPERS = {
-    "median_split": 'function(x) factor(x > median(x, na.rm = TRUE), labels = c("low", "high"))',
-    "center": "function(x) x - mean(x, na.rm = TRUE)",
-    "standardize": "function(x) center(x) / sqrt(mean(center(x)^2, na.rm = TRUE))",
-    "square": "function(x) x^2",
-    "power": "function(x, y) x^y",
-}
 READERS = {
-    "sav": "as.data.frame(haven::zap_labels(haven::read_sav({})))",
-    "dta": "as.data.frame(haven::zap_labels(haven::read_dta({})))",
-    "rds": "as.data.frame(readRDS({}))",
-    "parquet": "as.data.frame(arrow::read_parquet({}))",
+    "sav": "haven::zap_labels(haven::read_sav({}))",
+    "dta": "haven::zap_labels(haven::read_dta({}))",
+    "sas7bdat": "haven::read_sas({})",
+    "xpt": "haven::read_xpt({})",
+    "rds": "readRDS({})",
+    "parquet": "arrow::read_parquet({})",
+    "feather": "arrow::read_feather({})",
 }
-# Longer lists of levels could be the names of people, and stay out of the report.
-LISTED_LEVELS = 8
-ENCODINGS = {"cp1252": "CP1252", "utf_16": "UTF-16"}
 
 
 def in_r(node: Node, study: Study) -> Node:
     """The node without Python's spellings, and with summaries that skip missing
     values as ours do."""
     if node.is_call("C"):
-        factor, inner = study.sample.evaluator.factor(node), in_r(arguments(node)["x"], study)
-        order = [levels] if (levels := arguments(node).get("levels")) else []
-        contrast = f"contr.{factor.coding}" + (
-            f"({len(factor.levels)}, base = {factor.levels.index(factor.baseline) + 1})"
-            if factor.reference
-            else ""
+        given = arguments(node)
+        order = [given["levels"]] if "levels" in given else []
+        factor = Node(
+            "call", "factor", (in_r(given["x"], study), *order), (None,) * (1 + len(order))
         )
         return Node(
             "call",
             "C",
-            (
-                Node("call", "factor", (inner, *order), (None,) * (1 + len(order))),
-                Node("logical", contrast),
-            ),
+            (factor, Node("constant", _contrast(study.sample.evaluator.factor(node)))),
             (None, None),
         )
     node = replace(node, children=tuple(in_r(child, study) for child in node.children))
     if node.kind == "call":
-        node = replace(node, value=node.value.removeprefix("np.").removeprefix("numpy."))
-    if node.is_call(*SUMMARIES) and len(node.children) == 1:
+        node = replace(node, value=function_of(node))
+    if role_of(node) is Role.SUMMARIZES and "na.rm" not in node.keywords:
         node = replace(
             node,
-            children=(*node.children, Node("logical", "TRUE")),
+            children=(*node.children, Node("constant", "TRUE")),
             keywords=(*node.keywords, "na.rm"),
         )
     return node
+
+
+def _contrast(factor: Factor) -> str:
+    if factor.baseline is not None and factor.coding != "poly":
+        return f"contr.treatment, base = {factor.levels.index(factor.baseline) + 1}"
+    return (
+        "MASS::contr.sdif"
+        if factor.coding not in ("sum", "helmert", "poly")
+        else f"contr.{factor.coding}"
+    )
 
 
 def r_script(study: Study, two_step: TwoStep) -> str:
@@ -91,16 +92,10 @@ def _terms(predictors: Predictors, study: Study) -> list[str]:
 
 def _preamble(study: Study) -> Iterator[str]:
     yield "library(mgcv)" + ("; library(lme4)" if study.outcome.mixed else "")
-    used = {
-        in_r(node, study).value
-        for node in study.formula.tree.walk()
-        if node.kind == "call" and node.value != "C"
-    }
-    yield from (
-        f"{name} <- {code}"
-        for name, code in HELPERS.items()
-        if name in used or (name == "center" and "standardize" in used)
-    )
+    used = {function_of(node) for node in study.formula.tree.walk()}
+    for name, function in FUNCTIONS.items():
+        if function.r_source and name in used:
+            yield f"{name} <- {function.r_source}"
     if study.options.contrasts == "sum":
         yield 'options(contrasts = c("contr.sum", "contr.poly"))'
 
@@ -112,60 +107,78 @@ def _texts(items: Iterable[str]) -> str:
 def _read(study: Study) -> Iterator[str]:
     source, options = study.sample.table.source, study.options
     path = quote_text("data.csv" if source.name in (None, "-") else str(source.name))
-    missing = _texts(sorted(MISSING - set(options.not_na)))
+    if source.member:
+        path = f"unzip({path}, {quote_text(source.member)}, exdir = tempdir())"
+    missing = _texts(["NA", ""] if source.typed else sorted(MISSING - set(options.not_na)))
     if source.kind == "xlsx":
         where = f"{path}, {quote_text(source.sheet or '')}, skip = {source.skipped_lines}"
         yield f"d <- as.data.frame(readxl::read_excel({where}, na = {missing}))"
+    elif source.kind == "rdata":
+        yield f"load({path}, saved <- new.env())"
+        yield f"d <- as.data.frame(saved[[{quote_text(source.sheet or '')}]])"
     elif source.kind in READERS:
-        yield f"d <- {READERS[source.kind].format(path)}"
+        yield f"d <- as.data.frame({READERS[source.kind].format(path)})"
     else:
         separator = {"\t": r'"\t"', " ": '""'}.get(source.delimiter, quote_text(source.delimiter))
-        decimal = quote_text(options.decimal or source.decimal or ".")
-        encoding = quote_text(ENCODINGS.get(source.encoding, "UTF-8-BOM"))
-        yield f"d <- read.csv({path}, sep = {separator}, dec = {decimal}, check.names = FALSE,"
-        yield f"  skip = {source.skipped_lines}, strip.white = TRUE, fileEncoding = {encoding},"
-        yield f"  na.strings = {missing})"
+        encoding = "UTF-8-BOM" if source.encoding.lower() in ("utf-8", "utf8") else source.encoding
+        yield f"d <- read.csv({path}, sep = {separator}, skip = {source.skipped_lines},"
+        yield '  colClasses = "character", check.names = FALSE, strip.white = TRUE,'
+        yield f"  fileEncoding = {quote_text(encoding)}, na.strings = {missing})"
+    if source.extra_headers:
+        yield f"d <- d[-(1:{source.extra_headers}), ]"
     yield "names(d) <- trimws(names(d))"
 
 
+def _column(study: Study, name: str, is_predictor: bool) -> Iterator[str]:
+    """Give a column the type and the missing values that it has here."""
+    sample, table = study.sample, study.sample.table
+    column, cell = sample.columns[name], f"d[[{quote_text(name)}]]"
+    from_r, declared = table.source.kind in ("rds", "rdata"), table.declared(name)
+    if not isinstance(column, Factor) and not from_r:
+        numerals = cell
+        if table.source.kind == "text" or table.frame[name].dtype == object:
+            commas = (
+                sample.reading.decimal
+                or table.source.decimal
+                or {";": ","}.get(table.source.delimiter)
+            ) == ","
+            numerals = (
+                f'chartr(",", ".", gsub("[. ]", "", {cell}))'
+                if commas
+                else f'gsub("[, ]", "", {cell})'
+            )
+        yield f"{cell} <- suppressWarnings(as.numeric({numerals}))"
+    if codes := declared_missing(table, name, sample.reading):
+        yield f"{cell}[{cell} %in% {_texts(sorted(codes))}] <- NA"
+    if not isinstance(column, Factor) or from_r:
+        return
+    if column.levels == ("FALSE", "TRUE"):
+        yield f"{cell} <- as.logical({cell})"
+    elif len(column.levels) <= limits.LISTED_LEVELS and is_predictor and not declared.labels:
+        yield f"{cell} <- factor({cell}, {_texts(column.levels)})"
+    else:
+        yield f"{cell} <- factor({cell})"
+
+
 def _clean(study: Study) -> Iterator[str]:
-    options, sample, table = study.options, study.sample, study.sample.table
-    sources = [name for v in study.variables.by_name.values() for name in column_names(v.node)]
-    yield f"d <- d[{_texts(dict.fromkeys([*sample.columns, *sources]))}]"
+    options, sample, formula = study.options, study.sample, study.formula
+    yield f"d <- d[{_texts(sample.columns)}]"
     predictors = {
-        name
-        for node in (study.formula.response, *study.formula.atoms)
-        for name in column_names(node)
+        name for node in (formula.response, *formula.atoms) for name in column_names(node)
     }
-    if options.na:
-        yield f"d[] <- lapply(d, function(x) replace(x, x %in% {_texts(options.na)}, NA))"
-    for name, column in sample.columns.items() if table.source.kind != "rds" else ():
-        cell = f"d[[{quote_text(name)}]]"
-        if not isinstance(column, Factor):
-            if table.frame[name].dtype.kind not in "iuf" and name not in sample.reading.labels:
-                yield f'{cell} <- suppressWarnings(as.numeric(sub(",", ".", {cell})))'
-        elif column.levels == ("FALSE", "TRUE"):
-            yield f"{cell} <- as.logical({cell})"
-        elif len(column.levels) <= LISTED_LEVELS and name in predictors - set(table.value_labels):
-            yield f"{cell} <- factor({cell}, {_texts(column.levels)})"
-        else:
-            yield f"{cell} <- factor({cell})"
-    polynomials = [node for node in study.formula.tree.walk() if node.is_call("poly")]
-    for name in (
-        sorted({name for node in polynomials for name in column_names(node)})
-        if sample.dropped
-        else ()
-    ):
-        yield f"d <- d[!is.na(d[[{quote_text(name)}]]), ]"  # poly() refuses missing values
+    for name in sample.columns:
+        yield from _column(study, name, name in predictors)
+    polynomials = [node for node in formula.tree.walk() if node.is_call("poly")]
+    for name in sorted({name for node in polynomials for name in column_names(node)}):
+        if sample.dropped:
+            yield f"d <- d[!is.na(d[[{quote_text(name)}]]), ]"  # poly() refuses missing values
     yield f"d$.w <- d[[{quote_text(options.weights)}]]" if options.weights else "d$.w <- 1"
-    needed = [
-        name
-        for name in sample.columns
-        if name in predictors or name not in options.split_from.values()
-    ]
     if options.weight_type == "frequency":
         yield "d <- d[rep(seq_len(nrow(d)), ifelse(is.na(d$.w), 0, d$.w)), ]; d$.w <- 1"
-    yield f"d$.used <- complete.cases(d[{_texts(needed)}]) & d$.w > 0"
+    parts = dict.fromkeys(
+        str(in_r(node, study)) for node, _ in model_parts(formula, options) if column_names(node)
+    )
+    yield f"d$.used <- with(d, complete.cases({', '.join(parts)})) & d$.w > 0"
 
 
 def _family(study: Study) -> str:

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from interaudit.prose import listing, number
-from interaudit.report.drawing import COLORS, DASHES, GRAY, Easel, Picture, short
+from interaudit.prose import number
+from interaudit.report.drawing import COLORS, GRAY, Easel, Picture, short
 from interaudit.report.figures import band
 from interaudit.report.shape_wording import by_wiggliness
+from interaudit.shapes.people import LEAST_AVERAGED, average_curve
 from interaudit.shapes.survey import Shape
-
-SHOWN_PEOPLE = 6
 
 
 def smoother_figures(easel: Easel, shape: Shape, response: str) -> Iterator[Picture]:
@@ -50,27 +49,21 @@ def people_figures(easel: Easel, shape: Shape, response: str) -> Iterator[Pictur
         "A straight line has 1 degree of freedom.",
         f"A histogram from {min(edfs):.1f} to {max(edfs):.1f}.",
     )
-    for title, chosen in (
-        ("The straightest", people[:SHOWN_PEOPLE]),
-        ("The wiggliest", people[::-1][:SHOWN_PEOPLE]),
-    ):
-        axes = easel.axes(3.0, top=0.45)
-        lines = [
-            axes.plot(p.x, p.fitted, color=color, linestyle=dash)[0]
-            for p, color, dash in zip(chosen, COLORS, DASHES, strict=False)
-        ]
-        axes.legend(
-            lines,
-            [f" {short(p.group, 10)} ({p.edf:.1f})" for p in chosen],
-            ncols=3,
-            loc="lower center",
-            bbox_to_anchor=(0.45, 0.98),
-            columnspacing=0.8,
-        )
+    half = len(people) // 2
+    parts = {"Everyone": people}
+    if half >= LEAST_AVERAGED:
+        parts = {"The straighter half": people[:half], "The wigglier half": people[half:]}
+    for title, chosen in parts.items():
+        if (average := average_curve(chosen)) is None:
+            continue
+        axes = easel.axes(2.6)
+        axes.plot(average.x, average.fitted, color=COLORS[0], linewidth=1.8)
         axes.set(xlabel=short(shape.variable), ylabel=short(response))
         yield easel.finish(
             axes,
             title,
-            "Each curve with its degrees of freedom.",
-            f"The curves of {listing(p.group for p in chosen)}.",
+            f"The average of {average.people:,} curves with {average.edfs[0]:.1f} to "
+            f"{average.edfs[1]:.1f} degrees of freedom, each less its own mean. Single curves "
+            "are in the JSON only, since they could identify a person.",
+            f"The curve runs from {number(average.fitted[0])} to {number(average.fitted[-1])}.",
         )

@@ -11,11 +11,10 @@ from interaudit.shapes.people import STRAIGHT_EDF, Person
 from interaudit.shapes.survey import Shape
 
 SOURCES = (
-    "The table of powers follows the paper Fitting the Fractional Polynomial Model to "
-    "Non-Gaussian Longitudinal Data, with Burnham and Anderson's grades: a difference up to 2 is "
-    "substantial support, 4 to 7 considerably less, and over 10 essentially none. AICc and BIC "
-    "do not count the powers as "
-    "parameters; the likelihood-ratio tests do."
+    "The table of powers follows the paper Fitting the Fractional Polynomial Model to Non-Gaussian "
+    "Longitudinal Data, with Burnham and Anderson's grades: a difference up to 2 is substantial "
+    "support, 4 to 7 considerably less, and over 10 essentially none. AICc and BIC do not count "
+    "the powers as parameters; the likelihood-ratio tests do."
 )
 
 

@@ -113,7 +113,7 @@ def _details(item: Interaction, run: Run) -> Iterator[RenderableType]:
     yield _line(item.sentence)
     if known := wording.acknowledgment(item):
         yield _line((known, "cyan"))
-    if item.verdict == "not_auditable":
+    if not item.variables:  # it was never tested
         return
     tests = wording.tests_table(item, run)
     yield _table(
@@ -146,8 +146,7 @@ def _details(item: Interaction, run: Run) -> Iterator[RenderableType]:
             yield _labeled(
                 title,
                 ", ".join(
-                    f"{name} (its refit failed)" if c.message.startswith("Its refit") else name
-                    for name, c in checks.items()
+                    f"{name} (could not finish)" if c.failed else name for name, c in checks.items()
                 ),
             )
     yield from (

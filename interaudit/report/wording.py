@@ -339,10 +339,9 @@ def simulation_table(check: Check) -> Table | None:
 def simulation_note(check: Check) -> str:
     return (
         f"{check['replicates']:,} replicates each, ± one Monte Carlo error; "
-        f"{check['failed_refits']:,} refits failed. Noise: {check['noise']}. "
-        f"Held fixed: {listing(check['held_fixed'])}. The world without the term absorbs part of "
-        "any true one, so a high rate "
-        "for the reported test shows ambiguity, not absence."
+        f"{check['failed_refits']:,} refits failed. Noise: {check['noise']}. Held fixed: "
+        f"{listing(check['held_fixed'])}. The world without the term absorbs part of any true one, "
+        "so a high rate for the reported test shows ambiguity, not absence."
     )
 
 
@@ -366,14 +365,12 @@ def paragraph(item: Interaction, run: Run) -> str | None:
 
     return (
         f"We examined whether the {item.term} interaction ({result(item.reported)}) could arise "
-        "from nonlinear main effects of "
-        f"dependent covariates. The two-step procedure of {CITATION}, which tests the term on the "
-        "residuals of an additive model, "
-        f"gave {result(item.two_step, size=False)}. The adjusted test of interaudit "
-        f"{run.versions['interaudit']}, which is not part of that "
-        "paper and refits the model with splines and robust standard errors, gave "
-        f"{result(item.adjusted)}. By interaudit's rules the "
-        f"term is {item.verdict.replace('_', ' ')}. {item.sentence}"
+        "from nonlinear main effects of dependent covariates. The two-step procedure of "
+        f"{CITATION}, which tests the term on the residuals of an additive model, gave "
+        f"{result(item.two_step, size=False)}. The adjusted test of interaudit "
+        f"{run.versions['interaudit']}, which is not part of that paper and refits the model with "
+        f"splines and robust standard errors, gave {result(item.adjusted)}. By interaudit's rules "
+        f"the term is {item.verdict.replace('_', ' ')}. {item.sentence}"
     )
 
 

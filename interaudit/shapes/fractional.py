@@ -9,11 +9,11 @@ from scipy.special import chdtrc
 
 from interaudit.arrays import Columns, is_binary, row_products
 from interaudit.errors import FitError, InputError
+from interaudit.formula.contrasts import Numbers
 from interaudit.formula.design import build_design
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Term, expand, parse_model
-from interaudit.formula.values import Numbers
 from interaudit.model.likelihood import maximize
 from interaudit.model.linalg import independent_root, orthonormalize, standardize
 from interaudit.procedures.two_step import TwoStep
@@ -84,13 +84,12 @@ def support(delta: float) -> str:
 def atoms_of(study: Study, name: str) -> set[Node]:
     """The numeric atoms, fixed or random, that are functions of the variable's column alone."""
     columns, formula = column_names(study.variables.by_name[name].node), study.formula
-    slopes = [atom for random in formula.random for term in random.effects.terms for atom in term]
     typed = [
         a for a in study.variables.by_name[name].atoms if not is_binary(study.columns_of((a,)))
     ]
     return {
         a
-        for a in [*formula.atoms, *slopes]
+        for a in [*formula.atoms, *formula.slopes]
         if (column_names(a) == columns or a in typed)
         and isinstance(study.sample.evaluator.value(a), Numbers)
     }
@@ -134,7 +133,8 @@ def compare_powers(study: Study, name: str) -> tuple[PowerTable, tuple[Candidate
 def _fitted(study: Study, candidate: Candidate) -> Candidate:
     evaluator, rows = study.sample.evaluator, study.rows
     try:
-        formula, outcome = expand(parse_model(candidate.formula)), study.outcome
+        formula = expand(parse_model(candidate.formula), study.sample.table.names)
+        outcome = study.outcome
         if formula.random != study.formula.random:
             outcome = build_outcome(formula, evaluator, study.options, study.absorbed, [])
         maximum = maximize(

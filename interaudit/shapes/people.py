@@ -1,5 +1,6 @@
 """One spline per person, as in section 4 of Failenschmid and colleagues."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from interaudit.study.study import Study
 
 STRAIGHT_EDF = 1.001
 LEAST_ROWS = 6
+LEAST_AVERAGED = 5
 GRID = 30
 
 
@@ -88,3 +90,31 @@ def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array) 
         tuple(grid.tolist()),
         tuple(fitted.tolist()),
     )
+
+
+@dataclass(frozen=True)
+class Average:
+    """The mean curve of several people, where enough of them have data."""
+
+    people: int
+    edfs: tuple[float, float]
+    x: Array
+    fitted: Array
+
+
+def average_curve(people: Sequence[Person]) -> Average | None:
+    """Each person's level is taken out, and no point rests on so few that it could trace one."""
+    if len(people) < LEAST_AVERAGED:
+        return None
+    starts, ends = np.sort([p.x[0] for p in people]), np.sort([p.x[-1] for p in people])
+    low, high = starts[LEAST_AVERAGED - 1], ends[-LEAST_AVERAGED]
+    x = np.linspace(low, high, GRID)
+    curves = np.array(
+        [np.interp(x, p.x, p.fitted, np.nan, np.nan) - np.mean(p.fitted) for p in people]
+    )
+    enough = np.isfinite(curves).sum(axis=0) >= LEAST_AVERAGED
+    if high <= low or enough.sum() < 2:
+        return None
+    edfs = [person.edf or 0 for person in people]
+    mean = np.nanmean(curves[:, enough], axis=0)
+    return Average(len(people), (min(edfs), max(edfs)), x[enough], mean)

@@ -9,7 +9,7 @@ from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import name_node, quote_name
 from interaudit.formula.terms import expand, parse_model
 from interaudit.model.inference import t_critical
-from interaudit.procedures.reported import fit_reported
+from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.two_step import run_two_step
 from interaudit.shapes.additive import Curves, fit_curves, spline_curves, working_data
 from interaudit.shapes.fractional import Candidate, PowerTable, atoms_of, compare_powers
@@ -51,12 +51,11 @@ class Shape:
     share_straight: float | None = None
 
 
-def survey(study: Study, column: str, by: str | None) -> Shape:
-    study, name = _on_own_scale(study, column)
-    study = replace(
-        study,
-        outcome=(reported := fit_reported(study.outcome, study.basis.columns)).working.outcome,
-    )
+def survey(given: Study, column: str, by: str | None, reported: Reported) -> Shape:
+    study, name = _on_own_scale(given, column)
+    if study is not given:
+        reported = fit_reported(study.outcome, study.basis.columns)
+    study = replace(study, outcome=reported.working.outcome)
     two_step = run_two_step(study, study.first_ranks, reported.working)
     x = np.unique(study.variables.smoothed[name])
     grid = x if len(x) <= MOST_POINTS else np.linspace(x[0], x[-1], MOST_POINTS)
@@ -116,7 +115,6 @@ def _on_own_scale(study: Study, column: str) -> tuple[Study, str]:
     if variable.node.kind == "name" or len(sources := column_names(variable.node)) > 1:
         return study, variable.name
     plain = [quote_name(sources[0])]
-    formula = expand(
-        parse_model(rewrite(study.formula, atoms_of(study, variable.name), plain, plain))
-    )
+    text = rewrite(study.formula, atoms_of(study, variable.name), plain, plain)
+    formula = expand(parse_model(text), study.sample.table.names)
     return bind(study.text, formula, study.sample, study.options), sources[0]

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from interaudit.arrays import Array, group_sums, renumbered
 from interaudit.errors import FitError
+from interaudit.process import quietly
 from interaudit.smoothers.interface import (
     MOST_POINTS,
     Additive,
@@ -27,7 +27,8 @@ GRID = 400
 
 def psplines(data: Additive) -> dict[str, Component]:
     try:
-        import pygam
+        with quietly():  # importing it adds warning filters
+            import pygam
     except ImportError as error:
         raise FitError("pyGAM is not installed.") from error
     table = np.column_stack(list(data.x.values()))
@@ -48,8 +49,8 @@ def psplines(data: Additive) -> dict[str, Component]:
         model = pygam.LinearGAM(terms, callbacks=[]).fit(x, points.y, weights=points.weights)
         return points.gcv(model.predict(x), model.statistics_["edof"]), model
 
-    with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore")  # it warns about p-values, which are not used
+    # It warns about p-values, which are not used.
+    with quietly(), contextlib.redirect_stdout(io.StringIO()):
         try:
             model = min(
                 (fitted(penalty * len(table) / 1000) for penalty in PENALTIES),

@@ -7,11 +7,12 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from interaudit.arrays import Array
+from interaudit.formula.contrasts import Numbers
 from interaudit.formula.functions import (
     column_names,
 )
 from interaudit.formula.syntax import Node
-from interaudit.formula.values import Factor, Numbers
+from interaudit.formula.values import Factor
 from interaudit.study.carriers import carrier
 from interaudit.study.sample import Sample
 
@@ -45,12 +46,12 @@ def typed_products(
             block = value.columns if len(value.suffixes) == 1 else None
         if block is None or len(columns) >= MOST_SEARCHED_COLUMNS:
             continue
-        typed = (
-            isinstance(value, Numbers)
-            and carrier(atom).kind == "name"
-            and sources.count(written[atom]) == 1
+        is_column = carrier(atom).kind == "name" and sources.count(written[atom]) == 1
+        is_expression = len(column_names(atom)) > 1 and block.shape[1] == 1
+        typed = is_expression or (is_column and isinstance(value, Numbers))
+        rounded = (
+            typed and is_column and atom not in explicit and len(np.unique(block[:5000])) >= 20
         )
-        rounded = typed and atom not in explicit and len(np.unique(block[:5000])) >= 20
         owners += [atom] * block.shape[1]
         columns += list(block.T)
         tolerances += [ROUNDED if rounded else EXACT * typed] * block.shape[1]
@@ -89,6 +90,8 @@ def _derivedness(
     """
     order, name = sample.table.names, written[target]
     inputs = [column for factor in factors for column in column_names(factor)]
+    if len(own := column_names(target)) > 1:  # an expression names its inputs
+        return set(inputs) <= set(own), True, len(order)
     named = any(column.casefold() in name.casefold() for column in inputs) or bool(
         PRODUCT_NAME.search(name)
     )

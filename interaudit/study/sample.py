@@ -1,20 +1,23 @@
 """The rows and columns that a model uses, with an account of every row left out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from interaudit import limits
 from interaudit.arrays import Array
-from interaudit.data.columns import case_twins, read_column
+from interaudit.data.columns import read_column
+from interaudit.data.notes import column_notes, source_notes
 from interaudit.data.table import Reading, Table
 from interaudit.errors import InputError
+from interaudit.formula.calls import Role
 from interaudit.formula.evaluate import Evaluator
-from interaudit.formula.functions import FACTOR_MAKERS, column_nodes, function_of
+from interaudit.formula.functions import Use, column_names, column_uses, role_of
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula
-from interaudit.formula.values import Factor
+from interaudit.formula.values import Column, Factor, at_rows, is_missing
 from interaudit.options import Options
 
 
@@ -24,7 +27,7 @@ class Sample:
 
     table: Table
     reading: Reading
-    columns: dict[str, Array | Factor]
+    columns: dict[str, Column]
     rows: Array
     rows_used: int
     dropped: dict[str, int]
@@ -32,19 +35,25 @@ class Sample:
     notes: tuple[str, ...]
 
 
-def reading_of(tree: Node, options: Options, groups: Sequence[str]) -> Reading:
+def reading_of(tree: Node, options: Options, groups: Sequence[str], exact: bool) -> Reading:
+    def names(node: Node) -> list[str]:
+        return [part.value for part in node.walk() if part.kind == "name"]
+
     holders = [
-        n.children[-1] if n.kind == "binary" else n
-        for n in tree.walk()
-        if n.is_binary("|", "||") or function_of(n) in FACTOR_MAKERS
+        node.children[-1] if node.kind == "binary" else node
+        for node in tree.walk()
+        if node.is_binary("|", "||") or role_of(node) is Role.LABELS
     ]
-    labels = {node.value for holder in holders for node in holder.walk() if node.kind == "name"}
+    labels = [name for holder in holders for name in names(holder)]
     return Reading(
-        options.na,
-        options.not_na,
-        options.decimal,
-        options.sheet,
-        frozenset({*labels, *groups, options.cluster or ""} - {""}),
+        wanted=list(dict.fromkeys([*names(tree), *option_columns(options), *groups])),
+        labels=frozenset({*labels, *groups, options.cluster or ""} - {""}),
+        na=options.na,
+        not_na=options.not_na,
+        decimal=options.decimal,
+        sheet=options.sheet,
+        encoding=options.encoding,
+        exact=exact,
     )
 
 
@@ -54,76 +63,104 @@ def option_columns(options: Options) -> list[str]:
     ]
 
 
-def _uses(formula: Formula, options: Options) -> Iterator[tuple[Node, bool]]:
-    slopes = [atom for random in formula.random for term in random.effects.terms for atom in term]
-    for node in (formula.response, *formula.atoms, *formula.offsets, *slopes):
-        yield from column_nodes(node)
-    for node in (atom for random in formula.random for atom in random.group):
-        yield from column_nodes(node, as_labels=True)
-    for name in option_columns(options):
-        yield name_node(name), name == options.cluster
+def model_parts(
+    formula: Formula, options: Options, groups: Sequence[str] = ()
+) -> list[tuple[Node, Use]]:
+    """Everything that a row needs in order to be used, as R's model frame has it."""
+    response = formula.response
+    counts = response.children if response.is_call("cbind") else (response,)
+    numbers = [*counts, *formula.atoms, *formula.removed, *formula.offsets, *formula.slopes]
+    labels = [*formula.groups, *(name_node(name) for name in (options.cluster, *groups) if name)]
+    parts = [(node, Use.AS_IT_IS) for node in numbers] + [(node, Use.AS_LABELS) for node in labels]
+    return parts + ([(name_node(options.weights), Use.AS_IT_IS)] if options.weights else [])
 
 
 def draw_sample(
-    table: Table, formula: Formula, options: Options, groups: Sequence[str] = ()
+    table: Table,
+    reading: Reading,
+    formula: Formula,
+    options: Options,
+    groups: Sequence[str] = (),
+    fitted_rows: Array | None = None,
 ) -> Sample:
-    names, only_labels = set(table.names), dict[str, bool]()
-    for node, as_labels in [
-        *_uses(formula, options),
-        *((name_node(name), True) for name in groups),
-    ]:
-        if node.value not in names:
-            raise node.error(table.unknown(node.value))
-        only_labels[node.value] = as_labels and only_labels.get(node.value, True)
-    reading = reading_of(formula.tree, options, groups)
-    columns = {
-        name: read_column(table, name, reading, as_labels)
-        for name, as_labels in only_labels.items()
-    }
-
+    """`fitted_rows` are those that the user's own fit used, if there is one."""
+    parts = model_parts(formula, options, groups)
     # A split's source is no part of the user's model, so it must not cost that model rows.
-    needed = {node.value for node, _ in _uses(formula, replace(options, split_from={}))} | set(
-        groups
-    )
-    absent = {
-        f"missing {name}": c.codes < 0 if isinstance(c, Factor) else np.isnan(c)
-        for name, c in columns.items()
-        if name in needed
-    }
-    complete = np.flatnonzero(~np.any(list(absent.values()), axis=0)) if absent else np.arange(0)
-    evaluator = Evaluator(columns, complete, table.place)
-    for reason, values in _amounts(formula, options, evaluator):
-        absent[reason] = np.isin(np.arange(len(table.frame)), complete[values == 0])
-    kept, dropped = np.ones(len(table.frame), dtype=bool), {}
-    for reason, lost in absent.items():
-        if count := int((lost & kept).sum()):
-            dropped[reason], kept = count, kept & ~lost
-    rows = np.flatnonzero(kept)
-    if not rows.size:
+    sources = [(name_node(name), Use.AS_IT_IS) for name in options.split_from.values() if name]
+    uses = _uses(table, parts + sources)
+    columns = {name: read_column(table, name, reading, use) for name, use in uses.items()}
+    notes = [
+        *source_notes(table.source, reading),
+        *(
+            n
+            for name in uses
+            for n in column_notes(table, name, reading, columns[name], uses[name])
+        ),
+    ]
+    everything = np.arange(len(table.frame))
+    evaluator = Evaluator(columns, everything, table.place, options.contrasts, reading.exact)
+
+    losses = _incomplete([node for node, _ in parts], evaluator)
+    if fitted_rows is not None:
+        losses["left out of the fit"] = ~np.isin(everything, fitted_rows)
+    kept, dropped = _tally(losses)
+    if kept.any():
+        complete = replace(evaluator, rows=np.flatnonzero(kept))
+        for reason, amounts in _amounts(formula, options, complete):
+            losses[reason] = np.isin(everything, complete.rows[amounts == 0])
+        kept, dropped = _tally(losses)
+    if not kept.any():
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         raise InputError(
             f"No row is complete ({reasons}). Remove the emptiest column from the model."
         )
-    notes = [*_label_notes(table, columns)]
-    evaluator = Evaluator(columns, rows, table.place, options.contrasts)
+
+    rows = np.flatnonzero(kept)
+    evaluator = replace(evaluator, rows=rows)
     if options.weights and options.weight_type == "frequency":
-        rows = _repeat(rows, evaluator.numbers(name_node(options.weights)))
-        # Means, medians and polynomials must see the repeats too.
-        repeated = {
-            name: replace(c, codes=c.codes[rows]) if isinstance(c, Factor) else c[rows]
-            for name, c in columns.items()
-        }
-        evaluator = Evaluator(
-            repeated,
-            np.arange(len(rows)),
-            lambda chosen: table.place(np.unique(rows[chosen])),
-            options.contrasts,
-        )
+        evaluator, rows = _repeated(table, evaluator, name_node(options.weights))
         notes.append(
             f"Frequency weights make the {int(kept.sum()):,} rows stand for {len(rows):,} "
             "observations."
         )
+    notes += _dropped_contrasts(formula, evaluator)
     return Sample(table, reading, columns, rows, int(kept.sum()), dropped, evaluator, tuple(notes))
+
+
+def _uses(table: Table, parts: Sequence[tuple[Node, Use]]) -> dict[str, Use]:
+    """Each column's use. One that is used in two ways is read as it is."""
+    names, uses = set(table.names), dict[str, Use]()
+    for part in parts:
+        for node, use in column_uses(*part):
+            if node.value not in names:
+                raise node.error(table.unknown(node.value))
+            uses[node.value] = use if uses.get(node.value, use) is use else Use.AS_IT_IS
+    return uses
+
+
+def _incomplete(parts: Sequence[Node], evaluator: Evaluator) -> dict[str, Array]:
+    """The rows in which a part's result is missing, by the column or the part that is to blame."""
+    losses: dict[str, Array] = {}
+    for node in dict.fromkeys(parts):
+        lost = np.broadcast_to(is_missing(evaluator.whole(node)), evaluator.rows.shape)
+        for name in column_names(node):
+            reason = f"missing {name}"
+            losses[reason] = losses.get(reason, False) | (
+                lost & is_missing(evaluator.columns[name])
+            )
+        if lost.any():
+            losses[f"where {node} is undefined"] = lost
+    return losses
+
+
+def _tally(losses: Mapping[str, Array]) -> tuple[Array, dict[str, int]]:
+    """The rows that are left, and each lost row counted under its first reason."""
+    kept, dropped = np.array(True), {}
+    for reason, lost in losses.items():
+        if count := int((lost & kept).sum()):
+            dropped[reason] = count
+        kept = kept & ~lost
+    return kept, dropped
 
 
 def _amounts(
@@ -139,37 +176,48 @@ def _amounts(
             )
         yield "with a weight of zero", weights
     if formula.response.is_call("cbind") and len(formula.response.children) == 2:
-        yield (
-            "with no trials",
-            np.abs([evaluator.numbers(part) for part in formula.response.children]).sum(axis=0),
-        )
+        counts = [evaluator.numbers(part) for part in formula.response.children]
+        yield "with no trials", np.abs(counts).sum(axis=0)
 
 
-def _repeat(rows: Array, counts: Array) -> Array:
-    if (counts != counts.round()).any():
+def _repeated(table: Table, evaluator: Evaluator, weights: Node) -> tuple[Evaluator, Array]:
+    """The rows as often as they count, since means and polynomials must see the repeats too."""
+    if (evaluator.numbers(weights) % 1).any():
         raise InputError(
             "Frequency weights must be whole numbers. For survey weights use --weight-type "
             "sampling."
         )
+    counts = np.nan_to_num(evaluator.numeric(weights), posinf=0).clip(0)
     if counts.sum() > limits.FREQUENCY_TOTAL:
         raise InputError(
             f"The frequency weights add up to more than the limit of {limits.FREQUENCY_TOTAL:,}. "
             "For survey weights use --weight-type sampling."
         )
-    return np.repeat(rows, counts.astype(int))
+    origins = np.repeat(np.arange(len(counts)), counts.astype(int))
+    repeated = replace(
+        evaluator,
+        columns={name: at_rows(column, origins) for name, column in evaluator.columns.items()},
+        rows=np.flatnonzero(np.isin(origins, evaluator.rows)),
+        place=partial(_place_of_repeats, table, origins),
+        state=evaluator.state if evaluator.python else {},  # patsy saw each row once
+    )
+    return repeated, origins[repeated.rows]
 
 
-def _label_notes(table: Table, columns: dict[str, Array | Factor]) -> Iterator[str]:
-    for name, column in columns.items():
-        if isinstance(column, Factor) and (twins := case_twins(column.levels)):
-            yield f"Levels of {name} that differ only in case count as different: {twins}."
-        if name in table.nominal:
+def _place_of_repeats(table: Table, origins: Array, rows: Array) -> str:
+    return table.place(np.unique(origins[rows]))
+
+
+def _dropped_contrasts(formula: Formula, evaluator: Evaluator) -> Iterator[str]:
+    for atom in formula.atoms:
+        value = evaluator.value(atom)
+        whole = evaluator.whole(atom) if isinstance(value, Factor) else None
+        if (
+            isinstance(whole, Factor)
+            and whole.coding
+            and whole.levels != evaluator.factor(atom).levels
+        ):
             yield (
-                f"The file marks {name} as labeled categories, so it is a factor. "
-                f"as.numeric({name}) would use its codes."
-            )
-        elif len(table.value_labels.get(name, ())) > 2 and not isinstance(column, Factor):
-            yield (
-                f"{name} has value labels and is used as a number. factor({name}) would make it "
-                "categories."
+                f"{atom} has a level with no rows, so as in R its own contrasts give way to the "
+                "default ones."
             )

@@ -8,7 +8,8 @@ import numpy as np
 
 from interaudit import limits
 from interaudit.arrays import Array, Columns, renumbered
-from interaudit.data.read import Data, read_table
+from interaudit.data.columns import read_column
+from interaudit.data.read import read_table
 from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
 from interaudit.formula.terms import Formula, Term, expand, label, parse_model
@@ -144,17 +145,32 @@ class Study:
         return self.design.contrasts(term, self.basis)
 
 
-def load_study(data: Data, text: str, options: Options, groups: Sequence[str] = ()) -> Study:
-    """`groups` are further columns that the caller needs as labels."""
+def load_study(
+    data: object,
+    text: str,
+    options: Options,
+    groups: Sequence[str] = (),
+    fitted_rows: Array | None = None,
+) -> Study:
+    """`groups` are further columns that the caller needs as labels.
+
+    `fitted_rows` are the rows of a model that the user has fitted, whose cells count as they are.
+    """
     tree = parse_model(text)
-    wanted = (
-        [node.value for node in tree.walk() if node.kind == "name"]
-        + option_columns(options)
-        + [*groups]
-    )
-    table = read_table(data, list(dict.fromkeys(wanted)), reading_of(tree, options, groups))
-    formula = expand(tree, [name for name in table.names if name not in option_columns(options)])
-    return bind(text, formula, draw_sample(table, formula, options, groups), options)
+    reading = reading_of(tree, options, groups, exact=fitted_rows is not None)
+    table = read_table(data, reading)
+    formula = expand(tree, table.names, option_columns(options))
+    sample = draw_sample(table, reading, formula, options, groups, fitted_rows)
+    return bind(text, formula, sample, options)
+
+
+def with_unnamed_sources(study: Study) -> Study:
+    """The study as if the splits that other columns of the file suggest had been declared."""
+    sample, sources = study.sample, study.variables.unnamed_sources
+    options = replace(study.options, split_from={**study.options.split_from, **sources})
+    columns = {name: read_column(sample.table, name, sample.reading) for name in sources.values()}
+    sample = replace(sample, columns={**sample.columns, **columns})
+    return bind(study.text, study.formula, sample, options)
 
 
 def bind(text: str, formula: Formula, sample: Sample, options: Options) -> Study:
@@ -186,7 +202,7 @@ def bind(text: str, formula: Formula, sample: Sample, options: Options) -> Study
         int(basis.kept.sum())
         + max((len(evaluator.factor(term[0]).levels) - 1 for term in absorbed), default=0),
     )
-    if aliased := [name for name, kept in zip(design.names, basis.kept, strict=True) if not kept]:
+    if aliased := _aliased_names(design, basis):
         more = f" and {len(aliased) - 5} more" if len(aliased) > 5 else ""
         notes.append(
             "Columns that repeat earlier ones were dropped, as R drops them: "
@@ -211,6 +227,16 @@ def bind(text: str, formula: Formula, sample: Sample, options: Options) -> Study
     )
 
 
+def _aliased_names(design: Design, basis: Orthonormal) -> list[str]:
+    """Columns by name, or by their term if its levels are so many that they could be people."""
+    names = [
+        name if design.terms.count(term) < limits.LISTED_LEVELS else f"some of {label(term)}"
+        for name, term, kept in zip(design.names, design.terms, basis.kept, strict=True)
+        if not kept
+    ]
+    return list(dict.fromkeys(names))
+
+
 def _without_absorbed(design: Design, basis: Orthonormal, outcome: Outcome) -> Orthonormal:
     """Drop the columns, other than the intercept, that the absorbed dummies already hold."""
     assert outcome.grouping is not None
@@ -231,6 +257,5 @@ def _require_rows(sample: Sample, coefficients: int) -> None:
         lost = f" ({sum(sample.dropped.values()):,} more were incomplete)" if sample.dropped else ""
         raise InputError(
             f"Too few rows: {len(sample.rows):,}{lost} for {coefficients:,} coefficients. The "
-            "audit needs at least "
-            f"{coefficients + SPARE_ROWS:,}. Add data, or drop terms."
+            f"audit needs at least {coefficients + SPARE_ROWS:,}. Add data, or drop terms."
         )

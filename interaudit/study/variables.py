@@ -11,7 +11,7 @@ from interaudit.formula.functions import (
 )
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula, Term
-from interaudit.formula.values import Numbers
+from interaudit.formula.values import Factor, is_missing
 from interaudit.options import Options
 from interaudit.prose import counted, listing
 from interaudit.smoothers.thinplate import Values
@@ -47,6 +47,8 @@ class Variables:
     parts: Mapping[Node, tuple[Node, ...]]
     owner: Mapping[Node, str]
     written_owner: Mapping[Node, str]
+    # Factors that look cut from a column which the formula does not name, with that column.
+    unnamed_sources: Mapping[str, str]
 
     def of_term(self, term: Term) -> dict[str, Term]:
         """The term's variables, each with the atoms through which it enters."""
@@ -82,18 +84,22 @@ def find_variables(
         name for random in formula.random for atom in random.group for name in column_names(atom)
     } | {options.cluster or ""}
 
-    sources = dict(written)
-    for atom, column, numbers in find_splits(
-        interacting, written, values, groups, formula, sample, options
-    ):
+    sources, unnamed = dict(written), {}
+    for split in find_splits(interacting, written, values, groups, formula, sample, options):
+        atom, column = split.atom, split.column
+        if not split.named:
+            unnamed[written[atom]] = column
+            continue
         sources[atom] = column
         scales.setdefault(column, name_node(column))
-        values.setdefault(column, filled_in(level_codes(sample.evaluator.value(atom)), numbers))
+        values.setdefault(
+            column, filled_in(level_codes(sample.evaluator.value(atom)), split.values)
+        )
         notes.append(
             f"{atom} is a split of {column}, so the curve goes on {column}. --split-from "
             f"{written[atom]}= turns this off."
         )
-        if missing := int(np.isnan(numbers).sum()):
+        if missing := int(np.isnan(split.values).sum()):
             notes.append(
                 f"For that curve, {counted(missing, 'row')} without {column} got the median of "
                 "their level."
@@ -110,7 +116,7 @@ def find_variables(
         )
         by_name[variable.name] = variable
         owner.update(dict.fromkeys(atoms, variable.name))
-    return Variables(by_name, parts, owner, written)
+    return Variables(by_name, parts, owner, written, unnamed)
 
 
 def _take_apart(
@@ -118,6 +124,9 @@ def _take_apart(
 ) -> tuple[dict[Node, tuple[Node, ...]], dict[Node, str], set[Node]]:
     """Each atom's factors, each factor's source, and the columns that are typed-in powers."""
     parts = {atom: written_factors(atom) for atom in formula.atoms}
+    for atom, factors in parts.items():
+        if len(factors) > 1 and not all(np.ptp(sample.evaluator.numbers(f)) for f in factors):
+            parts[atom] = (atom,)
     written = {part: source_of(part) for group in parts.values() for part in group}
     explicit = {
         part
@@ -143,6 +152,11 @@ def _take_apart(
             notes.append(
                 f"{atom} is a power of {factors[0]}, so it counts as part of that variable's curve."
             )
+    notes += [
+        f"{atom} combines {listing(names)}, and counts as one variable, not as their interaction."
+        for atom in written
+        if len(names := column_names(carrier(atom))) > 1 and atom not in powers
+    ]
     return parts, written, powers
 
 
@@ -150,6 +164,8 @@ def _scales(sample: Sample, sources: Mapping[Node, str]) -> dict[str, Node]:
     """Each numeric source's scale: the plain column if the formula has it, else its first form."""
     scales: dict[str, Node] = {}
     for atom in sorted(sources, key=lambda atom: carrier(atom).kind != "name"):
-        if isinstance(sample.evaluator.value(carrier(atom)), Numbers):
+        whole = sample.evaluator.whole(carrier(atom))
+        # In patsy, x > 10 has a value where x has none.
+        if not isinstance(whole, Factor) and not is_missing(whole)[sample.evaluator.rows].any():
             scales.setdefault(sources[atom], carrier(atom))
     return scales

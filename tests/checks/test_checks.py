@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
+import interaudit
 from benchmarks.scenarios import SCENARIOS
 from interaudit.options import CHECKS
 from tests.support import draw, t, term
@@ -162,3 +163,23 @@ def test_omitted_moderation_of_a_three_way_term_does_not_depend_on_centering():
 
 def test_a_floor_is_found_beside_an_offset():
     assert term(draw("floor"), "y ~ x * z + offset(x / 100)", ["scale"]).reason == "censoring"
+
+
+@pytest.mark.parametrize("name", [*OVERTURNING, "tensor"])
+def test_a_check_that_could_overturn_and_fails_is_not_passed(name, monkeypatch):
+    def failing(case):
+        raise interaudit.FitError("It did not converge.")
+
+    monkeypatch.setattr(f"interaudit.pipeline.check_{name}", failing)
+    result = interaudit.audit(draw("clean", 0.5), "y ~ x * z", checks=[name])
+    item = result["x:z"]
+    assert item.checks[name].failed
+    if name in OVERTURNING:
+        assert (item.verdict, item.reason, result.exit_code([])) == (
+            "not_auditable",
+            "check_failed",
+            3,
+        )
+        assert name in item.sentence and "It did not converge." in result.to_html()
+    else:
+        assert item.verdict == "robust"

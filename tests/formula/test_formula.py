@@ -6,6 +6,7 @@ import interaudit
 from interaudit import InputError
 from interaudit.formula.syntax import name_node, parse
 from interaudit.formula.terms import expand, label, parse_model
+from interaudit.options import Options
 from tests.support import study, t, term
 
 DATA = study().head(80)
@@ -169,3 +170,13 @@ def test_arbitrary_expressions_give_a_result_or_a_clear_error(text):
         f"y ~ x * z + ({text} | subject)",
     ):
         assert result_or_clear_error(formula)
+
+
+@pytest.mark.parametrize("name", ["nbinom2", "negbin", "Negative Binomial", "negative.binomial"])
+def test_other_spellings_of_a_family(name):
+    assert Options.of({"family": name}).family == "negative-binomial"
+
+
+def test_rows_that_a_transformation_leaves_undefined_are_counted():
+    model = interaudit.audit(DATA, "y ~ x * sqrt(z)", checks=[]).model
+    assert model.dropped_because == {"where sqrt(z) is undefined": (DATA.z < 0).sum()}

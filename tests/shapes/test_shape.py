@@ -9,7 +9,7 @@ from scipy.special import expit
 import interaudit
 from interaudit.smoothers import gaussian_process, local
 from interaudit.smoothers.interface import Points
-from tests.support import REFERENCE, STUDY, draw, term
+from tests.support import REFERENCE, STUDY, draw, study, term
 
 rng = np.random.default_rng(0)
 X = np.sort(rng.uniform(0.5, 6, 60))
@@ -196,7 +196,9 @@ def test_one_curve_per_person_equals_mgcv(command, tmp_path):
     )
     groups = json.loads((tmp_path / "s.json").read_text())["groups"]
     assert (
-        code == 0 and "Of 24 curves" in out and "The wiggliest" in (tmp_path / "s.html").read_text()
+        code == 0
+        and "Of 24 curves" in out
+        and "The wigglier half" in (tmp_path / "s.html").read_text()
     )
     assert [group["edf"] for group in groups[:6]] == pytest.approx(REFERENCE["people"], abs=0.01)
 
@@ -204,3 +206,16 @@ def test_one_curve_per_person_equals_mgcv(command, tmp_path):
 def test_a_variable_that_cannot_curve_is_refused():
     with pytest.raises(interaudit.InputError, match="Those are: x"):
         interaudit.shape(STUDY, "y ~ x + g", "g")
+
+
+def test_the_page_names_no_person_and_draws_no_single_curve():
+    data = study().assign(who=lambda d: "Patient" + d.subject.astype(str), age=lambda d: d.school)
+    for rows, formula, figures in ((data, "y ~ x + age + who", 2), (data.head(80), "y ~ x", 0)):
+        found = interaudit.shape(rows, formula, "x", by="who")
+        page = found.to_html()
+        assert "Patient" in found.to_json() and "Patient" not in page
+        assert page.count("The average of 12 curves") == page.count("The average of") == figures
+
+
+def test_a_singular_fit_is_reported():
+    assert interaudit.shape(study(), "flat ~ x + (1|item)", "x").model.singular

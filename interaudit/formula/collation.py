@@ -1,0 +1,33 @@
+"""The order in which R sorts text in an English locale, which decides a factor's baseline.
+
+It follows the Unicode collation algorithm: spaces, punctuation, symbols, digits, then letters.
+Accents break ties, and then case, lower first.
+"""
+
+import unicodedata
+from collections.abc import Iterable
+
+# Each class of signs ends where those that are not listed, such as ≥ and €, belong.
+SIGNS = "\t\n\r _-‐–—,;:!¡?¿.…·'‘’\"“”«»()[]{}§@*/\\&#%‰`´^°©®+±÷×<=>|~−∞≤≥¢$£¥€"
+SIGN_RANKS = {sign: rank for rank, sign in enumerate(SIGNS)}
+CLASS_RANKS = {"Z": SIGN_RANKS[" "], "P": SIGN_RANKS["‰"], "S": SIGN_RANKS["≥"]}
+# Letters that sort as accented ones, though Unicode does not decompose them.
+BASE_LETTERS = str.maketrans(
+    {"ł": "l\u0335", "ø": "o\u0338", "đ": "d\u0335", "æ": "a\u0335e", "œ": "o\u0335e"}
+)
+
+
+def collated(texts: Iterable[str]) -> list[str]:
+    return sorted(set(texts), key=_key)
+
+
+def _key(text: str) -> tuple[list[tuple[int, str]], str, str]:
+    folded = unicodedata.normalize("NFKD", text.casefold()).translate(BASE_LETTERS)
+    letters = [(_rank(sign), sign) for sign in folded if not unicodedata.combining(sign)]
+    return letters, folded, text.swapcase()
+
+
+def _rank(sign: str) -> int:
+    if sign.isalnum():
+        return len(SIGNS)
+    return SIGN_RANKS.get(sign, CLASS_RANKS.get(unicodedata.category(sign)[0], 0))

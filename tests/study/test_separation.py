@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+
+import interaudit
+from tests.support import study, t, term
+
+DATA = study().assign(
+    race=lambda d: np.where((d.yes == 0) & (d.index < 9), "another", d.h),
+    count=lambda d: d["count"] * (d.ruler > 2),
+    clumped=lambda d: d.clumped * (d.subject > 1),
+    flag=lambda d: d.yes * d.u * (d.index % 7 == 0),
+)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "left", "place"),
+    [
+        ("yes ~ x * z + race", "binomial", "race != 'another'", "where race is another"),
+        ("yes ~ x * z + race + (1|item)", "binomial", "race != 'another'", "race is another"),
+        ("count ~ x * z + factor(ruler)", "poisson", "ruler > 2", "2 levels of factor(ruler)"),
+        ("clumped ~ x * z + factor(subject)", "negative-binomial", "subject > 1", "1 level of"),
+    ],
+)
+def test_a_term_that_it_does_not_touch_is_as_on_the_other_rows(formula, family, left, place):
+    result = interaudit.audit(DATA, formula, family=family, simulations=19)
+    expected = term(DATA.query(left), formula, family=family)
+    assert t(result["x:z"].reported) == pytest.approx(t(expected.reported), abs=1e-3)
+    assert t(result["x:z"].adjusted) == pytest.approx(t(expected.adjusted), abs=0.1)
+    assert not any(check.failed for check in result["x:z"].checks.values())
+    assert result.model.rows_used == 480 and place in " ".join(result.model.notes)
+
+
+def test_separation_by_a_numeric_control_equals_statsmodels_on_the_other_rows():
+    result = interaudit.audit(DATA, "yes ~ x * z + flag", family="binomial", checks=[])
+    expected = smf.glm("yes ~ x * z", DATA.query("flag == 0"), family=sm.families.Binomial()).fit()
+    assert t(result["x:z"].reported) == pytest.approx(expected.tvalues["x:z"], abs=1e-4)
+    assert "beyond some value of flag" in result.model.notes[0]
+
+
+def test_a_term_that_it_touches_is_not_auditable_and_the_level_is_named():
+    result = interaudit.audit(DATA, "yes ~ x * race + z * u", family="binomial", checks=[])
+    assert result["x:race"].verdict == "not_auditable" != result["z:u"].verdict
+    assert "where race is another" in result["x:race"].sentence
+
+
+def test_an_empty_cell_is_named():
+    data = DATA.assign(yes=DATA.yes * ((DATA.g != "low") | (DATA.h != "a")))
+    assert "g is low and h is a" in term(data, "yes ~ g * h", family="binomial").sentence
+
+
+def test_complete_separation():
+    item = term(DATA.assign(yes=DATA.x > 0), "yes ~ x * z", family="binomial")
+    assert item.verdict == "not_auditable" and "separate" in item.sentence
