@@ -1,6 +1,7 @@
 """One column's cells to numbers or to a factor, refusing whatever could be misread."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -188,8 +189,8 @@ class _Reader:
         if twins := lookalikes(levels):
             pairs = "; ".join(f"{levels[a]!r} and {levels[b]!r}" for a, b in twins[:3])
             raise InputError(
-                f"Column {self.name!r} has levels that differ only in case or padding: {pairs}. "
-                f"Make the spelling agree, or write {explicit} if they are different."
+                f"Column {self.name!r} has levels that differ only in case, spacing or padding: "
+                f"{pairs}. Make the spelling agree, or write {explicit} if they are different."
             )
         decorated = [level for level in levels if DECORATED_NUMBER.fullmatch(level)]
         all_amounts = len(levels) > 2 and all(re.search(r"[%$€£]", level) for level in decorated)
@@ -214,8 +215,9 @@ def _labeled(values: Array, labels: dict[float, str]) -> Factor:
 
 
 def lookalikes(levels: Sequence[str]) -> list[tuple[int, int]]:
-    """The positions of levels that differ only in case, outer spaces or leading zeros."""
+    """The positions of levels that are one word or number, typed in two ways."""
     seen: dict[str, int] = {}
-    keys = (re.sub(r"^0+(?=\d)", "", tidy(level)).casefold() for level in levels)
+    plain = (unicodedata.normalize("NFKC", tidy(level)).casefold() for level in levels)
+    keys = (re.sub(r"^0+(?=\d)|\s|(?<=\w)[.,;]$", "", text) for text in plain)
     firsts = [seen.setdefault(key, index) for index, key in enumerate(keys)]
     return [(first, index) for index, first in enumerate(firsts) if first != index]

@@ -50,7 +50,8 @@ def read_labeled(raw: bytes, kind: str, encoding: str | None) -> Table:
 
     reader: Any = getattr(pyreadstat, {"xpt": "read_xport"}.get(kind, f"read_{kind}"))
     frame, meta = reader(io.BytesIO(raw), encoding=encoding)
-    frame = frame.mask(frame.isin([""]))
+    for name in frame.select_dtypes(exclude=["number", "datetime", "timedelta"]):
+        frame[name] = frame[name].mask(frame[name] == "")
     declarations = {
         tidy(name): _value_labels(values, given, meta.variable_measure.get(name, "unknown"))
         for name, given in meta.variable_value_labels.items()

@@ -234,6 +234,8 @@ def _reweight(
     plain, search = not sizes and not outcome.mixed, AFRESH
     for count in range(MAX_REWEIGHTINGS):
         residuals, weights = family.working(y, eta, prior)
+        if outcome.separated is not None:  # or a column that only they have would chase them
+            residuals[outcome.separated] = 0
         result = _fit_working(
             outcome, columns, sizes, eta - outcome.offset + residuals, weights, theta, search
         )
@@ -249,7 +251,7 @@ def _reweight(
                 False,
                 result.solution.spreads if count >= FREE_REWEIGHTINGS else None,
             )
-        if not plain and family.link in UNITLESS_LINKS:
+        if family.link in UNITLESS_LINKS and not (plain and family.has_scale):
             step = step.clip(-LONGEST_STEP, LONGEST_STEP)
         if not plain and count > 3 * FREE_REWEIGHTINGS:
             step /= 2

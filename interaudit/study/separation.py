@@ -66,5 +66,5 @@ def separated_place(study: Study, name_all_levels: bool) -> str:
             if t not in study.absorbed and depends_on_separated(study, t)
         ]
         atoms_in = dict.fromkeys(atom for term in terms for atom in term)
-        places.append(f"beyond some value of {listing(atoms_in, 'or') or 'a predictor'}")
+        places.append(f"for some values of {listing(atoms_in, 'or') or 'a predictor'}")
     return listing(places)

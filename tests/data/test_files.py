@@ -167,6 +167,8 @@ def test_null_and_none_are_words(tmp_path):
         (with_cell("x", -999), "--na x=-999"),
         (with_cell("x", "inf"), "infinite"),
         (with_cell("g", "LOW"), "differ only in case"),
+        (with_cell("g", "low."), "differ only in case"),
+        (with_cell("g", "ｌｏｗ"), "differ only in case"),
         (TEXT.replace("y,x,g,größe", "y,x,g,größe,x", 1), "More than one column"),
         (TEXT + "1,2,low,4,5,6\n", "Line 62 has more cells"),
         (TEXT + '1,2,"low\n', "never closed"),

@@ -36,7 +36,7 @@ def test_separation_by_a_numeric_control_equals_statsmodels_on_the_other_rows():
     result = interaudit.audit(DATA, "yes ~ x * z + flag", family="binomial", checks=[])
     expected = smf.glm("yes ~ x * z", DATA.query("flag == 0"), family=sm.families.Binomial()).fit()
     assert t(result["x:z"].reported) == pytest.approx(expected.tvalues["x:z"], abs=1e-4)
-    assert "beyond some value of flag" in result.model.notes[0]
+    assert "for some values of flag" in result.model.notes[0]
 
 
 def test_a_term_that_it_touches_is_not_auditable_and_the_level_is_named():
