@@ -20,10 +20,10 @@ from python_peers import best_time
 
 import interaudit
 from interaudit.api import limited_threads
-from interaudit.options import Options
+from interaudit.inputs.options import Options
+from interaudit.model.study import load_study
 from interaudit.procedures.reported import fit_reported
 from interaudit.procedures.two_step import run_two_step
-from interaudit.study.study import load_study
 
 HERE = Path(__file__).parent
 # A child inherits its parent's peak memory, so a small process stands in between.

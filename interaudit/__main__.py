@@ -1,3 +1,3 @@
-from interaudit.cli import main
+from interaudit.cli.main import main
 
 main()

@@ -12,19 +12,19 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from interaudit import verdict
-from interaudit.describe import describe_model
+from interaudit.auditing.describe import describe_model
+from interaudit.auditing.pipeline import Findings, Progress, run_audit
+from interaudit.curves.survey import Shape, survey
 from interaudit.errors import PASSED, FitError, InputError
-from interaudit.fitted import is_fitted, restate
-from interaudit.options import AUDIT_ONLY, FINDINGS, VERDICTS, Options, names_among, texts
-from interaudit.output import PathLike, check_destinations, write_whole
-from interaudit.pipeline import Findings, Progress, run_audit
+from interaudit.inputs.fitted import is_fitted, restate
+from interaudit.inputs.options import AUDIT_ONLY, FINDINGS, VERDICTS, Options, names_among, texts
+from interaudit.model.study import Study, load_study
 from interaudit.procedures.reported import fit_reported
-from interaudit.process import single_thread
 from interaudit.report.entry import Entry
+from interaudit.report.writing import PathLike, check_destinations, write_whole
 from interaudit.results import SCHEMA_VERSION, Interaction, Model, Run, plain
-from interaudit.shapes.survey import Shape, survey
-from interaudit.study.study import Study, load_study
+from interaudit.support.process import single_thread
+from interaudit.verdicts import rules
 from interaudit.version import __version__
 
 # With fewer rows and crossed cells than this, threads cost more than they save.
@@ -54,7 +54,7 @@ class AuditResult:
         return iter(self.interactions)
 
     def exit_code(self, fail_on: Sequence[str] = FINDINGS) -> int:
-        return verdict.exit_code(
+        return rules.exit_code(
             self.interactions, names_among("verdict", texts("fail_on", fail_on), VERDICTS)
         )
 

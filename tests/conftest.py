@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from interaudit import cli
+from interaudit.cli import main as cli
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("quick")

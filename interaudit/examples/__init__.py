@@ -5,8 +5,8 @@ from importlib import resources
 from pathlib import Path
 
 from interaudit.errors import InputError
-from interaudit.options import one_of
-from interaudit.output import write_whole
+from interaudit.inputs.options import one_of
+from interaudit.report.writing import write_whole
 
 SIMULATED = "The data are simulated."
 

@@ -7,10 +7,10 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from interaudit.arrays import Array
 from interaudit.formula.contrasts import Numbers
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Column, Factor
+from interaudit.support.arrays import Array
 
 State = TypeVar("State")
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.arrays import Array
-from interaudit.model.linalg import orthonormalize
+from interaudit.engine.linalg import orthonormalize
+from interaudit.support.arrays import Array
 
 Levels = tuple[str, ...]
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit import limits
-from interaudit.arrays import Array, row_products
+from interaudit.engine.linalg import Orthonormal
 from interaudit.errors import InputError
 from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Predictors, Term, label
 from interaudit.formula.values import Factor, Value, coded
-from interaudit.model.linalg import Orthonormal
+from interaudit.support import limits
+from interaudit.support.arrays import Array, row_products
 
 Lookup = Callable[[Node], Value]
 

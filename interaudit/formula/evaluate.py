@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from interaudit import limits
-from interaudit.arrays import Array
 from interaudit.formula import operators
 from interaudit.formula.calls import Call, State
 from interaudit.formula.contrasts import CONTRASTS, Numbers
 from interaudit.formula.functions import FUNCTIONS, arguments, column_names, function_of
 from interaudit.formula.syntax import CONSTANTS, Node
 from interaudit.formula.values import Column, Factor, Kind, Value
+from interaudit.support import limits
+from interaudit.support.arrays import Array
 
 
 @dataclass(frozen=True)

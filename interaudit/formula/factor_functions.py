@@ -5,13 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from interaudit import limits
-from interaudit.arrays import Array
 from interaudit.formula.calls import Call, Function, Role
 from interaudit.formula.contrasts import CONTRASTS, against
 from interaudit.formula.operators import as_factor, as_numbers, level_named, position_of
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Column, Factor, Kind, is_missing
+from interaudit.support import limits
+from interaudit.support.arrays import Array
 
 CONTRAST_NAMES = {name.lower(): name for name in CONTRASTS} | {"diff": "sdif"}
 

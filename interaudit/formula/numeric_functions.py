@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from interaudit import limits
-from interaudit.arrays import Array
 from interaudit.formula.calls import Call, Function, Role
 from interaudit.formula.contrasts import Numbers, Polynomial
 from interaudit.formula.values import Column, Factor, Kind
+from interaudit.support import limits
+from interaudit.support.arrays import Array
 
 EPOCH = datetime.date(1970, 1, 1)
 

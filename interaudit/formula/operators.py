@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from interaudit.arrays import Array
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Column, Factor, Kind, is_missing, level_name
+from interaudit.support.arrays import Array
 
 Operator = Callable[[Any, Any], Any]
 ARITHMETIC: dict[str, Operator] = {

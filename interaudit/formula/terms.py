@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 
-from interaudit import limits
 from interaudit.errors import InputError
 from interaudit.formula.syntax import COMPARISONS, CONSTANTS, Node, name_node, parse
+from interaudit.support import limits
 
 Term = tuple[Node, ...]
 

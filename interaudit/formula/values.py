@@ -6,10 +6,10 @@ from enum import Enum, auto
 
 import numpy as np
 
-from interaudit.arrays import Array, renumbered
 from interaudit.formula.collation import collated
 from interaudit.formula.contrasts import CONTRASTS, Numbers
 from interaudit.formula.syntax import format_number
+from interaudit.support.arrays import Array, renumbered
 
 TRUTH = {"FALSE": 0.0, "TRUE": 1.0}
 

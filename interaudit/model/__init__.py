@@ -1,1 +1,1 @@
-"""The fitting engine: one REML for linear, mixed and additive models of any family."""
+"""A formula bound to its data: rows, design, variables and their smooths."""

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit.arrays import Array, is_monotone_in
-from interaudit.model.fit import Fit, Outcome, fit
-from interaudit.model.inference import Estimate, RobustErrors
+from interaudit.engine.fit import Fit, Outcome, fit
+from interaudit.engine.inference import Estimate, Jackknife
+from interaudit.model.study import Ranks, Study
 from interaudit.procedures.rivals import Mimicry, Rival, find_mimics, find_rivals
 from interaudit.procedures.target import Target
-from interaudit.study.study import Ranks, Study
+from interaudit.support.arrays import Array, is_monotone_in
 
 ALL_OVERLAP = 1 - 1e-6
 
@@ -39,17 +39,17 @@ class TermFit:
         )
 
     @cached_property
-    def influence(self) -> Array:
-        return self.fit.influence(self.contrasts)
+    def estimator(self) -> Array:
+        return self.fit.estimator(self.contrasts)
 
     @cached_property
-    def errors(self) -> RobustErrors:
-        return RobustErrors(self.fit)
+    def errors(self) -> Jackknife:
+        return Jackknife(self.fit)
 
     @cached_property
     def estimate(self) -> Estimate:
         """The test of the term's orthonormal columns; `in_user_terms` restates it."""
-        return self.errors.estimate(self.influence)
+        return self.errors.estimate(self.estimator)
 
     @property
     def names(self) -> list[str]:
@@ -118,7 +118,7 @@ def adjust(study: Study, target: Target, ranks: Ranks, start: Fit) -> Adjusted |
         return None
     rivals = find_rivals(study, target, ranks)
     blocks = [rival.curve for rival in rivals if rival.smoothable]
-    mimicry = find_mimics(target, rivals, start.metric)
+    mimicry = find_mimics(target, rivals, start.row_covariance)
     if mimicry is None or mimicry.overlap > ALL_OVERLAP:
         return None
     fixed = [target.others, *(rival.line for rival in rivals), *mimicry.mimics]

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit.arrays import Array
+from interaudit.engine.fit import Fit, Outcome, fit
+from interaudit.engine.inference import Estimate, conventional_robust, model_based
+from interaudit.engine.maximum import Maximum, maximize
 from interaudit.errors import InputError
-from interaudit.model.fit import Fit, Outcome, fit
-from interaudit.model.inference import Estimate, conventional_robust, model_based
-from interaudit.model.likelihood import Maximum, maximize
+from interaudit.support.arrays import Array
 
 SINGULAR = 1e-3
 

@@ -7,15 +7,15 @@ from itertools import combinations
 import numpy as np
 from scipy.special import chdtri
 
-from interaudit.arrays import Array, Columns, constant_within, row_products
-from interaudit.model.inference import f_tail
-from interaudit.model.linalg import independent_root, standardize
-from interaudit.model.metric import Metric
-from interaudit.model.smoothing import Penalized
+from interaudit.engine.inference import f_tail
+from interaudit.engine.linalg import independent_root, standardize
+from interaudit.engine.row_covariance import RowCovariance
+from interaudit.engine.smoothing import Penalized
+from interaudit.model.study import Ranks, Study
+from interaudit.model.thinplate import MAX_KNOTS
 from interaudit.procedures.target import Target
 from interaudit.procedures.two_step import refuse_if_too_wide
-from interaudit.smoothers.thinplate import MAX_KNOTS
-from interaudit.study.study import Ranks, Study
+from interaudit.support.arrays import Array, Columns, constant_within, row_products
 
 # Knots at every value would let the rivals pass through the extreme rows of a skewed variable one
 # by one. That guards against nothing, and discards the rows that say most about a product.
@@ -107,7 +107,7 @@ def _among_few_groups(rival: Rival, units: Array, freedom: int) -> Rival:
     )
 
 
-def find_mimics(target: Target, rivals: Sequence[Rival], metric: Metric) -> Mimicry | None:
+def find_mimics(target: Target, rivals: Sequence[Rival], metric: RowCovariance) -> Mimicry | None:
     """Regress the term on its rivals by REML. None if their straight parts already hold it."""
     lines, curves = [rival.line for rival in rivals], [rival.curve for rival in rivals]
     columns = Columns([target.others, *lines, *curves, target.columns])

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.arrays import Array, Columns
-from interaudit.model.inference import Estimate, linear_influence, t_critical
-from interaudit.model.linalg import inverse_root
+from interaudit.engine.inference import Estimate, gls_estimator, t_critical
+from interaudit.engine.linalg import inverse_root
 from interaudit.procedures.adjusted import TermFit
+from interaudit.support.arrays import Array, Columns
 
 
 @dataclass(frozen=True)
@@ -25,25 +25,27 @@ class Shift:
     straight_plain: Estimate
 
 
-def straight_influence(model: TermFit) -> Array:
+def straight_estimator(model: TermFit) -> Array:
     """The weights that estimate the term without curves, in the adjusted fit's metric."""
-    target, metric = model.target, model.fit.metric
+    target, metric = model.target, model.fit.row_covariance
     columns = Columns([target.others, target.columns])
-    return linear_influence(
+    return gls_estimator(
         metric, columns, np.eye(columns.width)[:, -target.width :][:, model.estimable]
     )
 
 
 def measure_shift(model: TermFit, alpha: float) -> Shift:
-    errors, first, second = model.errors, straight_influence(model), model.influence
+    errors, first, second = model.errors, straight_estimator(model), model.estimator
     straight, width = errors.estimate(first), first.shape[1]
     plain = Estimate(
-        straight.values, model.fit.scale * model.fit.metric.covariance(first), straight.freedom
+        straight.values,
+        model.fit.scale * model.fit.row_covariance.covariance(first),
+        straight.freedom,
     )
 
     # Only directions in which the two estimators differ by more than rounding can be tested.
-    difference = (first - second) @ inverse_root(model.fit.metric.covariance(first))[0]
-    sizes, directions = np.linalg.eigh(model.fit.metric.covariance(difference))
+    difference = (first - second) @ inverse_root(model.fit.row_covariance.covariance(first))[0]
+    sizes, directions = np.linalg.eigh(model.fit.row_covariance.covariance(difference))
     moved = difference @ directions[:, sizes > 1e-9]
     p_value = errors.estimate(moved).p_value if moved.size else 1.0
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from interaudit.model.inference import Estimate, t_critical
+from interaudit.engine.inference import Estimate, t_critical
 from interaudit.procedures.adjusted import TermFit
 from interaudit.results import Coefficient, TermTest
 

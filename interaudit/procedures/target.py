@@ -6,11 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from interaudit.arrays import Array, constant_within
+from interaudit.engine.linalg import orthonormalize
 from interaudit.formula.design import term_columns
 from interaudit.formula.terms import Term, label
-from interaudit.model.linalg import orthonormalize
-from interaudit.study.study import Study
+from interaudit.model.study import Study
+from interaudit.support.arrays import Array, constant_within
 
 
 @dataclass(frozen=True)

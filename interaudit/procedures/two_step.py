@@ -7,16 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit import limits
-from interaudit.arrays import Array, is_binary
+from interaudit.engine.fit import Fit, fit
+from interaudit.engine.inference import Estimate, conventional_robust, model_based
+from interaudit.engine.linalg import Orthonormal, orthonormalize
 from interaudit.errors import InputError
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Factor, Value
-from interaudit.model.fit import Fit, fit
-from interaudit.model.inference import Estimate, conventional_robust, model_based
-from interaudit.model.linalg import Orthonormal, orthonormalize
-from interaudit.study.study import Ranks, Study
-from interaudit.study.variables import Variable
+from interaudit.model.study import Ranks, Study
+from interaudit.model.variables import Variable
+from interaudit.support import limits
+from interaudit.support.arrays import Array, is_binary
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from interaudit.pipeline import Findings
+from interaudit.auditing.pipeline import Findings
 from interaudit.results import Run
 
 

@@ -9,17 +9,20 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from interaudit import prose
+from interaudit.auditing.pipeline import Findings
+from interaudit.curves.additive import spline_curves
+from interaudit.curves.survey import Shape
 from interaudit.errors import FitError
 from interaudit.formula.terms import label
-from interaudit.pipeline import Findings
-from interaudit.report import figures, shape_figures, shape_wording, wording
-from interaudit.report.drawing import Easel, Picture, easel
 from interaudit.report.entry import Entry
+from interaudit.report.figures import shape as shape_figures
+from interaudit.report.figures import term as figures
+from interaudit.report.figures.easel import Easel, Picture, easel
 from interaudit.report.rscript import r_script
 from interaudit.results import Model, Run
-from interaudit.shapes.additive import spline_curves
-from interaudit.shapes.survey import Shape
+from interaudit.text import phrases as prose
+from interaudit.text import report as wording
+from interaudit.text import shape as shape_wording
 
 MOST_ILLUSTRATED_TERMS = 8
 

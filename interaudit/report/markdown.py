@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from interaudit.prose import p_text, visible
-from interaudit.report import wording
 from interaudit.report.entry import Entry
+from interaudit.text import report as wording
+from interaudit.text.phrases import p_text, visible
 
 
 def escaped(text: object) -> str:

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from interaudit import limits
-from interaudit.data.missing import MISSING, declared_missing
 from interaudit.formula.calls import Role
 from interaudit.formula.functions import FUNCTIONS, arguments, column_names, function_of, role_of
 from interaudit.formula.syntax import Node, quote_text
 from interaudit.formula.terms import Predictors, Term, label
 from interaudit.formula.values import Factor
+from interaudit.inputs.files.missing import MISSING, declared_missing
+from interaudit.model.sample import model_parts
+from interaudit.model.study import Study
 from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
-from interaudit.study.sample import model_parts
-from interaudit.study.study import Study
+from interaudit.support import limits
 
 FAMILIES = {"gamma": "Gamma", "inverse-gaussian": "inverse.gaussian"}
 READERS = {

@@ -10,12 +10,13 @@ from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from interaudit.prose import p_text, visible
-from interaudit.report import shape_wording, wording
+from interaudit.curves.survey import Shape
 from interaudit.report.entry import Entry
-from interaudit.report.wording import Table
 from interaudit.results import Interaction, Model, Run
-from interaudit.shapes.survey import Shape
+from interaudit.text import report as wording
+from interaudit.text import shape as shape_wording
+from interaudit.text.phrases import p_text, visible
+from interaudit.text.report import Table
 
 COLORS = {
     "bad": "bold red",

@@ -6,7 +6,7 @@ import interaudit
 from interaudit import InputError
 from interaudit.formula.syntax import name_node, parse
 from interaudit.formula.terms import expand, label, parse_model
-from interaudit.options import Options
+from interaudit.inputs.options import Options
 from tests.support import study, t, term
 
 DATA = study().head(80)

@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pytest
 
-from interaudit.options import Options
+from interaudit.inputs.options import Options
+from interaudit.model.study import load_study
 from interaudit.procedures.reported import fit_reported
-from interaudit.study.study import load_study
 from tests.support import GRID
 
 CASES = json.loads((GRID / "results.json").read_text(encoding="utf-8"))

@@ -1,0 +1,165 @@
+"""What the figures of a term show, as averages over cells: never a single row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.formula.terms import Term
+from interaudit.formula.values import Factor
+from interaudit.model.moderators import equal_bins, moderator_groups
+from interaudit.model.study import Study
+from interaudit.procedures.reported import Reported
+from interaudit.procedures.two_step import TwoStep
+from interaudit.support.arrays import Array
+
+LEAST_IN_CELL = 5
+MOST_LINES, MOST_PANELS, MOST_LEVELS = 6, 3, 12
+RATING_VALUES = 12
+
+
+@dataclass(frozen=True)
+class Line:
+    """One moderator group: cell means of x and the response, and each explanation's prediction."""
+
+    label: str
+    x: Array
+    counts: Array
+    observed: Array
+    interaction: Array
+    curves: Array
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`ticks` name the positions on a categorical axis, and `within` any third variable's group."""
+
+    focus: str
+    moderator: str
+    within: str | None
+    ticks: tuple[str, ...] | None
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A variable in bins. `ticks` label them if it is a factor or has few values."""
+
+    name: str
+    codes: Array
+    edges: Array
+    ticks: tuple[str, ...] | None
+
+
+def ordered_variables(study: Study, term: Term) -> list[tuple[str, Term]]:
+    """The variable with the most values first: it goes on the horizontal axis."""
+    variables = study.variables.of_term(term).items()
+    return sorted(
+        variables,
+        key=lambda pair: (
+            isinstance(study.sample.evaluator.value(pair[1][0]), Factor),
+            -study.variables.by_name[pair[0]].distinct,
+        ),
+    )
+
+
+def rival_panels(study: Study, reported: Reported, two_step: TwoStep, term: Term) -> list[Panel]:
+    (focus, atoms), (moderator, moderating), *others = ordered_variables(study, term)
+    step_one, weights = two_step.step_one, two_step.step_one.row_covariance.weights
+    controls = [name for name in two_step.effects if name not in study.variables.of_term(term)]
+    removed = sum((two_step.component(name) for name in controls), np.zeros(study.rows))
+    absorbed = bool(study.absorbed)  # then the intercept lies in the group effects
+    fitted = [
+        fit.linear_predictor - fit.outcome.offset if absorbed else fit.fixed_part
+        for fit in (reported.working, step_one)
+    ]
+    series = [values - removed for values in (step_one.response, *fitted)]
+
+    groups = moderator_groups(study, moderating)
+    numeric = focus in study.lines and not isinstance(
+        study.sample.evaluator.value(atoms[0]), Factor
+    )
+    across = None if numeric else moderator_groups(study, atoms)
+    x = study.variables.smoothed[focus] if across is None else across.codes.astype(float)
+    entered = study.columns_of(atoms)
+    straight = (
+        numeric and entered.shape[1] == 1 and abs(np.corrcoef(x, entered[:, 0])[0, 1]) > 1 - 1e-9
+    )
+    straight = straight and len(study.variables.by_name[focus].atoms) == 1
+    facets = moderator_groups(study, others[0][1], 2) if others else None
+    panels = []
+    for facet in _largest(facets, MOST_PANELS) if facets else [None]:
+        lines = []
+        for group in _largest(groups, MOST_LINES):
+            rows = np.flatnonzero(
+                (groups.codes == group) & (facets is None or facets.codes == facet)
+            )
+            if len(rows) < LEAST_IN_CELL:
+                continue
+            few = across is not None or study.variables.by_name[focus].distinct <= RATING_VALUES
+            bins = equal_bins(x[rows], len(rows) if few else int(np.clip(len(rows) // 12, 1, 9)))
+            counts, totals = np.bincount(bins), np.bincount(bins, weights[rows])
+            shown = counts >= LEAST_IN_CELL
+            means = [
+                (np.bincount(bins, weights[rows] * values[rows]) / totals)[shown]
+                for values in (x, *series)
+            ]
+            if straight and shown.sum() > 2:  # the cells' other predictors would put kinks in it
+                means[2] = np.polynomial.Polynomial.fit(
+                    means[0], means[2], 1, w=np.sqrt(counts[shown])
+                )(means[0])
+            if shown.any():
+                lines.append(Line(groups.levels[group], means[0], counts[shown], *means[1:]))
+        within = f"{others[0][0]}: {facets.levels[facet]}" if facets and facet is not None else None
+        if lines:
+            panels.append(Panel(focus, moderator, within, across.levels if across else None, lines))
+    return panels
+
+
+def _largest(factor: Factor, count: int) -> list[int]:
+    return sorted(np.argsort(-np.bincount(factor.codes), kind="stable")[:count].tolist())
+
+
+def central_range(study: Study, name: str) -> tuple[float, float]:
+    """Where a variable has data, without the extremes that would point to single rows."""
+    x = study.variables.smoothed[name]
+    low, high = np.quantile(x, [tail := min(0.1, max(0.005, LEAST_IN_CELL / len(x))), 1 - tail])
+    return (float(low), float(high)) if high > low else (float(x.min()), float(x.max()))
+
+
+def joint_counts(
+    study: Study, first: tuple[str, Term], second: tuple[str, Term]
+) -> tuple[Axis, Axis, Array]:
+    """Rows by cell, with cells of too few rows left blank."""
+    across, up = _axis(study, *first), _axis(study, *second)
+    inside, shape = (
+        (across.codes >= 0) & (up.codes >= 0),
+        (len(up.edges) - 1, len(across.edges) - 1),
+    )
+    counts = np.bincount(
+        up.codes[inside] * shape[1] + across.codes[inside], minlength=shape[0] * shape[1]
+    ).reshape(shape)
+    return across, up, np.where(counts >= LEAST_IN_CELL, counts, 0)
+
+
+def _axis(study: Study, name: str, atoms: Term) -> Axis:
+    if name in study.lines and study.variables.by_name[name].distinct > RATING_VALUES:
+        x, count = (
+            study.variables.smoothed[name],
+            int(
+                np.clip(
+                    np.sqrt(study.rows / 10),
+                    3,
+                    min(18, study.variables.by_name[name].distinct // 2),
+                )
+            ),
+        )
+        edges = np.linspace(*central_range(study, name), count + 1)
+        return Axis(
+            name,
+            np.where((x >= edges[0]) & (x <= edges[-1]), np.digitize(x, edges[1:-1]), -1),
+            edges,
+            None,
+        )
+    groups = moderator_groups(study, atoms, RATING_VALUES)
+    groups = groups.reordered([groups.levels[level] for level in _largest(groups, MOST_LEVELS)])
+    return Axis(name, groups.codes, np.arange(len(groups.levels) + 1) - 0.5, groups.levels)

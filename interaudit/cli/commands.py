@@ -1,0 +1,140 @@
+"""What the commands do once their arguments are parsed: run, report, and choose the exit code."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console, RenderableType
+
+from interaudit import api
+from interaudit.auditing.pipeline import Progress
+from interaudit.cli.config import Job, acknowledge
+from interaudit.errors import BAD_INPUT, FINDING, NOT_AUDITED, PASSED, InputError, describe_crash
+from interaudit.inputs.options import FINDINGS
+from interaudit.report import terminal
+from interaudit.report.entry import Entry
+from interaudit.report.markdown import audit_markdown
+from interaudit.report.writing import check_destinations, write_whole
+from interaudit.results import SCHEMA_VERSION
+from interaudit.text.phrases import visible
+
+Destinations = Mapping[str, str]
+
+
+def run_check(
+    jobs: Sequence[Job], destinations: Destinations, inputs: Sequence[Path], exit_zero: bool
+) -> int:
+    check_destinations(destinations.values(), inputs)
+    entries, documents, codes = [], list[dict[str, Any]](), []
+    for job in jobs:
+        try:
+            result = _audit(job)
+        except Exception as error:
+            if job.name is None:
+                raise
+            # One model's failure must not lose the others' results.
+            message = (
+                str(error).replace(str(job.data), job.data.name)
+                if isinstance(error, InputError)
+                else describe_crash(error)
+            )
+            codes.append(BAD_INPUT if isinstance(error, InputError) else NOT_AUDITED)
+            entries.append(Entry(job.name, error=message))
+            documents.append({"name": job.name, "error": message})
+        else:
+            codes.append(result.exit_code(FINDINGS if job.fail_on is None else job.fail_on))
+            entries.append(result.entry(job.name))
+            documents.append(
+                result.to_dict() if job.name is None else {"name": job.name, **result.to_dict()}
+            )
+
+    def html() -> str:
+        from interaudit.report.html import audit_page
+
+        return audit_page(entries)
+
+    document = (
+        documents[0]
+        if jobs[0].name is None
+        else {"schema_version": SCHEMA_VERSION, "models": documents}
+    )
+    writers = {
+        "json": lambda: api.as_json(document),
+        "markdown": lambda: audit_markdown(entries),
+        "html": html,
+    }
+    _deliver(terminal.audit_summary(entries), writers, destinations)
+    return PASSED if exit_zero and max(codes) == FINDING else max(codes)
+
+
+def run_shape(
+    data: str,
+    formula: str,
+    variable: str,
+    by: str | None,
+    options: Mapping[str, Any],
+    destinations: Destinations,
+) -> int:
+    check_destinations(destinations.values(), [data])
+    with _progress() as progress:
+        progress("Fitting the curves", 0, 0)
+        result = api.shape(data, formula, variable, by, **options)
+    _deliver(
+        terminal.shape_summary(result.model, result.shape),
+        {"json": result.to_json, "html": result.to_html},
+        destinations,
+    )
+    return PASSED
+
+
+def _audit(job: Job) -> api.AuditResult:
+    with _progress() as progress:
+        result = api.audit(job.data, job.formula, progress=progress, **job.options)
+    interactions, lapsed = acknowledge(result.interactions, job.acknowledged)
+    return replace(
+        result,
+        interactions=interactions,
+        model=replace(result.model, notes=(*result.model.notes, *lapsed)),
+    )
+
+
+def _deliver(
+    summary: RenderableType, writers: Mapping[str, Callable[[], str]], destinations: Destinations
+) -> None:
+    """Files come first, so that a closed pipe cannot lose them.
+
+    The summary yields standard output to a report.
+    """
+    for kind, path in sorted(destinations.items(), key=lambda pair: pair[1] == "-"):
+        if path == "-":
+            sys.stdout.buffer.write(writers[kind]().encode())
+        else:
+            write_whole(path, writers[kind]())
+    console = Console(stderr="-" in destinations.values(), highlight=False)
+    console.width = min(console.width, 110) if console.is_terminal else 100
+    with console.capture() as captured:
+        console.print(summary)
+    console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+    sys.stdout.flush()
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield lambda stage, done, total: None
+        return
+    import rich.progress
+
+    columns = (
+        rich.progress.BarColumn(),
+        rich.progress.TimeElapsedColumn(),
+        rich.progress.TextColumn("{task.description}", markup=False),
+    )
+    with rich.progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading the data", total=None)
+        yield lambda stage, done, total: bar.update(
+            task, description=visible(stage), completed=done, total=total or None
+        )

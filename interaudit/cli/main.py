@@ -1,0 +1,260 @@
+"""The command line: arguments and exit codes.
+
+The numerical libraries load only when there is work.
+"""
+
+import codecs
+import os
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from interaudit import examples
+from interaudit.errors import BAD_INPUT, INTERRUPTED, NOT_AUDITED, InputError, describe_crash
+from interaudit.inputs.options import (
+    CHECKS,
+    FAMILY_LINKS,
+    FINDINGS,
+    VERDICTS,
+    WEIGHT_TYPES,
+    names_among,
+)
+from interaudit.text.phrases import visible_lines
+from interaudit.version import __version__
+
+FORMULA_HELP = 'The model as in R or lme4, such as "y ~ x * z + (1|subject)".'
+PLAIN_SIGNS = dict(zip("✓✗×–…Δχ²▁▂▃▄▅▆▇█", "*xx-.dX2_.:-=+*#", strict=True))
+Command = Callable[..., int]
+
+
+def option(*names: str, **settings: Any) -> Callable[[Any], Any]:
+    """As click's, which would silently keep the last of an option that is given twice."""
+    if settings.get("multiple") or settings.get("is_flag"):
+        return click.option(*names, **settings)
+    return click.option(*names, multiple=True, callback=_once, **settings)
+
+
+def _once(_context: click.Context, parameter: click.Parameter, values: Sequence[Any]) -> Any:
+    if len(values) > 1:
+        raise click.UsageError(
+            f"{parameter.opts[0]} is given {len(values)} times, but takes one value. Give it once."
+        )
+    return values[0] if values else None
+
+
+def model_options(command: Command) -> Command:
+    for add_option in reversed(
+        [
+            option(
+                "--family", metavar="NAME", help=f"{', '.join(FAMILY_LINKS)}. [default: gaussian]"
+            ),
+            option(
+                "--link", metavar="NAME", help="The link function, if not the family's usual one."
+            ),
+            option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
+            option("--weight-type", metavar="TYPE", help=f"{', '.join(WEIGHT_TYPES)}."),
+            option(
+                "--contrasts",
+                metavar="CODING",
+                help="treatment or sum, for all factors. [default: treatment]",
+            ),
+            option(
+                "--alpha", type=float, help="The significance level for each term. [default: 0.05]"
+            ),
+            option("--k", type=int, help="The splines' starting basis size. [default: 10]"),
+            option(
+                "--na",
+                multiple=True,
+                metavar="[COLUMN=]CODE",
+                help="A further code for missing values. Repeatable.",
+            ),
+            option(
+                "--not-na",
+                multiple=True,
+                metavar="[COLUMN=]CODE",
+                help="A value that only looks like such a code. Repeatable.",
+            ),
+            option(
+                "--decimal", metavar="MARK", help="The decimal mark, where the file leaves it open."
+            ),
+            option(
+                "--sheet",
+                metavar="NAME",
+                help="A spreadsheet's sheet, a workspace's data frame, or a file in a zip.",
+            ),
+            option("--encoding", metavar="NAME", help="The file's encoding, such as windows-1250."),
+            option("--html", metavar="PATH", help="Write the full report. - is standard output."),
+            option("--json", metavar="PATH", help="Write the results as JSON."),
+        ]
+    ):
+        command = add_option(command)
+    return command
+
+
+def _sorted_out(arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The options that were given, and the reports' destinations."""
+    given = {name: value for name, value in arguments.items() if value not in (None, ())}
+    return given, {kind: given.pop(kind) for kind in ("json", "markdown", "html") if kind in given}
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="interaudit")
+def cli() -> None:
+    """Audit interaction effects: could a curved main effect explain them?
+
+    To try it, run `interaudit example nlsy` and then the command that it prints.
+    """
+
+
+@cli.command()
+@click.argument("data", required=False)
+@option("--formula", help=FORMULA_HELP)
+@option(
+    "--config",
+    metavar="PATH",
+    help="The file that lists the models, without DATA. [default: interaudit.toml]",
+)
+@model_options
+@option("--markdown", metavar="PATH", help="Write a short report, as for a CI job's summary.")
+@option(
+    "--robust-errors", is_flag=True, default=None, help="The model was reported with HC1 errors."
+)
+@option("--cluster", metavar="COLUMN", help="Use cluster-robust errors.")
+@option("--term", "terms", multiple=True, metavar="TERM", help="Audit only this term. Repeatable.")
+@option(
+    "--split-from", multiple=True, metavar="X=x", help="Factor X was cut from column x. Repeatable."
+)
+@option("--max-k", type=int, help="The cap on doubling k. [default: 80]")
+@option(
+    "--simulations", type=int, help="Replicates of the simulated null; 0 skips it. [default: 999]"
+)
+@option("--seed", type=int, help="The simulation's seed. [default: 1]")
+@option(
+    "--checks",
+    multiple=True,
+    metavar="NAMES",
+    help=f"Run only these, joined by commas, or none: {', '.join(CHECKS)}.",
+)
+@option(
+    "--fail-on",
+    multiple=True,
+    metavar="VERDICTS",
+    help=f"The verdicts that exit 1. [default: {','.join(FINDINGS)}]",
+)
+@option("--exit-zero", is_flag=True, help="Exit 0 despite findings, but not despite errors.")
+def check(
+    data: str | None,
+    formula: str | None,
+    config: str | None,
+    fail_on: Sequence[str],
+    exit_zero: bool,
+    **arguments: Any,
+) -> int:
+    """Audit the interactions of a model, or of every model in interaudit.toml.
+
+    DATA is a CSV, TSV, Excel, SPSS, Stata, SAS, R, parquet or Feather file, compressed or not,
+    or - for standard input.
+
+    Exit codes: 0 passed, 1 a finding, 2 bad input, 3 could not audit.
+    """
+    from interaudit.cli.config import Job, load_jobs
+
+    options, destinations = _sorted_out(arguments)
+    if (data is None) != (formula is None) or (data is not None and config is not None):
+        raise click.UsageError(
+            'Give a data file with --formula "y ~ x * z", or neither to use interaudit.toml or '
+            "--config."
+        )
+    settings = Path(config or "interaudit.toml")
+    jobs = (
+        load_jobs(settings)
+        if data is None or formula is None
+        else [Job(None, Path(data), formula, {})]
+    )
+    verdicts = names_among("verdict", fail_on, VERDICTS) if fail_on else None
+    jobs = [
+        replace(
+            job,
+            options={**job.options, **options},
+            fail_on=job.fail_on if verdicts is None else verdicts,
+        )
+        for job in jobs
+    ]
+
+    from interaudit.cli.commands import run_check
+
+    return run_check(jobs, destinations, [settings, *(job.data for job in jobs)], exit_zero)
+
+
+@cli.command()
+@click.argument("data")
+@option("--formula", required=True, help=FORMULA_HELP)
+@option("--variable", required=True, metavar="COLUMN", help="The numeric predictor to describe.")
+@option("--by", metavar="COLUMN", help="Also fit one curve for each level, such as each person.")
+@model_options
+def shape(data: str, formula: str, variable: str, by: str | None, **arguments: Any) -> int:
+    """Describe a main effect's curve, and suggest a formula for it."""
+    from interaudit.cli.commands import run_shape
+
+    return run_shape(data, formula, variable, by, *_sorted_out(arguments))
+
+
+@cli.command()
+@click.argument("name", required=False)
+def example(name: str | None) -> int:
+    """List the bundled data, or write one set and print its command."""
+    if name is None:
+        for key, entry in examples.EXAMPLES.items():
+            click.echo(f"{key:<10} {entry.verdict:<10} {entry.description}")
+        return 0
+    path, entry = examples.write_example(name, Path())
+    click.echo(f"Wrote {path}. {entry.credit} Audit it with:", err=True)
+    click.echo(shlex.join(["interaudit", "check", str(path), "--formula", entry.formula]))
+    return 0
+
+
+def run(arguments: Sequence[str]) -> int:
+    """The exit code. Left to itself, click exits 1 on a crash, which would read as a finding."""
+    try:
+        with cli.make_context("interaudit", list(arguments)) as context:
+            return int(cli.invoke(context))
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        click.echo("Interrupted.", err=True)
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python complains again on exit
+        return NOT_AUDITED
+    except Exception as error:
+        bad_input = isinstance(error, InputError)
+        if os.environ.get("INTERAUDIT_DEBUG"):
+            sys.excepthook(type(error), error, error.__traceback__)
+        click.echo(
+            f"Error: {visible_lines(str(error) if bad_input else describe_crash(error))}", err=True
+        )
+        return BAD_INPUT if bad_input else NOT_AUDITED
+
+
+def _plain_signs(error: UnicodeError) -> tuple[str, int]:
+    """Stand-ins for what a console cannot show. A question mark would read as Ambiguous."""
+    assert isinstance(error, UnicodeEncodeError)
+    signs = error.object[error.start : error.end]
+    return "".join(PLAIN_SIGNS.get(sign, ascii(sign)[1:-1]) for sign in signs), error.end
+
+
+def main() -> None:
+    codecs.register_error("interaudit", _plain_signs)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="interaudit")  # type: ignore[union-attr]
+    sys.exit(run(sys.argv[1:]))

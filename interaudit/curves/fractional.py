@@ -1,0 +1,250 @@
+"""The fractional-polynomial mixed model: which powers fit best?"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from interaudit.curves.rewrite import rewrite
+from interaudit.curves.smoothers import fractional
+from interaudit.engine.linalg import independent_root, orthonormalize, standardize
+from interaudit.engine.maximum import maximize
+from interaudit.errors import FitError, InputError
+from interaudit.formula.contrasts import Numbers
+from interaudit.formula.design import build_design
+from interaudit.formula.functions import column_names
+from interaudit.formula.syntax import Node
+from interaudit.formula.terms import Term, expand, parse_model
+from interaudit.model.outcome import build_outcome
+from interaudit.model.study import Study
+from interaudit.procedures.two_step import TwoStep
+from interaudit.support.arrays import Columns, is_binary, row_products
+
+HIGHEST_DEGREE = 4
+MOST_SCREENED_COLUMNS = 256
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A conventional polynomial has `degree`, a fractional one `powers`.
+
+    `error` says why one failed.
+    """
+
+    formula: str
+    powers: tuple[float, ...] | None = None
+    degree: int | None = None
+    log_likelihood: float = math.nan
+    parameters: int = 0
+    aicc: float = math.inf
+    bic: float = math.inf
+    delta_aicc: float = math.inf
+    delta_bic: float = math.inf
+    support_aicc: str = "none"
+    support_bic: str = "none"
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    simpler: str
+    richer: str
+    chi_square: float
+    df: int
+    p_value: float
+
+
+@dataclass(frozen=True)
+class PowerTable:
+    """`powers` and `formula` are the best fractional polynomial's by BIC."""
+
+    powers: tuple[float, ...]
+    formula: str
+    shift: float
+    table: tuple[Candidate, ...]
+    tests: tuple[Comparison, ...]
+
+
+def support(delta: float) -> str:
+    """Burnham and Anderson's grades.
+
+    The paper names three and leaves the gaps between them open.
+    """
+    grades = (
+        (2, "substantial"),
+        (4, "between substantial and less"),
+        (7, "considerably less"),
+        (10, "between less and none"),
+    )
+    return next((grade for limit, grade in grades if delta <= limit), "essentially none")
+
+
+def atoms_of(study: Study, name: str) -> set[Node]:
+    """The numeric atoms, fixed or random, that are functions of the variable's column alone."""
+    columns, formula = column_names(study.variables.by_name[name].node), study.formula
+    typed = [
+        a for a in study.variables.by_name[name].atoms if not is_binary(study.columns_of((a,)))
+    ]
+    return {
+        a
+        for a in [*formula.atoms, *formula.slopes]
+        if (column_names(a) == columns or a in typed)
+        and isinstance(study.sample.evaluator.value(a), Numbers)
+    }
+
+
+def compare_powers(study: Study, name: str) -> tuple[PowerTable, tuple[Candidate, ...]]:
+    """All fractional polynomials and the conventional ones, by maximum likelihood, best first."""
+    variable, atoms = study.variables.by_name[name], atoms_of(study, name)
+    base, shift = str(variable.node), fractional.positive_shift(study.variables.smoothed[name])
+    found = []
+    for powers in fractional.candidates(variable.distinct):
+        terms = fractional.as_terms(base, shift, powers)
+        found.append(
+            _fitted(study, Candidate(rewrite(study.formula, atoms, terms, terms), powers=powers))
+        )
+    for degree in range(1, min(HIGHEST_DEGREE, variable.distinct - 1) + 1):
+        terms = [base if degree == 1 else f"poly({base}, {degree})"]
+        found.append(
+            _fitted(study, Candidate(rewrite(study.formula, atoms, terms, [base]), degree=degree))
+        )
+    if all(candidate.error for candidate in found if candidate.powers):
+        raise FitError(f"No fractional polynomial could be fitted. {found[0].error}")
+
+    least_aicc, least_bic = min(c.aicc for c in found), min(c.bic for c in found)
+    graded = [
+        replace(
+            c,
+            delta_aicc=c.aicc - least_aicc,
+            delta_bic=c.bic - least_bic,
+            support_aicc=support(c.aicc - least_aicc),
+            support_bic=support(c.bic - least_bic),
+        )
+        for c in sorted(found, key=lambda c: c.bic)
+    ]
+    table = tuple(candidate for candidate in graded if candidate.powers)
+    return PowerTable(
+        table[0].powers or (), table[0].formula, shift, table, _closed_tests(table)
+    ), tuple(c for c in graded if c.degree)
+
+
+def _fitted(study: Study, candidate: Candidate) -> Candidate:
+    evaluator, rows = study.sample.evaluator, study.rows
+    try:
+        formula = expand(parse_model(candidate.formula), study.sample.table.names)
+        outcome = study.outcome
+        if formula.random != study.formula.random:
+            outcome = build_outcome(formula, evaluator, study.options, study.absorbed, [])
+        maximum = maximize(
+            outcome,
+            orthonormalize(
+                build_design(formula.fixed, evaluator.value, rows, study.absorbed).matrix
+            ).columns,
+        )
+    except (FitError, InputError) as error:
+        return replace(candidate, error=str(error).partition("\n")[0])
+    deviance, count = -2 * maximum.log_likelihood, maximum.parameters
+    aicc = deviance + 2 * count * rows / (rows - count - 1) if rows > count + 1 else math.inf
+    return replace(
+        candidate,
+        log_likelihood=maximum.log_likelihood,
+        parameters=count,
+        aicc=aicc,
+        bic=deviance + count * math.log(rows),
+    )
+
+
+def _closed_tests(table: Sequence[Candidate]) -> tuple[Comparison, ...]:
+    """Likelihood-ratio tests in which each estimated power counts as a parameter."""
+    fitted = [candidate for candidate in table if not candidate.error]
+    best = {
+        "straight line": (next((c for c in fitted if c.powers == (1.0,)), None), 0),
+        "best of order 1": (next((c for c in fitted if len(c.powers or ()) == 1), None), 1),
+        "best of order 2": (next((c for c in fitted if len(c.powers or ()) == 2), None), 2),
+    }
+    tests = []
+    for simpler, richer in (
+        ("straight line", "best of order 1"),
+        ("straight line", "best of order 2"),
+        ("best of order 1", "best of order 2"),
+    ):
+        (small, few), (large, many) = best[simpler], best[richer]
+        if small and large:
+            statistic, freedom = (
+                max(0.0, 2 * (large.log_likelihood - small.log_likelihood)),
+                large.parameters + many - small.parameters - few,
+            )
+            tests.append(
+                Comparison(simpler, richer, statistic, freedom, float(chdtrc(freedom, statistic)))
+            )
+    return tuple(tests)
+
+
+def suggest_formula(two_step: TwoStep, names: Sequence[str]) -> str | None:
+    """The model with the BIC-best powers for one of the variables, if a curve beats every line.
+
+    This is `compare_powers` on one set of cross-products, with step one's variances held.
+    """
+    study = two_step.study
+    best = [
+        (*_screen(two_step, name), name)
+        for name in names
+        if name in study.lines and atoms_of(study, name) >= set(study.variables.by_name[name].atoms)
+    ]
+    gain, powers, name = max(best, default=(0.0, (1.0,), ""))
+    if gain <= 0:
+        return None
+    terms = fractional.as_terms(
+        str(study.variables.by_name[name].node),
+        fractional.positive_shift(study.variables.smoothed[name]),
+        powers,
+    )
+    return rewrite(study.formula, atoms_of(study, name), terms, terms)
+
+
+def _screen(two_step: TwoStep, name: str) -> tuple[float, fractional.Powers]:
+    """How much the best powers improve BIC over a line, and which they are."""
+    study, step_one, atoms = two_step.study, two_step.step_one, atoms_of(two_step.study, name)
+    partners: dict[Term, None] = {
+        tuple(a for a in term if a not in atoms): None
+        for term in study.formula.fixed.terms
+        if atoms.intersection(term)
+    }
+    by = np.hstack(
+        [study.columns_of(term) if term else np.ones((study.rows, 1)) for term in partners]
+    )
+    if by.shape[1] * 2 * len(fractional.POWERS) > MOST_SCREENED_COLUMNS:
+        return 0.0, (1.0,)
+    x = study.variables.smoothed[name] + fractional.positive_shift(study.variables.smoothed[name])
+    powers = fractional.all_columns(x / x.mean())
+    rest = standardize(
+        study.design.matrix[:, [not atoms.intersection(term) for term in study.design.terms]]
+    )
+    fixed = np.column_stack([np.ones(study.rows), rest])
+    blocks = [row_products(powers, column[:, None]) for column in by.T]
+    gram, sizes = step_one.row_covariance.grams(
+        Columns([fixed, *blocks, step_one.response - step_one.response.mean()])
+    )
+
+    def bic(candidate: fractional.Powers) -> float:
+        own = [
+            fixed.shape[1] + block * powers.shape[1] + place
+            for block in range(len(blocks))
+            for place in fractional.positions(candidate)
+        ]
+        chosen = [*range(fixed.shape[1]), *own]
+        root = independent_root(gram[np.ix_(chosen, chosen)], sizes[chosen])[0]
+        squares = max(gram[-1, -1] - ((root.T @ gram[chosen, -1]) ** 2).sum(), 1e-300)
+        return float(
+            (squares if step_one.penalized.scale else study.rows * np.log(squares))
+            + len(own) * np.log(study.rows)
+        )
+
+    scores = {
+        candidate: bic(candidate)
+        for candidate in fractional.candidates(study.variables.by_name[name].distinct)
+    }
+    best = min(scores, key=scores.__getitem__)
+    return scores[(1.0,)] - scores[best], best

@@ -1,0 +1,96 @@
+"""Local polynomial regression with an Epanechnikov kernel, a GCV bandwidth and backfitting."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from interaudit.curves.smoothers.interface import Additive, Component, Points, interpolation
+from interaudit.support.arrays import Array
+
+BANDWIDTHS = np.geomspace(0.02, 1.5, 12)  # as shares of the range
+MAX_SWEEPS = 500
+
+
+def smoother_matrix(at: Array, x: Array, weights: Array, degree: int, bandwidth: float) -> Array:
+    """(len(at), len(x)) weights.
+
+    In sparse regions the window widens until the fit is determined.
+    """
+    degree = min(degree, len(x) - 1)
+    offsets, needed = x - at[:, None], min(degree + 1, len(x) - 1)
+    reach = np.maximum(bandwidth, 1.05 * np.partition(np.abs(offsets), needed, axis=1)[:, needed])
+    offsets /= reach[:, None]
+    kernel = (1 - offsets**2).clip(0) * weights
+    term, moments = kernel.copy(), []
+    for _ in range(2 * degree + 1):
+        moments.append(term.sum(axis=1))
+        term *= offsets
+    orders = np.arange(degree + 1)
+    systems = np.array(moments).T[:, orders[:, None] + orders]
+    systems[:, orders, orders] *= 1 + 1e-12
+    first_row = np.linalg.inv(systems)[:, 0]
+    polynomial = np.zeros_like(offsets)
+    for order in orders[::-1]:
+        polynomial = polynomial * offsets + first_row[:, order, None]
+    return np.asarray(kernel * polynomial)
+
+
+def _best_bandwidth(points: Points, degree: int) -> tuple[float, Array]:
+    tried = [
+        (width, smoother_matrix(points.x, points.x, points.weights, degree, width))
+        for width in np.ptp(points.x) * BANDWIDTHS
+    ]
+    return min(tried, key=lambda pair: points.gcv(pair[1] @ points.y, float(np.trace(pair[1]))))
+
+
+def local_polynomial(degree: int) -> Callable[[Additive], dict[str, Component]]:
+    def choose(data: Additive) -> dict[str, Component]:
+        partials = data.partials
+        tuned = {name: _best_bandwidth(points, degree) for name, points in partials.items()}
+        targets = _backfit(data, {name: matrix for name, (_, matrix) in tuned.items()})
+        components = {}
+        for name, (bandwidth, matrix) in tuned.items():
+            points, edf, fitted = partials[name], float(np.trace(matrix)), matrix @ targets[name]
+            variance = points.squares(fitted) / max(points.rows - edf, 1)
+            errors = np.sqrt(variance * matrix**2 @ (1 / points.weights))
+            curve, error = (interpolation(points.x, values) for values in (fitted, errors))
+            components[name] = Component(
+                f"bandwidth {bandwidth:.3g}", curve=curve, error=error, edf=edf - 1
+            )
+        return components
+
+    return choose
+
+
+def _backfit(data: Additive, matrices: dict[str, Array]) -> dict[str, Array]:
+    """Each variable's binned partial residuals at convergence.
+
+    Sweeps use cross-tabulations, not rows.
+    """
+    partials = data.partials
+    means = {
+        name: np.bincount(p.codes, data.weights * data.response) / p.weights
+        for name, p in partials.items()
+    }
+
+    def conditional(a: Points, b: Points) -> Array:
+        table = np.bincount(a.codes * len(b.x) + b.codes, data.weights, len(a.x) * len(b.x))
+        return np.asarray(table.reshape(len(a.x), -1) / a.weights[:, None])
+
+    given = {
+        (a, b): conditional(partials[a], partials[b]) for a in partials for b in partials if a != b
+    }
+    targets = {name: points.y for name, points in partials.items()}
+    curves = {name: matrices[name] @ targets[name] for name in partials}
+    for _ in range(MAX_SWEEPS):
+        change = 0.0
+        for name, points in partials.items():
+            targets[name] = means[name] - sum(
+                given[name, other] @ curves[other] for other in partials if other != name
+            )
+            curve = matrices[name] @ targets[name]
+            curve -= points.weights @ curve / points.weights.sum()
+            change, curves[name] = max(change, float(np.abs(curve - curves[name]).max())), curve
+        if change < 1e-6 * data.response.std():
+            break
+    return targets

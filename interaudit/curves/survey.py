@@ -1,0 +1,120 @@
+"""Everything that `interaudit shape` finds about one variable."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from interaudit.curves.additive import Curves, fit_curves, spline_curves, working_data
+from interaudit.curves.fractional import Candidate, PowerTable, atoms_of, compare_powers
+from interaudit.curves.people import STRAIGHT_EDF, Person, fit_people
+from interaudit.curves.rewrite import rewrite
+from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE, WITHOUT_RANDOM_EFFECTS
+from interaudit.curves.smoothers.interface import MOST_POINTS
+from interaudit.engine.inference import t_critical
+from interaudit.errors import FitError, InputError
+from interaudit.formula.functions import column_names
+from interaudit.formula.syntax import name_node, quote_name
+from interaudit.formula.terms import expand, parse_model
+from interaudit.model.study import Study, bind
+from interaudit.procedures.reported import Reported, fit_reported
+from interaudit.procedures.two_step import run_two_step
+
+DETAIL, DETAIL_FOR_MANY_ROWS, MANY_ROWS = 96, 32, 20_000
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The linear predictor at `x` with a pointwise band, other terms at their averages."""
+
+    smoother: str
+    title: str
+    setting: str | None = None
+    edf: float | None = None
+    gcv: float | None = None
+    note: str | None = None
+    x: tuple[float, ...] = ()
+    fitted: tuple[float, ...] = ()
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Shape:
+    variable: str
+    recommended_formula: str
+    spline: Curve
+    smoothers: tuple[Curve, ...]
+    fractional_polynomial: PowerTable
+    polynomials: tuple[Candidate, ...]
+    by: str | None = None
+    groups: tuple[Person, ...] | None = None
+    share_straight: float | None = None
+
+
+def survey(given: Study, column: str, by: str | None, reported: Reported) -> Shape:
+    study, name = _on_own_scale(given, column)
+    if study is not given:
+        reported = fit_reported(study.outcome, study.basis.columns)
+    study = replace(study, outcome=reported.working.outcome)
+    two_step = run_two_step(study, study.first_ranks, reported.working)
+    x = np.unique(study.variables.smoothed[name])
+    grid = x if len(x) <= MOST_POINTS else np.linspace(x[0], x[-1], MOST_POINTS)
+    critical = t_critical(study.options.alpha, np.inf)
+
+    def described(smoother: str, title: str, curves: Curves) -> Curve:
+        component, (mean, error) = curves.components[name], curves.at(name, grid)
+        note = WITHOUT_RANDOM_EFFECTS if component.curve and study.outcome.mixed else None
+        columns = (
+            tuple(values.tolist())
+            for values in (grid, mean, mean - critical * error, mean + critical * error)
+        )
+        return Curve(
+            smoother, title, component.setting, curves.edf(name), curves.gcv, note, *columns
+        )
+
+    found = [described(*THIN_PLATE, spline_curves(two_step, [name]))]
+    data = working_data(
+        two_step, [name], DETAIL if study.rows < MANY_ROWS else DETAIL_FOR_MANY_ROWS
+    )
+    for smoother in SMOOTHERS:
+        try:
+            found.append(
+                described(
+                    smoother.name, smoother.title, fit_curves(two_step, smoother.choose(data))
+                )
+            )
+        except FitError as error:
+            found.append(Curve(smoother.name, smoother.title, note=f"Not run. {error}"))
+    powers, polynomials = compare_powers(study, name)
+    best = min([powers.table[0], *polynomials], key=lambda candidate: round(candidate.bic, 4))
+    shape = Shape(name, best.formula, found[0], tuple(found), powers, polynomials)
+    if by is None:
+        return shape
+    people = fit_people(study, name, study.sample.evaluator.factor(name_node(by)))
+    straight = [person.edf < STRAIGHT_EDF for person in people if person.edf is not None]
+    return replace(
+        shape, by=by, groups=people, share_straight=float(np.mean(straight)) if straight else None
+    )
+
+
+def _on_own_scale(study: Study, column: str) -> tuple[Study, str]:
+    """The study with the column untransformed, since the question is which transformation fits."""
+    names = [
+        name
+        for name, v in study.variables.by_name.items()
+        if column in (name, *column_names(v.node)[:1])
+    ]
+    usable = [name for name in names if name in study.lines and atoms_of(study, name)]
+    if not usable:
+        listed = ", ".join(study.lines) or "none"
+        raise InputError(
+            f"{column!r} is not a numeric predictor with three or more values in the formula. "
+            f"Those are: {listed}."
+        )
+    variable = study.variables.by_name[usable[0]]
+    if variable.node.kind == "name" or len(sources := column_names(variable.node)) > 1:
+        return study, variable.name
+    plain = [quote_name(sources[0])]
+    text = rewrite(study.formula, atoms_of(study, variable.name), plain, plain)
+    formula = expand(parse_model(text), study.sample.table.names)
+    return bind(study.text, formula, study.sample, study.options), sources[0]

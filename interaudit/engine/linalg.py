@@ -1,0 +1,128 @@
+"""Small dense factorizations, with rank decided in column order as R decides it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.support.arrays import Array, Columns
+
+ALIASED_NORM = 1e-7  # lm's tolerance
+ALIASED_SQUARE = 1e-9  # the most that cross-products can resolve safely
+
+
+def lower_inverse(lower: Array) -> Array:
+    """Invert lower-triangular (..., m, m) matrices by halves, so the work is matrix products."""
+    size = lower.shape[-1]
+    if size == 1:
+        return np.asarray(1 / lower)
+    if size <= 40:
+        return np.linalg.inv(lower)
+    half = size // 2
+    inverse = np.zeros_like(lower)
+    top = inverse[..., :half, :half] = lower_inverse(lower[..., :half, :half])
+    bottom = inverse[..., half:, half:] = lower_inverse(lower[..., half:, half:])
+    inverse[..., half:, :half] = -bottom @ (lower[..., half:, :half] @ top)
+    return inverse
+
+
+def inverse_root(matrices: Array) -> tuple[Array, float]:
+    """R with R Rᵀ the inverse of each (..., m, m) matrix, and their summed log determinant."""
+    lower = np.sqrt(matrices) if matrices.shape[-1] == 1 else np.linalg.cholesky(matrices)
+    log_determinant = 2 * float(np.log(np.diagonal(lower, axis1=-2, axis2=-1)).sum())
+    return lower_inverse(lower).swapaxes(-1, -2), log_determinant
+
+
+def independent_columns(gram: Array, sizes: Array) -> Array:
+    """Mark the columns that add something to those before them, relative to their squared sizes."""
+    floor = ALIASED_SQUARE * sizes
+    try:
+        if (np.diag(np.linalg.cholesky(gram)) ** 2 > floor).all():
+            return np.ones(len(gram), dtype=bool)
+    except np.linalg.LinAlgError:
+        pass
+    kept, lower = np.zeros(len(gram), dtype=bool), np.zeros_like(gram)
+    for j in range(len(gram)):
+        column = gram[:, j] - lower[:, :j] @ lower[j, :j]
+        if column[j] > floor[j]:
+            kept[j], lower[:, j] = True, column / np.sqrt(column[j])
+    return kept
+
+
+def independent_root(gram: Array, sizes: Array) -> tuple[Array, Array, float]:
+    """`inverse_root` of the independent columns, with zero rows for the others, and their marks."""
+    kept = independent_columns(gram, sizes)
+    inner, log_determinant = inverse_root(gram[kept][:, kept])
+    root = np.zeros((len(gram), inner.shape[1]))
+    root[kept] = inner
+    return root, kept, log_determinant
+
+
+def symmetric_root(covariance: Array) -> Array:
+    """A square root of a covariance matrix that may be singular and badly scaled."""
+    spread = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
+    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
+    return np.asarray(spread[:, None] * (vectors * np.sqrt(values.clip(0))) @ vectors.T)
+
+
+@dataclass(frozen=True)
+class Orthonormal:
+    """columns = original[:, kept] @ to_original, with mean square one and no correlation."""
+
+    columns: Array
+    kept: Array
+    to_original: Array
+
+
+def _triangle(matrix: Array) -> Array:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def orthonormalize(matrix: Array) -> Orthonormal:
+    """Rebase columns by QR, so that cross-products lose nothing to units or centering."""
+    rows, width = matrix.shape
+    pieces = [_triangle(chunk) for _, chunk in Columns([matrix]).chunks()]
+    upper = pieces[0] if len(pieces) == 1 else _triangle(np.vstack(pieces))
+    norms = np.linalg.norm(upper, axis=0)
+    # Judging against the spread, not the size, keeps products of variables far from zero.
+    spread = np.sqrt(np.maximum(norms**2 - rows * matrix.mean(axis=0) ** 2, 0))
+    floor = np.maximum(ALIASED_NORM * spread, 1e-13 * np.sqrt(rows) * norms)
+    kept = np.ones(width, dtype=bool)
+    if rows < width or (np.abs(np.diag(upper)) <= floor).any():
+        found = np.zeros_like(upper)
+        for j in range(width):
+            left = upper[:, j] - found @ (found.T @ upper[:, j])
+            left -= found @ (found.T @ left)
+            kept[j] = (size := np.linalg.norm(left)) > floor[j]
+            if kept[j]:
+                found[:, j] = left / size
+        upper, matrix = _triangle(upper[:, kept]), matrix[:, kept]
+    upper = upper * np.sign(np.diag(upper))[:, None]
+    to_original = np.linalg.inv(upper) * np.sqrt(rows)
+    return Orthonormal(matrix @ to_original, kept, to_original)
+
+
+def standardize(matrix: Array) -> Array:
+    """Centered, uncorrelated columns of unit variance: the same span whatever the coding."""
+    return orthonormalize(np.column_stack([np.ones(len(matrix)), matrix])).columns[:, 1:]
+
+
+def newton_step(gradient: Array, hessian: Array, reach: float) -> tuple[Array, Array]:
+    """A descent step for (..., m) gradients, at most `reach` long, and the fall it predicts.
+
+    A variance of zero is a stationary point, so negative curvature forces a real step.
+    """
+    curvature, directions = np.linalg.eigh(hessian)
+    slope = (gradient[..., None, :] @ directions)[..., 0, :]
+    length = np.abs(slope) / np.maximum(np.abs(curvature), 1e-9)
+    length = np.where(curvature < -1e-5, np.maximum(length, reach / 5), length).clip(max=reach)
+    fall = (np.abs(slope) * length - curvature * length**2 / 2).sum(axis=-1)
+    return (directions @ np.where(slope > 0, -length, length)[..., None])[..., 0], fall
+
+
+def secant_update(hessian: Array, step: Array, change: Array) -> Array:
+    """The BFGS correction of a Hessian for the change in gradient seen over a step."""
+    expected = hessian @ step
+    if step @ change <= 0 or step @ expected <= 0:
+        return hessian
+    gained = np.outer(change, change) / (step @ change)
+    return np.asarray(hessian + gained - np.outer(expected, expected) / (step @ expected))

@@ -1,0 +1,193 @@
+"""REML for the covariance of random effects, on cross-products alone.
+
+Smoothness is profiled out at every step. Steps use the analytic gradient and the average of the
+observed and expected information, which costs a few more solves and no further factorization.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from interaudit.engine.grouping import Grouping
+from interaudit.engine.linalg import newton_step, secant_update
+from interaudit.engine.row_covariance import GroupedCovariance, RowCovariance
+from interaudit.engine.smoothing import Penalized, Search
+from interaudit.support.arrays import Array, Columns
+
+MAX_STEPS = 60
+RUNAWAY = 1e5  # random effects this many times the noise reproduce the response exactly
+TOLERANCE = 1e-5  # in deviance: the variances are then within 0.003 of their standard errors
+
+
+@dataclass(frozen=True)
+class CrossProducts:
+    """All that REML needs of the rows. The response is the last column of `gram` and `crossed`."""
+
+    weights: Array
+    gram: Array
+    fixed: int
+    blocks: Sequence[int]
+    scale: float | None
+    grouping: Grouping
+    crossed: Array
+    restricted: bool = True
+
+    @classmethod
+    def of(
+        cls,
+        columns: Columns,
+        weights: Array,
+        fixed: int,
+        blocks: Sequence[int],
+        scale: float | None,
+        grouping: Grouping,
+    ) -> "CrossProducts":
+        rows = RowCovariance(weights)
+        gram, crossed = rows.raw_gram(columns), grouping.cross(columns, rows.weighted)
+        return cls(weights, gram, fixed, blocks, scale, grouping, crossed)
+
+
+class RemlPoint:
+    """The REML criterion and its derivatives at one value of the covariance parameters."""
+
+    def __init__(self, data: CrossProducts, theta: Array, search: Search) -> None:
+        self.data, self.theta, self.search = data, theta, search
+        self.row_covariance = GroupedCovariance(data.weights, data.grouping, theta)
+        self._effects = self.row_covariance.effects(data.crossed)
+        gram = data.gram - data.crossed.T @ self._effects
+        count = len(data.weights) - self.row_covariance.absorbed_rank
+        self.penalized = Penalized(
+            gram[:-1, :-1], np.diag(data.gram)[:-1], data.fixed, data.blocks, count, data.scale
+        )
+        if not data.restricted:
+            self.penalized.freedom = len(data.weights)
+        self.solution = self.penalized.solve(gram[:-1, -1], gram[-1, -1], search)
+        squares = self.solution.penalized_squares
+        self.scale = data.scale or squares / self.penalized.freedom
+        misfit = float(self.penalized.misfit(np.array(squares)))
+        self.value = (
+            self.row_covariance.log_determinant
+            + data.restricted * self.solution.log_determinant
+            + misfit
+        )
+
+    @cached_property
+    def _sums(self) -> tuple[Array, Array]:
+        """ZᵀV⁻¹ times the scaled residuals, and times the whitened columns."""
+        solved = self.data.crossed - self.row_covariance.times_products(self._effects)
+        residual = solved[:, -1:] - solved[:, :-1] @ self.solution.coefficients[:, None]
+        return residual / np.sqrt(self.scale), solved[:, :-1] @ self.solution.root
+
+    @cached_property
+    def _balance(self) -> tuple[list[Array], list[Array]]:
+        """For each factor, the expected and the observed size of its residual sums."""
+        residual, columns = self._sums
+        fitted = self.data.grouping.level_sums(columns, columns)
+        expected = [
+            trace - self.data.restricted * part
+            for trace, part in zip(self.row_covariance.traces(), fitted, strict=True)
+        ]
+        return expected, self.data.grouping.level_sums(residual, residual)
+
+    @cached_property
+    def _slopes(self) -> list[Array]:
+        return [expected - observed for expected, observed in zip(*self._balance, strict=True)]
+
+    @cached_property
+    def gradient(self) -> Array:
+        return to_parameters(self.row_covariance, self._slopes)
+
+    @cached_property
+    def scale_gradient(self) -> Array:
+        """How the logarithm of the profiled residual variance moves with the parameters."""
+        if self.data.scale is not None:
+            return np.zeros_like(self.theta)
+        return -to_parameters(self.row_covariance, self._balance[1]) / self.penalized.freedom
+
+    @cached_property
+    def hessian(self) -> Array:
+        residual, columns = self._sums
+        hessian = average_information(self.row_covariance, residual, self._slopes, columns)
+        return hessian - self.penalized.freedom * np.outer(self.scale_gradient, self.scale_gradient)
+
+    def exact_hessian(self) -> Array:
+        """The observed Hessian, by differences of the analytic gradient."""
+        steps = 1e-5 * np.maximum(np.abs(self.theta), 0.1)
+        rows = np.array([self.moved(self.theta + step).gradient for step in np.diag(steps)])
+        hessian = (rows - self.gradient) / steps[:, None]
+        return np.asarray(hessian + hessian.T) / 2
+
+    def moved(self, theta: Array) -> "RemlPoint":
+        return RemlPoint(
+            self.data, theta, Search(self.solution.roughness, False, self.search.spreads)
+        )
+
+    def rescaled(self) -> "RemlPoint":
+        """A multiplicative step, which finds the order of magnitude of each variance at once."""
+        roots = []
+        for root, expected, observed in zip(self.row_covariance.roots, *self._balance, strict=True):
+            ratio = np.diag(observed) / np.maximum(np.diag(expected), 1e-12)
+            roots.append(np.sqrt(ratio.clip(1e-2, 1e4))[:, None] * root)
+        return RemlPoint(self.data, self.data.grouping.pack(roots), Search(self.solution.roughness))
+
+
+def to_parameters(metric: GroupedCovariance, slopes: Sequence[Array]) -> Array:
+    """Carry derivatives in each factor's Σ = ΛΛᵀ over to the free entries of Λ."""
+    pairs = zip(slopes, metric.roots, strict=True)
+    return metric.grouping.pack([(slope + slope.T) @ root for slope, root in pairs])
+
+
+def average_information(
+    metric: GroupedCovariance, residual: Array, slopes: Sequence[Array], columns: Array
+) -> Array:
+    """The deviance's approximate Hessian in the parameters, with Λ's own curvature exact."""
+    grouping, count = metric.grouping, len(metric.theta)
+    moves, hessian, used = np.zeros((grouping.size, count)), np.zeros((count, count)), 0
+    for factor, root, slope, sums, target in zip(
+        grouping.factors,
+        metric.roots,
+        slopes,
+        grouping.by_factor(residual),
+        grouping.by_factor(moves),
+        strict=True,
+    ):
+        rows, cols = np.nonzero(factor.free)
+        own = slice(used, used := used + len(rows))
+        hessian[own, own] = (slope + slope.T)[rows][:, rows] * (cols[:, None] == cols)
+        change = np.eye(factor.width)[rows][:, :, None] * root.T[cols][:, None, :]
+        target[..., own] = np.einsum("kqr,plr->plqk", change + change.swapaxes(1, 2), sums[..., 0])
+    crossed = metric.times_products(moves)
+    fitted = columns.T @ moves
+    return np.asarray(hessian + crossed.T @ (moves - metric.effects(crossed)) - fitted.T @ fitted)
+
+
+def minimize(data: CrossProducts, theta: Array | None, search: Search) -> tuple[RemlPoint, bool]:
+    """The REML optimum, from a warm start if there is one, and whether it was reached."""
+    point = RemlPoint(data, data.grouping.start() if theta is None else theta, search)
+    if not len(point.theta):
+        return point, True
+    if theta is None:
+        point = min(point, point.rescaled(), key=lambda candidate: candidate.value)
+    hessian = point.hessian
+    for count in range(MAX_STEPS):
+        size = np.maximum(np.abs(point.theta), 0.3)
+        if size.max() > RUNAWAY:
+            break
+        step, fall = newton_step(point.gradient * size, hessian * np.outer(size, size), 0.8)
+        if fall < TOLERANCE:
+            return point, True
+        step *= size
+        while (trial := point.moved(point.theta + step)).value >= point.value:
+            step, fall = step / 4, fall / 4
+            if fall < TOLERANCE:  # nothing left to gain above rounding error
+                return point, True
+        if count > 12:  # with very few groups the average information misleads
+            hessian = trial.exact_hessian()
+        elif fall < 0.5:
+            hessian = secant_update(trial.hessian, step, trial.gradient - point.gradient)
+        else:
+            hessian = trial.hessian
+        point = trial
+    return point, False

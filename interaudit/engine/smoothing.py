@@ -1,0 +1,252 @@
+"""Ridge-penalized least squares on cross-products, with REML smoothness for a batch of responses.
+
+Block j has coefficients of relative variance sinh²(tⱼ). That is quadratic near zero, where a
+straight line is an ordinary minimum, and exponential far from it, so Newton's method is quick in
+both places. With K and s the blocks' cross-products after the unpenalized columns, and D their
+standard deviations, the criterion is log|I + DKD| + ν log(yᵀy − sᵀD(I + DKD)⁻¹Ds).
+"""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.engine.linalg import ALIASED_SQUARE, independent_root, inverse_root, newton_step
+from interaudit.support.arrays import Array
+
+STRAIGHT, ROUGHEST, MODERATE = 1e-4, 15.0, 3.0
+SCAN = np.arange(0.5, ROUGHEST, 0.5)
+MAX_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where the search for smoothness starts. Given `spreads`, the blocks keep those instead."""
+
+    roughness: Array | None = None
+    scan: bool = True
+    spreads: Array | None = None
+
+
+AFRESH = Search()
+
+
+@dataclass(frozen=True)
+class Solution:
+    """One response's penalized fit. root · rootᵀ inverts the penalized cross-products."""
+
+    roughness: Array
+    spreads: Array
+    coefficients: Array
+    root: Array
+    penalized_squares: float
+    log_determinant: float
+    block_edf: Array
+    converged: bool
+
+
+class Penalized:
+    """A design's cross-products: `fixed` unpenalized columns, then ridge blocks of given sizes.
+
+    `count` is the sample size, and `scale` the residual variance where it is known.
+    """
+
+    def __init__(
+        self,
+        gram: Array,
+        sizes: Array,
+        fixed: int,
+        blocks: Sequence[int],
+        count: float,
+        scale: float | None = None,
+    ) -> None:
+        self.fixed, self.scale = fixed, scale
+        self._held: tuple[Array, Array, Array] | None = None
+        self.fixed_root, self.kept, self._fixed_determinant = independent_root(
+            gram[:fixed, :fixed], sizes[:fixed]
+        )
+        self.freedom = count - int(self.kept.sum())
+        self._shared = self.fixed_root.T @ gram[:fixed, fixed:]
+        left = gram[fixed:, fixed:] - self._shared.T @ self._shared
+
+        self.owner = np.repeat(np.arange(len(blocks)), blocks)
+        self._member = (self.owner[:, None] == np.arange(len(blocks))).astype(float)
+        traces = np.diag(left) @ self._member
+        alive = traces > ALIASED_SQUARE * (sizes[fixed:] @ self._member)
+        self._block_unit = 1 / np.sqrt(np.where(alive, traces, 1))
+        self.unit = (alive * self._block_unit)[self.owner]
+        # The added diagonal outweighs rounding, which could otherwise make K indefinite.
+        self.gram = (left + np.diag(1e-13 * sizes[fixed:])) * np.outer(self.unit, self.unit)
+
+    def reduce(self, crossed: Array, squares: Array) -> tuple[Array, Array]:
+        """Scores (batch, q, d) and sums of squares (batch,) after the unpenalized columns."""
+        fixed = self.fixed_root.T @ crossed[:, : self.fixed]
+        scores = self.unit[:, None] * (crossed[:, self.fixed :] - self._shared.T @ fixed)
+        return scores, squares - (fixed**2).sum(axis=(1, 2))
+
+    def holding(self, roughness: Array, held: Array) -> "Penalized":
+        """The smaller problem left when the `held` blocks keep their roughness.
+
+        It can only choose.
+        """
+        smaller, columns = copy.copy(self), held[self.owner]
+        spread, system = self._system(roughness)
+        smaller._held = (
+            columns,
+            spread[columns, None] * inverse_root(system[columns][:, columns])[0],
+            self.gram[columns][:, ~columns],
+        )
+        passed = smaller._held[1].T @ smaller._held[2]
+        smaller.gram = self.gram[~columns][:, ~columns] - passed.T @ passed
+        smaller.owner, smaller._member = (
+            (np.cumsum(~held) - 1)[self.owner[~columns]],
+            self._member[~columns][:, ~held],
+        )
+        return smaller
+
+    def given_held(self, scores: Array, squares: Array) -> tuple[Array, Array]:
+        """The whole problem's scores and sums of squares, after any held blocks."""
+        if self._held is None:
+            return scores, squares
+        columns, root, shared = self._held
+        whitened = root.T @ scores[:, columns]
+        return scores[:, ~columns] - (root.T @ shared).T @ whitened, squares - (whitened**2).sum(
+            axis=(1, 2)
+        )
+
+    def misfit(self, squares: Array) -> Array:
+        if self.scale is not None:
+            return squares / self.scale
+        return np.asarray(self.freedom * np.log(squares))
+
+    def _system(self, roughness: Array) -> tuple[Array, Array]:
+        spread = np.sinh(roughness)[..., self.owner]
+        system = self.gram * spread[..., None, :]
+        system *= spread[..., None]
+        np.einsum("...ii->...i", system)[...] += 1
+        return spread, system
+
+    def _derivatives(
+        self, roughness: Array, scores: Array, squares: Array
+    ) -> tuple[Array, Array, Array]:
+        """The criterion with its gradient and Hessian, for (batch, blocks) roughness."""
+        spread, system = self._system(roughness)
+        scaled = spread[..., None] * scores
+        shrink = -np.linalg.inv(system)
+        modes = -shrink @ scaled
+        np.einsum("bii->bi", shrink)[...] += 1
+        left = np.maximum(squares - (scaled * modes).sum(axis=(1, 2)), 1e-14 * squares)
+        value = np.linalg.slogdet(system)[1] + self.misfit(left)
+
+        precision = (self.freedom / left if self.scale is None else 0 * left + 1 / self.scale)[
+            :, None
+        ]
+        sizes = precision * ((modes**2).sum(axis=2) @ self._member)
+        slope = np.einsum("bii->bi", shrink) @ self._member - sizes
+        pairs = np.einsum("bid,bjd->bij", 2 * precision[..., None] * modes, modes)
+        pairs -= shrink
+        pairs *= shrink
+        curvature = self._member.T @ pairs @ self._member
+        if self.scale is None:
+            curvature -= sizes[:, :, None] * sizes[:, None, :] / self.freedom
+        rate = 2 / np.tanh(roughness)
+        hessian = curvature * rate[:, :, None] * rate[:, None, :]
+        np.einsum("bii->bi", hessian)[...] += slope * (2 + rate**2 / 2)
+        return value, slope * rate, hessian
+
+    def _scan(self, reference: Array, scores: Array, squares: Array) -> Array:
+        """Each block's best roughness on a grid, the others held: a start past local minima."""
+        spread, system = self._system(reference)
+        inverse = np.linalg.inv(system)
+        modes = inverse @ (spread[:, None] * scores)
+        left = squares - (spread[:, None] * scores * modes).sum(axis=(1, 2))
+        best = np.empty((len(scores), len(reference)))
+        for block, roughness in enumerate(reference):
+            own = np.flatnonzero(self.owner == block)
+            kept, directions = np.linalg.eigh(inverse[own][:, own])
+            sizes = ((directions.T @ modes[:, own]) ** 2).sum(axis=2)
+            change = (np.sinh(SCAN) / np.sinh(roughness)) ** 2 - 1
+            growth = 1 + np.outer(1 - kept.clip(0, 1), change)
+            tried = np.maximum(left[:, None] - sizes @ (change / growth), 1e-14 * squares[:, None])
+            best[:, block] = SCAN[(np.log(growth).sum(axis=0) + self.misfit(tried)).argmin(axis=1)]
+        return best
+
+    def choose(
+        self,
+        scores: Array,
+        squares: Array,
+        search: Search,
+        tolerance: float = 1e-7,
+    ) -> tuple[Array, Array]:
+        """REML roughness (batch, blocks) for each response, and whether each converged."""
+        blocks = self._member.shape[1]
+        if blocks == 0:
+            return np.empty((len(scores), 0)), np.ones(len(scores), dtype=bool)
+        if search.spreads is not None:
+            held = np.arcsinh(search.spreads / self._block_unit).clip(STRAIGHT, ROUGHEST)
+            return np.tile(held, (len(scores), 1)), np.ones(len(scores), dtype=bool)
+        start = np.full(blocks, MODERATE) if search.roughness is None else search.roughness
+        if search.scan:
+            roughness = self._scan(start.clip(0.5), scores, squares)
+        else:
+            roughness = np.tile(start, (len(scores), 1))
+        value, gradient, hessian = self._derivatives(roughness, scores, squares)
+        damping, active = np.ones(len(scores)), np.arange(len(scores))
+        for _ in range(MAX_STEPS):
+            moving = (roughness[active] < ROUGHEST) | (gradient[active] > 0)
+            step, fall = newton_step(
+                gradient[active] * moving,
+                hessian[active] * moving[:, None] * moving[:, :, None],
+                2.0,
+            )
+            going = fall * damping[active] > tolerance
+            active, step = active[going], step[going]
+            if not len(active):
+                break
+            trial = np.abs(roughness[active] + damping[active, None] * step).clip(
+                STRAIGHT, ROUGHEST
+            )
+            found = self._derivatives(trial, scores[active], squares[active])
+            better = found[0] < value[active]
+            for held, new in zip(
+                (roughness, value, gradient, hessian), (trial, *found), strict=True
+            ):
+                held[active[better]] = new[better]
+            damping[active] = np.where(better, 1, damping[active] / 3)
+        converged = np.ones(len(scores), dtype=bool)
+        converged[active] = False
+        return roughness, converged
+
+    def coefficients(self, roughness: Array, crossed: Array, scores: Array) -> Array:
+        """All coefficients (batch, p, d) at the given roughness."""
+        spread, system = self._system(roughness)
+        modes = np.linalg.solve(system, spread[..., None] * scores)
+        penalized = (spread * self.unit)[..., None] * modes
+        fixed = self.fixed_root.T @ crossed[:, : self.fixed] - self._shared @ penalized
+        return np.concatenate([self.fixed_root @ fixed, penalized], axis=1)
+
+    def solve(self, crossed: Array, squares: float, search: Search = AFRESH) -> Solution:
+        """Fit one response, or the columns of (p, d) cross-products with shared smoothness."""
+        scores, left = self.reduce(crossed.reshape(1, len(crossed), -1), np.array([squares]))
+        left = np.maximum(left, 1e-15 * squares + 1e-300)
+        roughness, converged = self.choose(scores, left, search)
+        spread, system = self._system(roughness[0])
+        inner, log_determinant = inverse_root(system)
+        explained = ((inner.T @ (spread[:, None] * scores[0])) ** 2).sum()
+        penalized = (spread * self.unit)[:, None] * inner
+        rank = self.fixed_root.shape[1]
+        root = np.zeros((len(crossed), rank + len(inner)))
+        root[: self.fixed, :rank] = self.fixed_root
+        root[: self.fixed, rank:] = -self.fixed_root @ (self._shared @ penalized)
+        root[self.fixed :, rank:] = penalized
+        return Solution(
+            roughness[0],
+            np.sinh(roughness[0]) * self._block_unit,
+            root @ (root.T @ crossed),
+            root,
+            float(max(left[0] - explained, 1e-14 * left[0])),
+            self._fixed_determinant + log_determinant,
+            (1 - (inner**2).sum(axis=1)) @ self._member,
+            bool(converged[0]),
+        )

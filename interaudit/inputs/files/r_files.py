@@ -1,0 +1,166 @@
+"""R's own files, with the attributes that change what a column means.
+
+Only the data frames in a file are converted, so the models and functions beside them do no harm.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from rdata.conversion import convert_char
+from rdata.parser import RObject, RObjectType, parse_data
+
+from interaudit.errors import InputError
+from interaudit.formula.contrasts import CONTRASTS, Numbers
+from interaudit.inputs.files.table import (
+    Declared,
+    Reading,
+    Source,
+    Table,
+    best_header,
+    choose_table,
+    names_to_try,
+    numbered,
+    tidy,
+)
+from interaudit.support.arrays import Array
+from interaudit.support.process import quietly
+
+VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL)
+SAVE_ALONE = "Save the data frame alone, with saveRDS(data, file)."
+
+
+def read_r_file(raw: bytes, reading: Reading) -> Table:
+    is_workspace = raw.startswith((b"RDX", b"RDA", b"RDB"))
+    try:
+        with quietly():  # it warns where the extension is not the one that it expects
+            parsed = parse_data(raw, extension=None)
+    except (NotImplementedError, RecursionError) as error:
+        if not is_workspace and not raw.startswith((b"X\n", b"A\n", b"B\n")):
+            raise
+        raise InputError(
+            f"The file holds an R object that cannot be read, such as a fitted model. {SAVE_ALONE}"
+        ) from error
+    reader = _Reader(reading.encoding or parsed.extra.encoding or "utf-8")
+    objects = dict(reader.entries(parsed.object)) if is_workspace else {"": parsed.object}
+    frames = {name: item for name, item in objects.items() if "data.frame" in reader.classes(item)}
+    if not frames:
+        raise InputError(f"The file holds no data frame. {SAVE_ALONE}")
+    if not is_workspace:
+        return reader.table(frames[""], Source(kind="rds"))
+    frames = {name: frames[name] for name in names_to_try([*frames], reading.sheet, "data frame")}
+    scores = {
+        name: best_header([reader.texts(reader.attributes(item)["names"])], reading.wanted)[0]
+        for name, item in frames.items()
+    }
+    name, chosen = choose_table(frames, scores, "data frame")
+    return reader.table(chosen, Source(kind="rdata", sheet=name))
+
+
+class _Reader:
+    def __init__(self, encoding: str) -> None:
+        self.encoding = encoding
+
+    def entries(self, pairs: RObject | None) -> Iterator[tuple[str, RObject]]:
+        """The named items of a pairlist: a workspace's objects, or an object's attributes."""
+        while pairs is not None and pairs.info.type is RObjectType.LIST and pairs.tag is not None:
+            symbol = pairs.tag.referenced_object or pairs.tag
+            item, pairs = pairs.value
+            yield str(self._text(symbol.value)), item
+
+    def attributes(self, item: RObject) -> dict[str, RObject]:
+        return dict(self.entries(item.attributes))
+
+    def _text(self, item: RObject) -> str | None:
+        text = convert_char(item, default_encoding=self.encoding)
+        if isinstance(text, bytes):
+            raise InputError(
+                f"The file's text is not in {self.encoding}. Give its encoding with --encoding, "
+                "such as windows-1252."
+            )
+        return text
+
+    def texts(self, item: RObject | None) -> list[str | None]:
+        is_text = item is not None and item.info.type is RObjectType.STR
+        return [self._text(part) for part in item.value] if item and is_text else []
+
+    def classes(self, item: RObject) -> list[str | None]:
+        return self.texts(self.attributes(item).get("class"))
+
+    def table(self, frame: RObject, source: Source) -> Table:
+        names = self.texts(self.attributes(frame).get("names"))
+        cells = [self._cells(column) for column in frame.value]
+        rows = max((len(column) for column in cells if column is not None), default=0)
+        unusable = pd.Series([[]] * rows, dtype=object)  # refused if the formula names it
+        table = pd.DataFrame({i: unusable if c is None else c for i, c in enumerate(cells)})
+        table.columns = pd.Index(names)
+        declarations = {
+            tidy(name): self._declared(column)
+            for name, column in zip(names, frame.value, strict=True)
+        }
+        return Table(numbered(table), source, declarations)
+
+    def _cells(self, column: RObject) -> Any:
+        """None for a list, or a matrix of several columns."""
+        attributes, classes = self.attributes(column), self.classes(column)
+        if "dim" in attributes and np.prod(attributes["dim"].value[1:]) != 1:
+            return None
+        if column.info.type is RObjectType.STR:
+            return pd.Series(self.texts(column), dtype=object)
+        if column.info.type not in VECTORS:
+            return None
+        if "factor" in classes:
+            levels = ["NA" if text is None else text for text in self.texts(attributes["levels"])]
+            places, distinct = pd.factorize(pd.Series(levels, dtype=object))
+            codes = np.append(-1, places)[np.ma.filled(column.value, 0)]
+            return pd.Categorical.from_codes(codes, distinct)
+        if column.info.type is RObjectType.LGL:
+            return pd.arrays.BooleanArray(
+                np.ma.getdata(column.value), np.ma.getmaskarray(column.value)
+            )
+        if "integer64" in classes:  # whole numbers in the bits of doubles
+            whole = np.asarray(column.value, dtype=float).view(np.int64)
+            return np.where(whole == np.iinfo(np.int64).min, np.nan, whole)
+        values = _numbers(column)
+        if "Date" in classes or "POSIXct" in classes:
+            seconds = np.where(np.abs(values) < 1e12, values, np.nan) * (
+                86_400 if "Date" in classes else 1
+            )
+            return (seconds * 1e6).round().astype("datetime64[us]")
+        return _without_declared_missing(values, attributes)
+
+    def _declared(self, column: RObject) -> Declared:
+        attributes = self.attributes(column)
+        labels = attributes.get("labels")
+        if labels is not None and labels.info.type in VECTORS:
+            texts = self.texts(self.attributes(labels).get("names"))
+            return Declared(dict(zip(_numbers(labels).tolist(), map(str, texts), strict=False)))
+        stored = attributes.get("contrasts")
+        return Declared(
+            ordered="ordered" in self.classes(column), coding=stored and self._coding(stored)
+        )
+
+    def _coding(self, stored: RObject) -> str | Numbers:
+        if stored.info.type not in VECTORS:
+            name = str([*self.texts(stored), "of a sparse matrix"][0])
+            return short if (short := name.removeprefix("contr.")) in CONTRASTS else name
+        attributes = self.attributes(stored)
+        matrix = _numbers(stored).reshape(attributes["dim"].value, order="F")
+        names = self.texts(attributes["dimnames"].value[1]) if "dimnames" in attributes else []
+        return Numbers(matrix, tuple(map(str, names or range(1, matrix.shape[1] + 1))))
+
+
+def _numbers(vector: RObject) -> Array:
+    with np.errstate(invalid="ignore"):  # R's NA is a signaling NaN, which would warn at every use
+        return np.asarray(np.ma.filled(vector.value.astype(float), np.nan) + 0.0)
+
+
+def _without_declared_missing(values: Array, attributes: dict[str, RObject]) -> Array:
+    """Columns that haven read from SPSS carry their missing codes."""
+    if "na_values" in attributes:
+        values = np.where(np.isin(values, _numbers(attributes["na_values"])), np.nan, values)
+    if "na_range" in attributes:
+        low, high = _numbers(attributes["na_range"])
+        values = np.where((values >= low) & (values <= high), np.nan, values)
+    return values

@@ -1,0 +1,152 @@
+"""A path, standard input or a data frame to a table."""
+
+import bz2
+import gzip
+import hashlib
+import io
+import lzma
+import os
+import sys
+import zipfile
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import pandas as pd
+
+from interaudit.errors import InputError
+from interaudit.inputs.files import formats
+from interaudit.inputs.files.delimited import read_delimited
+from interaudit.inputs.files.missing import refuse_unknown_columns
+from interaudit.inputs.files.suffixes import COMPRESSED, KINDS
+from interaudit.inputs.files.summary_rows import refuse_summary_row
+from interaudit.inputs.files.table import Reading, Table, best_header, choose_table, numbered
+from interaudit.support import limits
+
+UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open}
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(data: object, reading: Reading) -> Table:
+    if isinstance(data, pd.DataFrame):
+        table = Table(numbered(data))
+    elif formats.is_polars(data):
+        table = formats.read_polars(data)
+    elif isinstance(data, str | os.PathLike):
+        table = _read_file(Path(data), reading)
+    else:
+        raise InputError(
+            "The data must be a pandas or polars DataFrame or a file's path, not "
+            f"{type(data).__name__}."
+        )
+    source = table.source
+    if reading.sheet is not None and source.sheet is None and source.member is None:
+        raise InputError(
+            "--sheet applies only to spreadsheets, R workspaces and zip files. Remove it."
+        )
+    if reading.encoding is not None and source.kind in ("frame", "xlsx", "parquet", "feather"):
+        raise InputError("These data bring their own encoding. Remove --encoding.")
+    if table.frame.empty:
+        raise InputError("The data have no rows. A header and rows of data are needed.")
+    refuse_unknown_columns(table, reading)
+    return table
+
+
+def _read_file(path: Path, reading: Reading) -> Table:
+    try:
+        from_input = str(path) == "-"
+        raw = sys.stdin.buffer.read() if from_input else Path(os.path.expanduser(path)).read_bytes()
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {path}: {getattr(error, 'strerror', error)}. Check the path."
+        ) from error
+    if not raw:
+        raise InputError("The file is empty. It needs a header line and rows of data.")
+    try:
+        table = _decode(raw, path.name, reading)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each format's library has its own exceptions for a damaged file
+        raise InputError(
+            f"{path.name} is damaged or not what its extension says ({error}). Save it again, or "
+            "as CSV."
+        ) from error
+    if not table.source.typed:
+        table = replace(table, frame=table.frame[table.frame.notna().any(axis=1)])
+        refuse_summary_row(table)
+    source = replace(table.source, name=path.name, sha256=hashlib.sha256(raw).hexdigest())
+    return replace(table, source=source)
+
+
+def _kind(name: str) -> str | None:
+    path = PurePosixPath(name.lower())
+    return KINDS.get(PurePosixPath(path.stem).suffix if path.suffix in COMPRESSED else path.suffix)
+
+
+def _decode(raw: bytes, name: str, reading: Reading) -> Table:
+    for _ in range(2):  # R compresses its own files, which may then be compressed again
+        for signature, unpacker in UNPACKERS.items():
+            if raw.startswith(signature):
+                raw = _unpacked(unpacker(io.BytesIO(raw)))
+                break
+    if raw.startswith(tuple(UNPACKERS)):
+        raise InputError("The file is compressed several times over. Unpack it first.")
+    kind = _kind(name) or "text"
+    # Eye trackers and web forms give tab-separated text the extension of a spreadsheet.
+    if kind == "text" or (
+        name.lower().endswith(".xls") and not raw.startswith(WORKBOOK_SIGNATURES)
+    ):
+        return read_delimited(raw, reading)
+    if kind == "zip":
+        return _read_archive(raw, reading)
+    if kind == "xlsx":
+        return formats.read_spreadsheet(raw, reading)
+    if kind in ("parquet", "feather"):
+        return formats.read_arrow(raw, kind)
+    if kind in ("rds", "rdata"):
+        from interaudit.inputs.files.r_files import read_r_file
+
+        return read_r_file(raw, reading)
+    return formats.read_labeled(raw, kind, reading.encoding)
+
+
+def _unpacked(stream: IO[bytes]) -> bytes:
+    raw = stream.read(limits.UNPACKED_BYTES + 1)
+    _refuse_if_too_large(len(raw))
+    return raw
+
+
+def _refuse_if_too_large(size: int) -> None:
+    if size > limits.UNPACKED_BYTES:
+        raise InputError(
+            f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes. Keep only the "
+            "columns that the model needs."
+        )
+
+
+def _read_archive(raw: bytes, reading: Reading) -> Table:
+    """The member that --sheet names, or the one that has the formula's columns."""
+    archive = zipfile.ZipFile(io.BytesIO(raw))
+    names = [
+        name
+        for name in archive.namelist()
+        if _kind(name) not in (None, "zip") and not PurePosixPath(name).name.startswith(".")
+    ]
+    if reading.sheet in names:
+        names, reading = [str(reading.sheet)], replace(reading, sheet=None)
+    if not names:
+        raise InputError("The zip file holds no data file. Unpack it, and give the file itself.")
+    _refuse_if_too_large(sum(archive.getinfo(name).file_size for name in names))
+    tables, refusals = {}, []
+    for name in names:
+        try:
+            tables[name] = _decode(archive.read(name), name, reading)
+        except InputError as error:  # a read-me need not be a table
+            refusals.append(InputError(f"{name}: {error}"))
+    scores = {name: best_header([t.names], reading.wanted)[0] for name, t in tables.items()}
+    if refusals and max(scores.values(), default=0) <= 1:
+        raise refusals[0]
+    name, table = choose_table(tables, scores, "file in the archive")
+    if reading.sheet is not None and table.source.sheet is None:
+        raise InputError(f"The zip file has no {reading.sheet!r}. It has: {', '.join(names)}.")
+    return replace(table, source=replace(table.source, member=name))

@@ -1,0 +1,306 @@
+"""A fitted statsmodels formula model, restated as data, a formula and options."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from interaudit.engine.fit import Outcome, fit
+from interaudit.engine.inference import Estimate
+from interaudit.errors import InputError
+from interaudit.formula.syntax import quote_name
+from interaudit.formula.terms import Term
+from interaudit.model.study import Study
+from interaudit.support.arrays import Array
+
+DISCRETE = {
+    "Logit": ("binomial", "logit"),
+    "Probit": ("binomial", "probit"),
+    "Poisson": ("poisson", "log"),
+}
+FAMILIES = {
+    "Gaussian": "gaussian",
+    "Binomial": "binomial",
+    "Poisson": "poisson",
+    "Gamma": "gamma",
+    "InverseGaussian": "inverse-gaussian",
+    "NegativeBinomial": "negative-binomial",
+}
+LINKS = {
+    "inversepower": "inverse",
+    "inverse_power": "inverse",
+    "inversesquared": "inverse-squared",
+    "inverse_squared": "inverse-squared",
+}
+SUPPORTED = ("OLS", "WLS", "GLM", "MixedLM", *DISCRETE)
+INHERITED = (
+    "family",
+    "link",
+    "weights",
+    "contrasts",
+    "na",
+    "not_na",
+    "decimal",
+    "sheet",
+    "encoding",
+    "robust_errors",
+)
+INSTEAD = "Pass the data and a formula instead."
+
+
+def is_fitted(value: object) -> bool:
+    return (
+        not isinstance(value, pd.DataFrame) and hasattr(value, "model") and hasattr(value, "params")
+    )
+
+
+@dataclass
+class Restated:
+    result: Any
+    frame: pd.DataFrame
+    used: Array
+    formula: str
+    options: dict[str, Any]
+
+    def add_column(self, name: str, values: Any) -> str:
+        """Add values of the rows in use under a name that is free, and return the name."""
+        while name in self.frame.columns:
+            name += "_"
+        self.frame[name] = pd.Series(np.asarray(values), index=self.used).reindex(self.frame.index)
+        return name
+
+    def add_groups(self, name: str, values: Any, numeric: bool = False) -> str:
+        """The column that already holds these values, or a new one."""
+        for column in self.frame.columns:
+            if np.array_equal(self.frame[column].to_numpy()[self.used], np.asarray(values)):
+                return str(column)
+        return self.add_column(name, values if numeric else pd.factorize(np.asarray(values))[0])
+
+    def estimator(self, study: Study) -> "_OwnEstimates":
+        return _OwnEstimates(self, study)
+
+
+def restate(result: Any, options: dict[str, Any]) -> Restated:
+    model, kind = result.model, type(result.model).__name__
+    if kind not in SUPPORTED:
+        raise InputError(
+            f"{kind} results are not supported; these are: {', '.join(SUPPORTED)}. {INSTEAD}"
+        )
+    _refuse_unusable(result)
+    if given := [name for name in INHERITED if options.get(name) not in (None, False)]:
+        raise InputError(f"A fitted model brings its own {given[0]}. Leave that option out.")
+    frame = pd.DataFrame(model.data.frame).reset_index(drop=True)
+    for name in frame.columns:
+        if str(name) in model.formula and pd.api.types.infer_dtype(frame[name]) == "string":
+            frame[name] = pd.Categorical(frame[name])  # Python's order of levels, not R's
+    missing = getattr(model.data, "missing_row_idx", None)
+    used = np.setdiff1d(np.arange(len(frame)), [] if missing is None else missing)
+    restated = Restated(result, frame, used, model.formula, dict(options))
+    if len(used) != len(model.endog):
+        raise InputError(
+            f"The data have changed since the model was fitted. Fit it again. {INSTEAD}"
+        )
+    _family(restated, kind)
+    _weights(restated, kind)
+    _errors(restated)
+    offsets = [
+        values
+        for name in ("offset", "exposure")
+        if (values := getattr(model, name, None)) is not None
+    ]
+    if offsets:  # statsmodels keeps the exposure as its logarithm
+        restated.formula += f" + offset({restated.add_column('offset', sum(offsets))})"
+    if kind == "MixedLM":
+        _random_effects(restated)
+    return restated
+
+
+def _refuse_unusable(result: Any) -> None:
+    inner = getattr(result, "_results", result)
+    penalized = re.search("Regularized|^L1", type(inner).__name__) or getattr(
+        inner, "regularized", False
+    )
+    if penalized:
+        raise InputError(
+            "A regularized fit has no test of its terms to audit. Fit the model with fit()."
+        )
+    if getattr(inner, "constraints", None) is not None:
+        raise InputError(
+            "A constrained fit is not supported. Write the constraint into the formula, as an "
+            "offset or a sum of columns."
+        )
+    if not isinstance(getattr(result.model, "formula", None), str):
+        raise InputError(
+            "The result must come from a fit of a formula, as in smf.ols('y ~ x * z', "
+            f"data).fit(). {INSTEAD}"
+        )
+    if result.model.exog is None or getattr(result.model.data, "frame", None) is None:
+        raise InputError(
+            "The result's data were removed, by remove_data() or on saving it. Fit it again."
+        )
+    optimizer = getattr(inner, "mle_retvals", None) or {}
+    if not (getattr(inner, "converged", True) and optimizer.get("converged", True)):
+        raise InputError(
+            "The fit did not converge, so its estimates are not the model's. Fit it again with "
+            f"more iterations or another method. {INSTEAD}"
+        )
+
+
+def _family(restated: Restated, kind: str) -> None:
+    model = restated.result.model
+    if kind in DISCRETE:
+        restated.options["family"], restated.options["link"] = DISCRETE[kind]
+    elif kind == "GLM":
+        family, link = type(model.family).__name__, type(model.family.link).__name__.lower()
+        if family not in FAMILIES:
+            raise InputError(
+                f"The {family} family is not supported; these are: {', '.join(FAMILIES)}."
+            )
+        restated.options.update(family=FAMILIES[family], link=LINKS.get(link, link))
+        if (pair := np.asarray(model.data.orig_endog)).shape[1:] == (2,):
+            hits, misses = (
+                restated.add_column("successes", pair[:, 0]),
+                restated.add_column("failures", pair[:, 1]),
+            )
+            restated.formula = f"cbind({hits}, {misses}) ~{restated.formula.partition('~')[2]}"
+
+
+def _weights(restated: Restated, kind: str) -> None:
+    model = restated.result.model
+    sources = {
+        "WLS": {"weights": "precision"},
+        "GLM": {"var_weights": "precision", "freq_weights": "frequency"},
+    }.get(kind, {})
+    found = [
+        (getattr(model, name), meaning)
+        for name, meaning in sources.items()
+        if np.any(getattr(model, name) != 1)
+    ]
+    if len(found) > 1:
+        raise InputError(
+            "A model with both frequency and variance weights is not supported. Expand the rows, "
+            "and fit it again."
+        )
+    for values, meaning in found:
+        stated = restated.options.get("weight_type") or meaning
+        if stated not in (meaning, "sampling"):
+            raise InputError(f"The model was fitted with {meaning} weights. Leave weight_type out.")
+        restated.options["weights"] = restated.add_groups("weights", values, numeric=True)
+        restated.options["weight_type"] = stated
+
+
+def _errors(restated: Restated) -> None:
+    kind = getattr(restated.result, "cov_type", "nonrobust")
+    if kind.lower() == "cluster":
+        if restated.options.get("cluster") is not None:
+            raise InputError("A clustered fit brings its own cluster. Leave that option out.")
+        groups = np.squeeze(np.asarray(restated.result.cov_kwds["groups"]))
+        if groups.ndim > 1:
+            raise InputError(
+                "Two-way clustering is not supported. Cluster on the coarser of the two."
+            )
+        restated.options["cluster"] = restated.add_groups("cluster", groups)
+    elif kind.upper() in ("HC0", "HC1", "HC2", "HC3"):
+        restated.options["robust_errors"] = True
+    elif kind != "nonrobust":
+        raise InputError(
+            f"The adjusted test has no counterpart of cov_type={kind!r}. Use 'cluster', an HC "
+            "type or the default."
+        )
+
+
+def _random_effects(restated: Restated) -> None:
+    model = restated.result.model
+
+    def effect(name: str, values: Array) -> str:
+        if name in restated.frame and np.array_equal(
+            restated.frame[name].to_numpy()[restated.used], values
+        ):
+            return quote_name(name)
+        return quote_name(restated.add_column(name, values))
+
+    if model.k_re:
+        constant = (model.exog_re == 1).all(axis=0)
+        slopes = [
+            effect(name, column)
+            for name, column, flat in zip(
+                model.data.exog_re_names, model.exog_re.T, constant, strict=True
+            )
+            if not flat
+        ]
+        restated.formula += (
+            f" + ({' + '.join([str(int(constant.any())), *slopes])} | "
+            f"{quote_name(restated.add_groups('group', model.groups))})"
+        )
+    for name, matrices in zip(model.exog_vc.names, model.exog_vc.mats, strict=True):
+        codes, values, used = np.zeros(len(model.endog), dtype=int), np.zeros(len(model.endog)), 0
+        for group, stored in zip(model.group_labels, matrices, strict=True):
+            matrix, rows = (
+                stored.toarray() if hasattr(stored, "toarray") else np.asarray(stored),
+                model.row_indices[group],
+            )
+            if ((matrix != 0).sum(axis=1) > 1).any():
+                raise InputError(
+                    f"The variance component {name!r} has no equivalent in lme4's formulas. "
+                    f"{INSTEAD}"
+                )
+            codes[rows], values[rows], used = (
+                used + np.abs(matrix).argmax(axis=1),
+                matrix.sum(axis=1),
+                used + matrix.shape[1],
+            )
+        inside = "1" if (values == 1).all() else f"0 + {effect(f'{name}_slope', values)}"
+        restated.formula += (
+            f" + ({inside} | {quote_name(restated.add_column(f'{name}_level', codes))})"
+        )
+
+
+def _without_weight(study: Study) -> int:
+    return sum(
+        study.sample.dropped.get(why, 0) for why in ("with a weight of zero", "with no trials")
+    )
+
+
+class _OwnEstimates:
+    """The object's own estimates, carried over to our columns, which must span the same space."""
+
+    def __init__(self, restated: Restated, study: Study) -> None:
+        self.result, self.study = restated.result, study
+        positions = np.searchsorted(restated.used, study.sample.rows).clip(
+            max=len(restated.used) - 1
+        )
+        self.exog = np.asarray(self.result.model.exog)[positions]
+        outcome = study.fixed_outcome
+        self.plain = fit(
+            Outcome(
+                self.exog.sum(axis=1),
+                np.ones(study.rows),
+                np.zeros(study.rows),
+                grouping=outcome.grouping,
+            ),
+            [study.basis.columns],
+        )
+        left = np.abs(self.plain.project(self.exog)).max(axis=0)
+        if (
+            not np.array_equal(restated.used[positions], study.sample.rows)
+            or len(restated.used) != study.sample.rows_used + _without_weight(study)
+            or not np.allclose(np.asarray(self.result.model.endog)[positions], outcome.values)
+            or (left > 1e-6 * np.abs(self.exog).max(axis=0)).any()
+        ):
+            raise InputError(
+                "The fitted model's rows or columns could not be rebuilt from its formula and "
+                f"data. Were the data changed after the fit? {INSTEAD}"
+            )
+
+    def __call__(self, term: Term) -> Estimate:
+        result, width = self.result, self.exog.shape[1]
+        mapping = self.plain.estimator(self.study.contrasts(term)[0]).T @ self.exog
+        freedom = getattr(result, "df_resid_inference", result.df_resid) if result.use_t else np.inf
+        own = Estimate(
+            np.asarray(result.params)[:width],
+            np.asarray(result.cov_params())[:width, :width],
+            float(freedom),
+        )
+        return own.transformed(mapping)

@@ -1,0 +1,43 @@
+"""A moderator as a few groups of rows, for comparing slopes."""
+
+import numpy as np
+
+from interaudit.formula.terms import Term
+from interaudit.formula.values import Factor
+from interaudit.model.study import Study
+from interaudit.support.arrays import Array, renumbered
+from interaudit.text.phrases import number
+
+
+def moderator_groups(study: Study, atoms: Term, count: int = 3) -> Factor:
+    """A factor's own levels, or a number's values cut into groups of about equal size."""
+    value = study.sample.evaluator.value(atoms[0])
+    if isinstance(value, Factor):
+        return value
+    smoothed = study.variables.by_name[study.variables.owner[atoms[0]]].values
+    values = value.columns[:, 0] if smoothed is None else smoothed
+    codes = equal_bins(values, count)
+    ranges = [
+        (values[codes == code].min(), values[codes == code].max())
+        for code in range(codes.max() + 1)
+    ]
+    return Factor(
+        codes,
+        tuple(
+            _short(low) if low == high else f"{_short(low)} to {_short(high)}"
+            for low, high in ranges
+        ),
+    )
+
+
+def _short(value: float) -> str:
+    return f"{value:.0f}" if value == round(value) else number(value)
+
+
+def equal_bins(values: Array, count: int) -> Array:
+    """Codes of up to `count` bins of about equal size, never parting equal values."""
+    distinct, position, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    if len(distinct) <= count:
+        return np.asarray(position)
+    bins = ((np.cumsum(sizes) - sizes / 2) * count / len(values)).astype(int)
+    return np.asarray(renumbered(bins)[position])

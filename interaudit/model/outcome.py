@@ -1,0 +1,213 @@
+"""The response, weights, offset and groups of a model, checked against its family."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from interaudit.engine.families import Family
+from interaudit.engine.fit import Outcome
+from interaudit.engine.grouping import GroupFactor, Grouping
+from interaudit.engine.linalg import orthonormalize
+from interaudit.errors import InputError
+from interaudit.formula.design import build_design
+from interaudit.formula.evaluate import Evaluator
+from interaudit.formula.syntax import Node, name_node
+from interaudit.formula.terms import Formula, Predictors, RandomTerm, Term, label
+from interaudit.formula.values import Factor
+from interaudit.inputs.options import Options
+from interaudit.support import limits
+from interaudit.support.arrays import Array, constant_within
+
+ABSORB_ABOVE = 50
+LEAST_CLUSTERS = 4
+
+
+def build_outcome(
+    formula: Formula,
+    evaluator: Evaluator,
+    options: Options,
+    absorbed: Sequence[Term],
+    notes: list[str],
+) -> Outcome:
+    family, rows = Family(options.family, options.link_name), len(evaluator.rows)
+    weights = np.ones(rows)
+    if options.weights and options.weight_type != "frequency":
+        weights = evaluator.numbers(name_node(options.weights))
+    if options.weight_type == "sampling" and formula.random:
+        raise InputError(
+            "Sampling weights do not go with random effects. Drop the random effects and use "
+            "--cluster."
+        )
+    if options.robust_errors and formula.random and not options.cluster:
+        raise InputError("With random effects, robust errors need clusters. Use --cluster instead.")
+    values, trials = _response(formula.response, evaluator, family, weights, notes)
+    if options.weight_type == "sampling" or (family.linear and options.weights):
+        weights = weights / weights.mean()  # their unit has no meaning here
+    offset = sum((evaluator.numbers(node) for node in formula.offsets), np.zeros(rows))
+
+    factors = random_factors(formula.random, evaluator, family)
+    cluster = None if options.cluster is None else _clusters(options.cluster, evaluator, factors)
+    factors += [
+        GroupFactor.of_dummies(label(term), evaluator.factor(term[0]).codes) for term in absorbed
+    ]
+    return Outcome(
+        values, weights * trials, offset, family, Grouping(factors) if factors else None, cluster
+    )
+
+
+def absorbed_terms(formula: Formula, evaluator: Evaluator, options: Options) -> list[Term]:
+    """Factors with many levels that stand alone. Laplace's approximation needs them as columns."""
+    if formula.random and not Family(options.family, options.link_name).linear:
+        return []
+    inside = {atom for term in formula.fixed.terms if len(term) > 1 for atom in term}
+    values = {
+        term: evaluator.value(term[0]) for term in formula.fixed.terms if term[0] not in inside
+    }
+    return [
+        term
+        for term, value in values.items()
+        if isinstance(value, Factor) and len(value.levels) > ABSORB_ABOVE
+    ]
+
+
+def without_random_effects(outcome: Outcome) -> Outcome:
+    if outcome.grouping is None or not outcome.mixed:
+        return outcome
+    dummies = [factor for factor in outcome.grouping.factors if factor.absorbed]
+    return replace(outcome, grouping=Grouping(dummies) if dummies else None)
+
+
+def _response(
+    node: Node, evaluator: Evaluator, family: Family, weights: Array, notes: list[str]
+) -> tuple[Array, Array | float]:
+    trials: Array | float = 1.0
+    if node.is_call("cbind"):
+        if family.name != "binomial" or len(node.children) != 2:
+            raise node.error(
+                "cbind(successes, failures) takes two columns and needs --family binomial."
+            )
+        hits, misses = (evaluator.numbers(child) for child in node.children)
+        _require(
+            node,
+            evaluator,
+            _is_count(hits) & _is_count(misses),
+            "must hold whole numbers of 0 or more",
+        )
+        values, trials = hits / (hits + misses), hits + misses
+    elif isinstance(value := evaluator.value(node), Factor):
+        if len(value.levels) > 2 or (
+            len(value.levels) == 2 and family.name != "binomial" and "TRUE" not in value.levels
+        ):
+            shown = ", ".join(value.levels[:4])
+            raise node.error(
+                f"The response holds text ({shown}). It must be numbers or, with --family "
+                "binomial, have two levels."
+            )
+        notes.append(f"The response counts {value.levels[-1]!r} as 1 and {value.levels[0]!r} as 0.")
+        values = value.codes.astype(float)
+    else:
+        values = evaluator.numbers(node)
+    if np.ptp(values) == 0:
+        raise node.error(
+            f"The response {node} is constant, so there is nothing to explain. Check the column."
+        )
+    if family.name == "binomial":
+        counted = (
+            (values >= 0)
+            & (values <= 1)
+            & ((values == values.round()) | _is_count(values * trials * weights, 0.01))
+        )
+        _require(
+            node,
+            evaluator,
+            counted,
+            "must be 0 or 1 for the binomial family (for counts, write cbind(successes, failures))",
+        )
+    elif not family.has_scale:
+        _require(
+            node,
+            evaluator,
+            _is_count(values),
+            f"must be a count for the {family.name} family (for a rate, add offset(log(exposure)))",
+        )
+    elif family.name != "gaussian":
+        _require(node, evaluator, values > 0, f"must be above 0 for the {family.name} family")
+    return values, trials
+
+
+def _is_count(values: Array, tolerance: float = 1e-8) -> Array:
+    return np.asarray((values >= 0) & (np.abs(values - values.round()) <= tolerance))
+
+
+def _require(node: Node, evaluator: Evaluator, holds: Array, rule: str) -> None:
+    if not holds.all():
+        raise node.error(f"The response {rule}. See {evaluator.place(evaluator.rows[~holds])}.")
+
+
+def group_codes(group: Term, evaluator: Evaluator) -> Array:
+    codes = evaluator.factor(group[0]).codes
+    for atom in group[1:]:
+        factor = evaluator.factor(atom)
+        codes = np.unique(codes * len(factor.levels) + factor.codes, return_inverse=True)[1]
+    return codes
+
+
+def random_factors(
+    terms: Sequence[RandomTerm], evaluator: Evaluator, family: Family
+) -> list[GroupFactor]:
+    """One factor per grouping, with its terms as independent blocks of well-scaled effects."""
+    factors, rows = [], len(evaluator.rows)
+    for group in dict.fromkeys(term.group for term in terms):
+        name, codes = label(group), group_codes(group, evaluator)
+        blocks = [
+            block for term in terms if term.group == group for block in _blocks(term, evaluator)
+        ]
+        if (width := sum(block.shape[1] for block in blocks)) > limits.RANDOM_COLUMNS_PER_GROUP:
+            raise InputError(
+                f"{name} has {width} random effects per level; the limit is "
+                f"{limits.RANDOM_COLUMNS_PER_GROUP}. Drop some slopes."
+            )
+        blocks = [orthonormalize(block).columns for block in blocks]
+        if not all(block.size for block in blocks):
+            raise InputError(f"A random slope of {name} is zero in every row. Remove it.")
+        if codes.max() == 0:
+            raise InputError(
+                f"The grouping factor {name} has only one level. Remove its random effect."
+            )
+        if (
+            family.has_scale
+            and (count := (codes.max() + 1) * max(b.shape[1] for b in blocks)) >= rows
+        ):
+            raise InputError(
+                f"{name} has {count:,} random effects for {rows:,} rows, so they cannot be told "
+                "from the noise. Remove its random slopes, or the random effect itself."
+            )
+        factors.append(GroupFactor.of_blocks(name, codes, blocks))
+    return factors
+
+
+def _blocks(term: RandomTerm, evaluator: Evaluator) -> list[Array]:
+    """As in lme4, || makes each term a block of its own, a factor with a dummy for every level."""
+    parts = [term.effects]
+    if not term.correlated:
+        parts = [Predictors((), True)] * term.effects.intercept + [
+            Predictors((part,), False) for part in term.effects.terms
+        ]
+    return [build_design(part, evaluator.value, len(evaluator.rows)).matrix for part in parts]
+
+
+def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -> Array:
+    codes = evaluator.factor(name_node(name)).codes
+    if codes.max() + 1 < LEAST_CLUSTERS:
+        raise InputError(
+            f"{name} has {codes.max() + 1} clusters, and cluster-robust errors need at least "
+            f"{LEAST_CLUSTERS}. Add factor({name}) to the model instead."
+        )
+    for factor in factors:
+        if not constant_within(factor.codes, codes[:, None]).all():
+            raise InputError(
+                f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster and "
+                f"add (1 | {name}) to the formula."
+            )
+    return codes

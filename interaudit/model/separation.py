@@ -1,0 +1,74 @@
+"""Rows whose outcome the model predicts perfectly: which they are, and which terms need them."""
+
+from itertools import combinations
+
+import numpy as np
+
+from interaudit.engine.row_covariance import GroupedCovariance, RowCovariance
+from interaudit.formula.terms import Term
+from interaudit.formula.values import Factor
+from interaudit.model.study import Study
+from interaudit.support import limits
+from interaudit.support.arrays import Array, Columns, is_binary, renumbered
+from interaudit.text.phrases import counted, listing
+
+
+def _undetermined(study: Study, separated: Array) -> Array:
+    """The directions of the coefficients, on the study's basis, that the other rows leave free."""
+    weights, grouping = np.where(separated, 1e-20, 1.0), study.fixed_outcome.grouping
+    metric = (
+        RowCovariance(weights)
+        if grouping is None
+        else GroupedCovariance(weights, grouping, np.empty(0))
+    )
+    sizes, directions = np.linalg.eigh(metric.grams(Columns([study.basis.columns]))[0])
+    return np.asarray(directions[:, sizes < 1e-9 * study.rows])
+
+
+def depends_on_separated(study: Study, term: Term) -> bool:
+    if (separated := study.outcome.separated) is None:
+        return False
+    contrasts = study.contrasts(term)[0]
+    free = _undetermined(study, separated).T @ (contrasts / np.linalg.norm(contrasts, axis=0))
+    return bool((np.abs(free) > 1e-4).any())
+
+
+def separated_place(study: Study, name_all_levels: bool) -> str:
+    """The levels or cells that consist of such rows, or else the predictors that set them apart."""
+    separated = study.outcome.separated
+    assert separated is not None
+    evaluator = study.sample.evaluator
+    factors = {
+        atom: evaluator.factor(atom)
+        for atom in study.formula.atoms
+        if isinstance(value := evaluator.value(atom), Factor)
+        or (value.columns.shape[1] == 1 and is_binary(value.columns))
+    }
+    places, left = [], separated.copy()
+    for atoms in (*combinations(factors, 1), *combinations(factors, 2), *combinations(factors, 3)):
+        if len(atoms) > 1 and not any(set(atoms) <= set(t) for t in study.formula.fixed.terms):
+            continue
+        cells = np.zeros(study.rows, dtype=int)
+        for atom in atoms:
+            cells = renumbered(cells * len(factors[atom].levels) + factors[atom].codes)
+        whole = np.flatnonzero(
+            (np.bincount(cells, ~separated) == 0) & (np.bincount(cells, left) > 0)
+        )
+        left &= ~np.isin(cells, whole)
+        many = any(len(factors[atom].levels) > limits.LISTED_LEVELS for atom in atoms)
+        shown = whole[: 3 * (name_all_levels or not many)]
+        for row in [int((cells == cell).argmax()) for cell in shown]:
+            levels = [f"{a} is {factors[a].levels[factors[a].codes[row]]}" for a in atoms]
+            places.append(f"where {listing(levels)}")
+        if hidden := len(whole) - len(shown):
+            noun = f"{'more ' * bool(len(shown))}{'level' if len(atoms) == 1 else 'cell'}"
+            places.append(f"in {counted(hidden, noun)} of {':'.join(map(str, atoms))}")
+    if left.any():
+        terms = [
+            t
+            for t in study.formula.fixed.terms
+            if t not in study.absorbed and depends_on_separated(study, t)
+        ]
+        atoms_in = dict.fromkeys(atom for term in terms for atom in term)
+        places.append(f"for some values of {listing(atoms_in, 'or') or 'a predictor'}")
+    return listing(places)

@@ -1,0 +1,188 @@
+"""Factors that were cut from a numeric column."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.engine.linalg import orthonormalize
+from interaudit.errors import InputError
+from interaudit.formula.functions import column_names
+from interaudit.formula.syntax import Node
+from interaudit.formula.terms import Formula
+from interaudit.formula.values import Factor, Value
+from interaudit.inputs.files.columns import read_column
+from interaudit.inputs.files.dates import as_times
+from interaudit.inputs.options import Options
+from interaudit.model.sample import Sample
+from interaudit.support.arrays import Array, is_binary, is_monotone_in
+
+MOST_SPLIT_LEVELS = 10
+MOST_MISSING = 0.2
+# Up to this many whole values in about equal shares are the cells of a design; beyond it, values
+# in exactly equal shares are serial numbers.
+MOST_CELLS = 12
+UNEVEN_CELLS = 3
+IDENTIFIER = re.compile(
+    r"(.*[\W_])?(id|no|nr|num|number|code|index|cond(ition)?|cell|arm)|(subj(ect)?|participant|person|pp|vp|case|item|row)s?[\W_]?(id|no|nr|num|names)?|.*(?-i:[a-z]I[Dd])",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Split:
+    """`named` says that the user's formula or options name the source `column`."""
+
+    atom: Node
+    column: str
+    values: Array
+    named: bool
+
+
+def find_splits(
+    interacting: set[Node],
+    written: Mapping[Node, str],
+    values: Mapping[str, Array],
+    groups: set[str],
+    formula: Formula,
+    sample: Sample,
+    options: Options,
+) -> Iterator[Split]:
+    """Each factor that was cut from a numeric column, as declared or as the data show."""
+    if unknown := [name for name in options.split_from if name not in written.values()]:
+        raise InputError(
+            f"--split-from names {unknown[0]!r}, which is not a predictor in the formula. It "
+            "takes FACTOR=COLUMN."
+        )
+    excluded = {*groups, *column_names(formula.response), *written.values(), options.weights or ""}
+    unused: dict[str, Array] | None = None
+    for atom, source in written.items():
+        if source in options.split_from:
+            if column := options.split_from[source]:
+                yield Split(atom, column, _declared_source(sample, atom, column), named=True)
+            continue
+        if atom not in interacting or (source in values and not is_binary(values[source])):
+            continue
+        codes = level_codes(sample.evaluator.value(atom))
+        if inside := [n for n in values if n != source and is_split_of(codes, values[n])]:
+            yield Split(atom, inside[0], values[inside[0]], named=True)
+            continue
+        unused = dict(_numeric_columns(sample, excluded)) if unused is None else unused
+        for column, numbers in unused.items():
+            if is_split_of(codes, numbers) and _is_a_measure(
+                column, numbers, codes, sample, formula
+            ):
+                yield Split(atom, column, numbers, named=False)
+                break
+
+
+def _numeric_columns(sample: Sample, excluded: set[str]) -> Iterator[tuple[str, Array]]:
+    for name in (name for name in sample.table.names if name not in excluded):
+        try:
+            column = read_column(sample.table, name, sample.reading)
+        except InputError:  # a column outside the model need not be clean
+            continue
+        if not isinstance(column, Factor):
+            yield name, column[sample.rows]
+
+
+def _is_a_measure(name: str, values: Array, codes: Array, sample: Sample, formula: Formula) -> bool:
+    """Whether a column that sorts the levels could have been cut to make them.
+
+    A dose that is zero among controls, a code, a date or a leftover product sorts them too, but
+    follows from the factor and not the other way round.
+    """
+    present = np.isfinite(values)
+    values, codes = values[present], codes[present]
+    levels = [codes == level for level in range(codes.max() + 1)]
+    if any(np.ptp(values[rows]) == 0 for rows in levels) or _is_a_code(name, values, len(levels)):
+        return False
+    if as_times(sample.table.series(name)):
+        return False
+    model = [
+        level_codes(value) if isinstance(value, Factor) else value.columns[:, 0]
+        for node in (*formula.atoms, formula.response)
+        if not node.is_call("cbind") and (value := sample.evaluator.value(node))
+    ]
+    return not _follows_from([column[present] for column in model], values, levels)
+
+
+def _is_a_code(name: str, values: Array, levels: int) -> bool:
+    if (values != values.round()).any():
+        return False
+    counts = np.unique(values, return_counts=True)[1]
+    if len(counts) <= MOST_CELLS:
+        coded = len(counts) <= 2 * levels or counts.max() <= UNEVEN_CELLS * counts.min()
+    else:
+        coded = (counts == counts[0]).all() and len(counts) > 0.8 * np.ptp(values)
+    return bool(coded or IDENTIFIER.fullmatch(name))
+
+
+def _follows_from(columns: Sequence[Array], values: Array, levels: Sequence[Array]) -> bool:
+    """Whether, in every level, values are a function of one of the columns or a sum of several."""
+
+    def follows(rows: Array) -> bool:
+        own, others = values[rows], np.column_stack([column[rows] for column in columns])
+        if any(is_monotone_in(own, other) for other in others.T):
+            return True
+        _, first, cell = np.unique(others, axis=0, return_index=True, return_inverse=True)
+        if 2 * len(first) < len(own) and (own == own[first][cell.ravel()]).all():
+            return True
+        basis = orthonormalize(np.column_stack([np.ones(len(own)), others])).columns
+        return bool((own - basis @ (basis.T @ own) / len(own)).var() < 1e-3 * own.var())
+
+    return all(map(follows, levels))
+
+
+def level_codes(value: Value) -> Array:
+    return (
+        value.codes if isinstance(value, Factor) else Factor.of_numbers(value.columns[:, 0]).codes
+    )
+
+
+def _declared_source(sample: Sample, atom: Node, column: str) -> Array:
+    source, codes = sample.columns[column], level_codes(sample.evaluator.value(atom))
+    if (
+        isinstance(source, Factor)
+        or len(set(codes[np.isfinite(source[sample.rows])])) <= codes.max()
+    ):
+        raise InputError(
+            f"{column} must hold numbers at every level of {atom}. Check --split-from."
+        )
+    numbers = source[sample.rows]
+    filled = filled_in(codes, numbers)
+    ranks = np.searchsorted(np.sort(filled), filled).astype(float)
+    means = (np.bincount(codes, ranks) / np.bincount(codes))[codes]
+    if codes.max() >= 2 * MOST_SPLIT_LEVELS or means.var() <= ranks.var() / 3:
+        raise InputError(
+            f"{atom} does not look like a split of {column}: its levels are not ranges of that "
+            "column. Check --split-from."
+        )
+    return numbers
+
+
+def is_split_of(codes: Array, values: Array) -> bool:
+    """Whether the levels are adjoining ranges of a variable that has more values than levels."""
+    levels, present = int(codes.max()) + 1, np.isfinite(values)
+    if levels > MOST_SPLIT_LEVELS or len(values) < 10 * levels or present.mean() < 1 - MOST_MISSING:
+        return False
+    codes, values = codes[present], values[present]
+    low, high = np.full(levels, np.inf), np.full(levels, -np.inf)
+    np.minimum.at(low, codes, values)
+    np.maximum.at(high, codes, values)
+    order = np.argsort(low)
+    gaps = low[order][1:] - high[order][:-1]
+    if not ((gaps >= 0).all() and (high > low).any() and gaps.max() <= np.ptp(values) / 3):
+        return False
+    # Rounding after the split, or ties at a median, put the cut's own value on both sides.
+    return bool((gaps > 0).all() or len(np.unique(values)) >= 5 * levels)
+
+
+def filled_in(codes: Array, values: Array) -> Array:
+    """A split's source, with the level's median where it is missing."""
+    present = np.isfinite(values)
+    medians = np.array(
+        [np.median(values[present & (codes == level)]) for level in range(codes.max() + 1)]
+    )
+    return np.where(present, values, medians[codes])

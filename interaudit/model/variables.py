@@ -1,0 +1,171 @@
+"""Which variable each part of a formula belongs to, and the scale on which that variable curves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.formula.functions import (
+    column_names,
+)
+from interaudit.formula.syntax import Node, name_node
+from interaudit.formula.terms import Formula, Term
+from interaudit.formula.values import Factor, is_missing
+from interaudit.inputs.options import Options
+from interaudit.model.carriers import carrier, source_of, written_factors
+from interaudit.model.products import typed_products
+from interaudit.model.sample import Sample
+from interaudit.model.splits import filled_in, find_splits, level_codes
+from interaudit.model.thinplate import Values
+from interaudit.support.arrays import Array
+from interaudit.text.phrases import counted, listing
+
+
+@dataclass(frozen=True)
+class Variable:
+    """`values` are on the scale of its smooth, and None if it gets none."""
+
+    node: Node
+    values: Array | None
+    ordered: Values | None
+    atoms: tuple[Node, ...]
+
+    @property
+    def distinct(self) -> int:
+        return len(self.ordered.distinct) if self.ordered else 0
+
+    @property
+    def name(self) -> str:
+        return self.node.value if self.node.kind == "name" else str(self.node)
+
+
+@dataclass(frozen=True)
+class Variables:
+    """`parts` breaks each product into its factors, and `owner` gives each factor's variable."""
+
+    by_name: Mapping[str, Variable]
+    parts: Mapping[Node, tuple[Node, ...]]
+    owner: Mapping[Node, str]
+    written_owner: Mapping[Node, str]
+    # Factors that look cut from a column which the formula does not name, with that column.
+    unnamed_sources: Mapping[str, str]
+
+    def of_term(self, term: Term) -> dict[str, Term]:
+        """The term's variables, each with the atoms through which it enters."""
+        grouped: dict[str, Term] = {}
+        for part in (part for atom in term for part in self.parts[atom]):
+            grouped[self.owner[part]] = (*grouped.get(self.owner[part], ()), part)
+        return grouped
+
+    def is_interaction(self, term: Term) -> bool:
+        return len({self.written_owner[part] for atom in term for part in self.parts[atom]}) > 1
+
+    @property
+    def smoothed(self) -> dict[str, Array]:
+        return {name: v.values for name, v in self.by_name.items() if v.values is not None}
+
+
+def find_variables(
+    formula: Formula, sample: Sample, options: Options, notes: list[str]
+) -> Variables:
+    parts, written, powers = _take_apart(formula, sample, notes)
+    scales = _scales(
+        sample, {atom: source for atom, source in written.items() if atom not in powers}
+    )
+    values = {source: sample.evaluator.numbers(node) for source, node in scales.items()}
+    in_products = [
+        atom
+        for term in formula.fixed.terms
+        for atom in term
+        if len(term) > 1 or len(parts[atom]) > 1
+    ]
+    interacting = {part for atom in in_products for part in parts[atom]}
+    groups = {
+        name for random in formula.random for atom in random.group for name in column_names(atom)
+    } | {options.cluster or ""}
+
+    sources, unnamed = dict(written), {}
+    for split in find_splits(interacting, written, values, groups, formula, sample, options):
+        atom, column = split.atom, split.column
+        if not split.named:
+            unnamed[written[atom]] = column
+            continue
+        sources[atom] = column
+        scales.setdefault(column, name_node(column))
+        values.setdefault(
+            column, filled_in(level_codes(sample.evaluator.value(atom)), split.values)
+        )
+        notes.append(
+            f"{atom} is a split of {column}, so the curve goes on {column}. --split-from "
+            f"{written[atom]}= turns this off."
+        )
+        if missing := int(np.isnan(split.values).sum()):
+            notes.append(
+                f"For that curve, {counted(missing, 'row')} without {column} got the median of "
+                "their level."
+            )
+
+    by_name, owner = {}, {}
+    for source in dict.fromkeys(sources.values()):
+        atoms = tuple(atom for atom in sources if sources[atom] == source)
+        ordered = Values.of(values[source]) if source in values else None
+        only_a_group = source in groups and not interacting.intersection(atoms)
+        smooth = ordered is not None and len(ordered.distinct) >= 3 and not only_a_group
+        variable = Variable(
+            scales.get(source, atoms[0]), values[source] if smooth else None, ordered, atoms
+        )
+        by_name[variable.name] = variable
+        owner.update(dict.fromkeys(atoms, variable.name))
+    return Variables(by_name, parts, owner, written, unnamed)
+
+
+def _take_apart(
+    formula: Formula, sample: Sample, notes: list[str]
+) -> tuple[dict[Node, tuple[Node, ...]], dict[Node, str], set[Node]]:
+    """Each atom's factors, each factor's source, and the columns that are typed-in powers."""
+    parts = {atom: written_factors(atom) for atom in formula.atoms}
+    for atom, factors in parts.items():
+        if len(factors) > 1 and not all(np.ptp(sample.evaluator.numbers(f)) for f in factors):
+            parts[atom] = (atom,)
+    written = {part: source_of(part) for group in parts.values() for part in group}
+    explicit = {
+        part
+        for term in formula.fixed.terms
+        if len(term) > 1
+        for atom in term
+        for part in parts[atom]
+    }
+    powers = set()
+    for atom, factors in typed_products(sample, written, explicit).items():
+        if len({written[factor] for factor in factors}) > 1:
+            for whole, group in parts.items():
+                parts[whole] = tuple(
+                    f for part in group for f in (factors if part == atom else (part,))
+                )
+            del written[atom]
+            notes.append(
+                f"{atom} is the product of {listing(factors)}, so it counts as their interaction."
+            )
+        else:
+            written[atom] = written[factors[0]]
+            powers.add(atom)
+            notes.append(
+                f"{atom} is a power of {factors[0]}, so it counts as part of that variable's curve."
+            )
+    notes += [
+        f"{atom} combines {listing(names)}, and counts as one variable, not as their interaction."
+        for atom in written
+        if len(names := column_names(carrier(atom))) > 1 and atom not in powers
+    ]
+    return parts, written, powers
+
+
+def _scales(sample: Sample, sources: Mapping[Node, str]) -> dict[str, Node]:
+    """Each numeric source's scale: the plain column if the formula has it, else its first form."""
+    scales: dict[str, Node] = {}
+    for atom in sorted(sources, key=lambda atom: carrier(atom).kind != "name"):
+        whole = sample.evaluator.whole(carrier(atom))
+        # In patsy, x > 10 has a value where x has none.
+        if not isinstance(whole, Factor) and not is_missing(whole)[sample.evaluator.rows].any():
+            scales.setdefault(sources[atom], carrier(atom))
+    return scales

@@ -1,0 +1,1 @@
+"""The drawing of figures, from numbers that are already computed."""

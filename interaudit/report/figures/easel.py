@@ -1,0 +1,106 @@
+"""The look of every figure, and its way into a page as inline SVG."""
+
+import io
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from interaudit.support.process import quietly
+from interaudit.text.phrases import visible
+
+# Okabe and Ito's colors, each with its own marker and dash.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#8C6D00", "#56B4E9")
+MARKERS = ("o", "s", "^", "D", "v", "P")
+DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (7, 2)))
+INK, GRAY = "#1c2430", "#6b7480"
+WIDTH = 4.2
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": GRAY,
+    "xtick.color": GRAY,
+    "ytick.color": GRAY,
+    "xtick.labelcolor": INK,
+    "ytick.labelcolor": INK,
+    "legend.frameon": False,
+    "legend.fontsize": 8,
+    "legend.title_fontsize": 8,
+}
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`description` is the text alternative, and `caption` is for everyone."""
+
+    title: str
+    caption: str
+    description: str
+    svg: str
+
+
+def short(text: object, most: int = 28) -> str:
+    shown = visible(text)
+    return shown if len(shown) <= most else f"{shown[: most - 1]}…"
+
+
+class Easel:
+    """Makes one page's figures, giving the elements of each their own ids."""
+
+    def __init__(self) -> None:
+        self._numbers = count()
+
+    def axes(self, height: float = 2.9, left: float = 0.7, top: float = 0.1) -> Axes:
+        """Margins are fixed, in inches: automatic layout would double the drawing time."""
+        axes = Figure((WIDTH, height)).add_axes(
+            (left / WIDTH, 0.5 / height, 1 - (left + 0.15) / WIDTH, 1 - (0.5 + top) / height)
+        )
+        axes.locator_params(nbins=5)
+        return axes
+
+    def finish(self, axes: Axes, title: str, caption: str, description: str) -> Picture:
+        figure = axes.get_figure(root=True)
+        assert figure is not None
+        with matplotlib.rc_context({"svg.hashsalt": f"figure{next(self._numbers)}"}):
+            figure.savefig(
+                buffer := io.StringIO(),
+                format="svg",
+                metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")),
+            )
+        svg = buffer.getvalue()
+        svg = svg[svg.index("<svg") :]
+        svg = re.sub(
+            r'<g id="[^"]*"', "<g", re.sub(r"<style.*?</style>", "", svg, count=1, flags=re.DOTALL)
+        )
+        svg = re.sub(
+            r'<svg [^>]*?(viewBox="[^"]*")[^>]*>', r'<svg \1 aria-hidden="true">', svg, count=1
+        )
+        svg = re.sub(
+            r"<[^>]*>", lambda tag: re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", tag[0])), svg
+        )
+        return Picture(
+            title,
+            caption,
+            description,
+            re.sub(r">\s+<", "><", re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;? ?", "", svg)),
+        )
+
+
+@contextmanager
+def easel() -> Iterator[Easel]:
+    """Draw with our style, whatever the user's own settings are."""
+    defaults: dict[Any, Any] = {
+        key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"
+    }
+    # It warns of missing glyphs, but the reader's browser supplies the fonts.
+    with quietly(), matplotlib.rc_context({**defaults, **STYLE}):
+        yield Easel()

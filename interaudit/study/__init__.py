@@ -1,1 +1,0 @@
-"""A formula bound to its data: rows, design, variables and their smooths."""

@@ -1,0 +1,1 @@
+"""Array helpers, size limits and process settings that every other part may use."""

@@ -1,0 +1,1 @@
+"""Every sentence, heading and caption of a result, as plain text. It computes no statistics."""
