@@ -21,7 +21,9 @@ from python_peers import best_time
 import interaudit
 from interaudit.api import limited_threads
 from interaudit.inputs.options import Options
-from interaudit.model.study import load_study
+from interaudit.inputs.spec import specify
+from interaudit.model.smooths import Smooths
+from interaudit.model.study import bind
 from interaudit.procedures.reported import fit_reported
 from interaudit.procedures.two_step import run_two_step
 
@@ -94,13 +96,13 @@ def process(*command):
 
 def our_fit(data, formula, additive, **options):
     """From a data frame and a formula to the number that the peers give too."""
-    study = load_study(data, formula, Options.of(options))
+    study = bind(specify(data, formula, Options.of(options)))
     with limited_threads(study):
         if additive:
-            return run_two_step(study, study.first_ranks).step_one.residuals.std(ddof=1)
-        estimate = fit_reported(study.outcome, study.basis.columns).estimate(
-            study.contrasts(study.interactions[-1])[0]
-        )
+            return run_two_step(study, Smooths.first(study.variables, 10)).step_one.residuals.std(
+                ddof=1
+            )
+        estimate = fit_reported(study).estimate(study.contrasts(study.interactions[-1])[0])
         return estimate.values[-1] / estimate.errors[-1]
 
 

@@ -12,17 +12,19 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from interaudit.auditing.describe import describe_model
-from interaudit.auditing.pipeline import Findings, Progress, run_audit
+from interaudit.auditing.pipeline import Audit, Kept, Progress, run_audit
+from interaudit.auditing.records import model_record
 from interaudit.curves.survey import Shape, survey
 from interaudit.errors import PASSED, FitError, InputError
-from interaudit.inputs.fitted import is_fitted, restate
-from interaudit.inputs.options import AUDIT_ONLY, FINDINGS, VERDICTS, Options, names_among, texts
-from interaudit.model.study import Study, load_study
+from interaudit.inputs.choices import names_among, texts
+from interaudit.inputs.fitted import is_fitted, specify_fitted
+from interaudit.inputs.options import AUDIT_ONLY, Options
+from interaudit.inputs.spec import specify
+from interaudit.model.study import Study, bind
 from interaudit.procedures.reported import fit_reported
 from interaudit.report.entry import Entry
 from interaudit.report.writing import PathLike, check_destinations, write_whole
-from interaudit.results import SCHEMA_VERSION, Interaction, Model, Run, plain
+from interaudit.results import FINDINGS, SCHEMA_VERSION, Interaction, Model, Run, Verdict, plain
 from interaudit.support.process import single_thread
 from interaudit.verdicts import rules
 from interaudit.version import __version__
@@ -38,7 +40,7 @@ class AuditResult:
     model: Model
     interactions: tuple[Interaction, ...]
     run: Run
-    _findings: Findings = field(repr=False, compare=False)
+    _kept: tuple[Kept, ...] = field(repr=False, compare=False)
     _inputs: tuple[str, ...] = field(repr=False, compare=False, default=())
 
     def __getitem__(self, term: str) -> Interaction:
@@ -55,7 +57,7 @@ class AuditResult:
 
     def exit_code(self, fail_on: Sequence[str] = FINDINGS) -> int:
         return rules.exit_code(
-            self.interactions, names_among("verdict", texts("fail_on", fail_on), VERDICTS)
+            self.interactions, names_among("verdict", texts("fail_on", fail_on), Verdict)
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -70,8 +72,8 @@ class AuditResult:
         for item in self.interactions:
             row: dict[str, Any] = {
                 "term": item.term,
-                "verdict": item.verdict,
-                "reason": item.reason,
+                "verdict": str(item.verdict),
+                "reason": str(item.reason),
             }
             for name in ("reported", "two_step", "adjusted"):
                 test = getattr(item, name)
@@ -97,12 +99,11 @@ class AuditResult:
 
         For other families, working residuals.
         """
-        if self._findings.two_step is None:
+        if not self._kept:
             raise FitError(self.interactions[0].sentence)
-        sample = self._findings.study.sample
-        return pd.Series(
-            self._findings.two_step.step_one.residuals, sample.table.frame.index[sample.rows]
-        )
+        two_step = next((kept for kept in self._kept if kept.terms), self._kept[0]).two_step
+        sample = two_step.study.sample
+        return pd.Series(two_step.step_one.residuals, sample.table.frame.index[sample.rows])
 
     def to_json(self, path: PathLike | None = None) -> str:
         return _saved(as_json(self.to_dict()), path, self._inputs)
@@ -118,11 +119,7 @@ class AuditResult:
         return _saved(audit_markdown([self.entry()]), path, self._inputs)
 
     def entry(self, name: str | None = None) -> Entry:
-        return Entry(
-            name,
-            replace(self._findings, model=self.model, interactions=self.interactions),
-            self.run,
-        )
+        return Entry(name, Audit(self.model, self.interactions, self._kept), self.run)
 
     def __repr__(self) -> str:
         from interaudit.report.terminal import as_text, audit_summary
@@ -182,34 +179,38 @@ def audit(
     alone. The options are those of `interaudit check`, with underscores. `progress` is called with
     a stage's name, its number and the number of stages. Bad input raises InputError.
     """
-    restated = None
-    if is_fitted(data):
-        if formula is not None:
-            raise InputError("A fitted model brings its own formula. Leave that argument out.")
-        restated = restate(data, options)
-        data, formula, options = restated.frame, restated.formula, restated.options
-    rows = restated.used if restated else None
-    study = load_study(data, _formula(formula), Options.of(options), fitted_rows=rows)
+    if not is_fitted(data):
+        settings = Options.of(options)
+        spec = specify(data, _formula(formula), settings)
+    elif formula is None:
+        spec, settings = specify_fitted(data, options)
+    else:
+        raise InputError("A fitted model brings its own formula. Leave that argument out.")
+    study = bind(spec)
     with limited_threads(study):
-        findings = run_audit(study, progress, restated.estimator(study) if restated else None)
-    return AuditResult(findings.model, findings.interactions, _run(study), findings, _inputs(data))
+        found = run_audit(study, settings.audit, progress)
+    return AuditResult(
+        found.model, found.interactions, _run(study, settings), found.kept, _inputs(data)
+    )
 
 
 def shape(
     data: Any, formula: str, variable: str, by: str | None = None, **options: Any
 ) -> ShapeResult:
-    """Describe one variable's main effect; with `by`, also one curve for each level
-    of that column."""
+    """Describe one variable's main effect; with `by`, also a curve for each of its levels."""
     if unused := [name for name in AUDIT_ONLY if options.get(name) is not None]:
         raise InputError(
             f"The option {unused[0]} belongs to audit(), not to shape(). Leave it out."
         )
-    study = load_study(data, _formula(formula), Options.of(options), [by] if by else [])
+    settings = Options.of(options)
+    study = bind(specify(data, _formula(formula), settings, [by] if by else []))
     with limited_threads(study):
-        reported = fit_reported(study.outcome, study.basis.columns)
-        found = survey(study, variable, by, reported)
-        model = describe_model(study, reported, converged=True)
-    return ShapeResult(model, found, _run(study), _inputs(data))
+        reported = fit_reported(study)
+        found = survey(study, variable, by, reported, settings.audit)
+        model = model_record(
+            replace(study, outcome=reported.working.outcome), reported, converged=True
+        )
+    return ShapeResult(model, found, _run(study, settings), _inputs(data))
 
 
 def assert_unambiguous(
@@ -250,8 +251,8 @@ def _saved(text: str, path: PathLike | None, inputs: Sequence[str]) -> str:
     return text
 
 
-def _run(study: Study) -> Run:
-    table, options = study.sample.table, study.options
+def _run(study: Study, options: Options) -> Run:
+    table = study.sample.table
     versions = {
         "interaudit": __version__,
         "python": sys.version.split()[0],
@@ -262,8 +263,8 @@ def _run(study: Study) -> Run:
     return Run(
         table.source.name,
         table.fingerprint(list(study.sample.columns)),
-        options.alpha,
-        options.seed,
+        options.audit.alpha,
+        options.audit.seed,
         options.changed(),
         versions,
     )
@@ -272,4 +273,4 @@ def _run(study: Study) -> Run:
 def limited_threads(study: Study) -> AbstractContextManager[None]:
     grouping = study.outcome.grouping
     size = study.rows + (grouping.lead_total * grouping.rest_size if grouping else 0)
-    return single_thread if size < THREADED_SIZE else nullcontext()
+    return single_thread() if size < THREADED_SIZE else nullcontext()

@@ -1,4 +1,4 @@
-"""The ways in which an audit ends: its exit codes, and the two errors raised on purpose."""
+"""The ways in which an audit ends: its exit codes, and the errors raised on purpose."""
 
 PASSED, FINDING, BAD_INPUT, NOT_AUDITED, INTERRUPTED = 0, 1, 2, 3, 130
 
@@ -9,6 +9,28 @@ class InputError(ValueError):
 
 class FitError(RuntimeError):
     """A model could not be fitted to usable input. The message says why and what to try."""
+
+
+class NotConverged(FitError):
+    def __str__(self) -> str:
+        return (
+            "A fit did not converge. Simplify the random effects, rescale extreme values, or try "
+            "the family's usual link."
+        )
+
+
+class CompleteSeparation(FitError):
+    def __str__(self) -> str:
+        return (
+            "The predictors separate the outcomes: every row is predicted perfectly, so "
+            "coefficients run to infinity and their tests mean nothing. Remove the predictor that "
+            "gives the outcome away."
+        )
+
+
+class TooFewRows(FitError):
+    def __str__(self) -> str:
+        return "There are too few rows to fit curves beside the model. Drop some controls."
 
 
 def describe_crash(error: Exception) -> str:

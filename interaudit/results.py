@@ -3,9 +3,68 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
+from enum import StrEnum, auto
 from typing import Any
 
 SCHEMA_VERSION = 1
+
+
+class Verdict(StrEnum):
+    """In the order in which reports list them."""
+
+    REVERSED = auto()
+    AMBIGUOUS = auto()
+    FRAGILE = auto()
+    NOT_AUDITABLE = auto()
+    MASKED = auto()
+    ROBUST = auto()
+    NOT_APPLICABLE = auto()
+    NOT_DETECTED = auto()
+
+
+FINDINGS = (Verdict.AMBIGUOUS, Verdict.REVERSED, Verdict.FRAGILE)
+
+
+class Reason(StrEnum):
+    ALIASED = auto()
+    TOO_LARGE = auto()
+    FIT_FAILED = auto()
+    CHECK_FAILED = auto()
+    HIDDEN_BY_CURVES = auto()
+    NOT_SIGNIFICANT = auto()
+    NOTHING_TO_SMOOTH = auto()
+    SIGN_CHANGE = auto()
+    SURVIVES_CURVES = auto()
+    EXPLAINED = auto()
+    INDISTINGUISHABLE = auto()
+    INCOMPLETE_MODEL = auto()
+    ROBUST_ERRORS = auto()
+    BORDERLINE = auto()
+    OMITTED_MODERATION = auto()
+    RANDOM_SLOPE = auto()
+    SINGLE_ROW = auto()
+    SINGLE_GROUP = auto()
+    CENSORING = auto()
+
+
+class Status(StrEnum):
+    PASSED = auto()
+    FLAGGED = auto()
+    NOT_RUN = auto()
+
+
+class CheckName(StrEnum):
+    """In the order in which they run. Each has a module in auditing/checks and in text/checks."""
+
+    BASIS = auto()
+    RESIDUALIZATION = auto()
+    SIMULATION = auto()
+    SMOOTHERS = auto()
+    MODERATION = auto()
+    SLOPES = auto()
+    INFLUENCE = auto()
+    SCALE = auto()
+    TENSOR = auto()
 
 
 @dataclass(frozen=True)
@@ -46,33 +105,15 @@ class ShiftTest:
 
 @dataclass(frozen=True)
 class Check:
-    """`details` join the JSON object. `overturns` makes a robust term fragile, for that reason.
+    """`details` join the JSON object. Their type is the `Details` of the check's module."""
 
-    `caveat` goes into the verdict's sentence, and `remedy` into the advice.
-    """
-
-    status: str
+    status: Status
     message: str
     details: Mapping[str, Any] = field(default_factory=dict)
-    overturns: str | None = None
-    caveat: str | None = None
-    remedy: str | None = None
-
-    @classmethod
-    def failure(cls, why: str, **details: Any) -> "Check":
-        return cls("not_run", why, {**details, "failed": True})
 
     @property
     def failed(self) -> bool:
         return bool(self.details.get("failed"))
-
-    @classmethod
-    def not_run(cls, why: str, **details: Any) -> "Check":
-        return cls("not_run", why, details)
-
-    @classmethod
-    def of(cls, flagged: bool, message: str, **details: Any) -> "Check":
-        return cls("flagged" if flagged else "passed", message, details)
 
     def __getitem__(self, key: str) -> Any:
         return self.details[key]
@@ -81,8 +122,8 @@ class Check:
 @dataclass(frozen=True)
 class Interaction:
     term: str
-    verdict: str
-    reason: str
+    verdict: Verdict
+    reason: Reason
     sentence: str = ""
     next_steps: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
@@ -145,7 +186,9 @@ class Run:
 def plain(value: Any) -> Any:
     """Records as strict JSON values: no NaN, no infinity and no NumPy types."""
     if isinstance(value, Check):
-        return {"status": value.status, "message": value.message, **plain(value.details)}
+        return plain({"status": value.status, "message": value.message, **value.details})
+    if isinstance(value, StrEnum):
+        return str(value)
     if is_dataclass(value):
         return {item.name: plain(getattr(value, item.name)) for item in fields(value)}
     if isinstance(value, Mapping):

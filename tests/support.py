@@ -6,6 +6,13 @@ import pandas as pd
 
 import interaudit
 from benchmarks.scenarios import SCENARIOS
+from interaudit.inputs.options import Options
+from interaudit.inputs.spec import specify
+from interaudit.model.smooths import Smooths
+from interaudit.model.study import bind
+from interaudit.procedures.adjusted import adjust
+from interaudit.procedures.target import isolate
+from interaudit.procedures.two_step import run_two_step
 
 ROOT = Path(__file__).parent.parent
 STUDY = ROOT / "tests/reference/study.csv"
@@ -28,3 +35,16 @@ def term(data, formula="y ~ x * z", checks=(), **options):
 
 def t(test):
     return test.coefficients[0].statistic
+
+
+def bound(data, formula, **options):
+    return bind(specify(data, formula, Options.of(options)))
+
+
+def two_step_of(model):
+    return run_two_step(model, Smooths.first(model.variables, 10))
+
+
+def adjusted_of(model, two_step):
+    target = isolate(model, model.interactions[-1])
+    return adjust(model, target, two_step.smooths, two_step.step_one).model

@@ -4,10 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.formula.terms import Term
+from interaudit.auditing.pipeline import Kept
+from interaudit.curves.additive import Curves, spline_curves
+from interaudit.engine.covariance.estimate import t_critical
+from interaudit.formula.terms import Term, label
 from interaudit.formula.values import Factor
 from interaudit.model.moderators import equal_bins, moderator_groups
 from interaudit.model.study import Study
+from interaudit.procedures.dependence import Dependence, dependence
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.two_step import TwoStep
 from interaudit.support.arrays import Array
@@ -39,6 +43,12 @@ class Panel:
     ticks: tuple[str, ...] | None
     lines: list[Line]
 
+    def miss(self, reading: str) -> float:
+        """The root mean square by which a reading's lines miss the points."""
+        misses = [(line.observed - getattr(line, reading)) ** 2 for line in self.lines]
+        counts = np.concatenate([line.counts for line in self.lines])
+        return float(np.sqrt(np.average(np.concatenate(misses), weights=counts)))
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -50,13 +60,67 @@ class Axis:
     ticks: tuple[str, ...] | None
 
 
+@dataclass(frozen=True)
+class Density:
+    """Rows by cell, with cells of too few rows left blank."""
+
+    across: Axis
+    up: Axis
+    counts: Array
+    dependence: Dependence | None
+
+
+@dataclass(frozen=True)
+class MainEffect:
+    name: str
+    x: Array
+    fitted: Array
+    low: Array
+    high: Array
+    edf: float
+
+
+@dataclass(frozen=True)
+class View:
+    """All that is drawn of one term, beyond its records."""
+
+    response: str
+    link: str
+    panels: list[Panel]
+    density: Density
+    main_effects: list[MainEffect]
+
+
+def view_of(kept: Kept, name: str, alpha: float) -> View:
+    study, curves = kept.two_step.study, spline_curves(kept.two_step)
+    term = next(term for term in study.interactions if label(term) == name)
+    smoothed = [name for name in study.variables.of_term(term) if name in study.lines]
+    return View(
+        str(study.formula.response),
+        study.outcome.family.link,
+        rival_panels(study, kept.reported, kept.two_step, term),
+        _density(study, *ordered_variables(study, term)[:2]),
+        [_main_effect(curves, name, alpha) for name in smoothed],
+    )
+
+
+def _main_effect(curves: Curves, name: str, alpha: float) -> MainEffect:
+    study = curves.study
+    x = np.linspace(*central_range(study, name), 80)
+    if study.variables.by_name[name].distinct <= RATING_VALUES:
+        x = np.unique(study.variables.smoothed[name])
+    fitted, error = curves.at(name, x)
+    reach = t_critical(alpha, np.inf) * error
+    return MainEffect(name, x, fitted, fitted - reach, fitted + reach, curves.edf(name))
+
+
 def ordered_variables(study: Study, term: Term) -> list[tuple[str, Term]]:
     """The variable with the most values first: it goes on the horizontal axis."""
     variables = study.variables.of_term(term).items()
     return sorted(
         variables,
         key=lambda pair: (
-            isinstance(study.sample.evaluator.value(pair[1][0]), Factor),
+            isinstance(study.value(pair[1][0]), Factor),
             -study.variables.by_name[pair[0]].distinct,
         ),
     )
@@ -67,20 +131,18 @@ def rival_panels(study: Study, reported: Reported, two_step: TwoStep, term: Term
     step_one, weights = two_step.step_one, two_step.step_one.row_covariance.weights
     controls = [name for name in two_step.effects if name not in study.variables.of_term(term)]
     removed = sum((two_step.component(name) for name in controls), np.zeros(study.rows))
-    absorbed = bool(study.absorbed)  # then the intercept lies in the group effects
-    fitted = [
-        fit.linear_predictor - fit.outcome.offset if absorbed else fit.fixed_part
-        for fit in (reported.working, step_one)
-    ]
+    # Each model's prediction with its dummies, be they absorbed or not, and no random effects.
+    fitted = [fit.response - fit.marginal_residuals for fit in (reported.working, step_one)]
+    # Absorbed dummies are controls too.
+    absorbed = fitted[1] - step_one.fixed_part
+    removed = removed + absorbed - absorbed.mean()
     series = [values - removed for values in (step_one.response, *fitted)]
 
     groups = moderator_groups(study, moderating)
-    numeric = focus in study.lines and not isinstance(
-        study.sample.evaluator.value(atoms[0]), Factor
-    )
+    numeric = focus in study.lines and not isinstance(study.value(atoms[0]), Factor)
     across = None if numeric else moderator_groups(study, atoms)
     x = study.variables.smoothed[focus] if across is None else across.codes.astype(float)
-    entered = study.columns_of(atoms)
+    entered = study.block_of(atoms).columns
     straight = (
         numeric and entered.shape[1] == 1 and abs(np.corrcoef(x, entered[:, 0])[0, 1]) > 1 - 1e-9
     )
@@ -126,10 +188,7 @@ def central_range(study: Study, name: str) -> tuple[float, float]:
     return (float(low), float(high)) if high > low else (float(x.min()), float(x.max()))
 
 
-def joint_counts(
-    study: Study, first: tuple[str, Term], second: tuple[str, Term]
-) -> tuple[Axis, Axis, Array]:
-    """Rows by cell, with cells of too few rows left blank."""
+def _density(study: Study, first: tuple[str, Term], second: tuple[str, Term]) -> Density:
     across, up = _axis(study, *first), _axis(study, *second)
     inside, shape = (
         (across.codes >= 0) & (up.codes >= 0),
@@ -138,7 +197,11 @@ def joint_counts(
     counts = np.bincount(
         up.codes[inside] * shape[1] + across.codes[inside], minlength=shape[0] * shape[1]
     ).reshape(shape)
-    return across, up, np.where(counts >= LEAST_IN_CELL, counts, 0)
+    smoothed = study.variables.smoothed
+    values = [smoothed.get(name, study.block_of(atoms).columns) for name, atoms in (first, second)]
+    single = all(column.size == study.rows for column in values)
+    measure = dependence(values[0].ravel(), values[1].ravel()) if single else None
+    return Density(across, up, np.where(counts >= LEAST_IN_CELL, counts, 0), measure)
 
 
 def _axis(study: Study, name: str, atoms: Term) -> Axis:

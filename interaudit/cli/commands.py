@@ -13,12 +13,11 @@ from interaudit import api
 from interaudit.auditing.pipeline import Progress
 from interaudit.cli.config import Job, acknowledge
 from interaudit.errors import BAD_INPUT, FINDING, NOT_AUDITED, PASSED, InputError, describe_crash
-from interaudit.inputs.options import FINDINGS
 from interaudit.report import terminal
 from interaudit.report.entry import Entry
 from interaudit.report.markdown import audit_markdown
 from interaudit.report.writing import check_destinations, write_whole
-from interaudit.results import SCHEMA_VERSION
+from interaudit.results import FINDINGS, SCHEMA_VERSION
 from interaudit.text.phrases import visible
 
 Destinations = Mapping[str, str]

@@ -3,16 +3,17 @@
 import os
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from interaudit.errors import InputError
-from interaudit.inputs.options import VERDICTS, Options, names_among, one_of, texts
-from interaudit.results import Interaction
+from interaudit.inputs.choices import names_among, one_of, texts
+from interaudit.inputs.options import OPTION_TYPES
+from interaudit.results import Interaction, Verdict
+from interaudit.text import notes
 
 FORMAT = 1
-OPTION_KEYS = [item.name for item in fields(Options)]
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,12 @@ def _jobs(document: object, folder: Path) -> list[Job]:
         raise InputError(
             f"This release reads format {FORMAT}, not {top['format']!r}. Upgrade interaudit."
         )
-    defaults = _table(top.get("defaults", {}), "[defaults]", [*OPTION_KEYS, "data", "fail_on"])
+    defaults = _table(top.get("defaults", {}), "[defaults]", [*OPTION_TYPES, "data", "fail_on"])
     jobs = []
     for number, entry in enumerate(_tables(top.get("models", []), "models"), 1):
         what, keys = (
             f"model {number}",
-            [*OPTION_KEYS, "name", "data", "formula", "fail_on", "acknowledge"],
+            [*OPTION_TYPES, "name", "data", "formula", "fail_on", "acknowledge"],
         )
         model = _table(
             {**defaults, **_table(entry, what, keys)}, what, keys, ("name", "data", "formula")
@@ -97,7 +98,7 @@ def _jobs(document: object, folder: Path) -> list[Job]:
             for item in _tables(model.pop("acknowledge", []), "models.acknowledge")
         ]
         fail_on = (
-            names_among("verdict", texts("fail_on", model.pop("fail_on")), VERDICTS)
+            names_among("verdict", texts("fail_on", model.pop("fail_on")), Verdict)
             if "fail_on" in model
             else None
         )
@@ -126,7 +127,7 @@ def _acknowledgment(entry: object, model: str) -> Acknowledgment:
     one_of(
         "verdict to acknowledge",
         known.verdict,
-        [verdict for verdict in VERDICTS if verdict != "not_auditable"],
+        [verdict for verdict in Verdict if verdict is not Verdict.NOT_AUDITABLE],
     )
     return known
 
@@ -139,15 +140,10 @@ def acknowledge(
     for entry in known:
         index = next((i for i, item in enumerate(items) if item.is_named(entry.term)), None)
         if index is None:
-            lapsed.append(
-                f"The acknowledgment of {entry.term} matches no audited term. Its reason was: "
-                f"{entry.reason}"
-            )
+            lapsed.append(notes.unmatched_acknowledgment(entry.term, entry.reason))
         elif items[index].verdict == entry.verdict:
             items[index] = replace(items[index], acknowledged=entry.reason)
         else:
-            lapsed.append(
-                f"The acknowledgment of {entry.term} as {entry.verdict} has lapsed: the verdict "
-                f"is now {items[index].verdict}."
-            )
+            now = items[index].verdict
+            lapsed.append(notes.lapsed_acknowledgment(entry.term, entry.verdict, now))
     return tuple(items), lapsed

@@ -16,14 +16,8 @@ import click
 
 from interaudit import examples
 from interaudit.errors import BAD_INPUT, INTERRUPTED, NOT_AUDITED, InputError, describe_crash
-from interaudit.inputs.options import (
-    CHECKS,
-    FAMILY_LINKS,
-    FINDINGS,
-    VERDICTS,
-    WEIGHT_TYPES,
-    names_among,
-)
+from interaudit.inputs.choices import names_among
+from interaudit.results import FINDINGS, CheckName, Verdict
 from interaudit.text.phrases import visible_lines
 from interaudit.version import __version__
 
@@ -51,13 +45,15 @@ def model_options(command: Command) -> Command:
     for add_option in reversed(
         [
             option(
-                "--family", metavar="NAME", help=f"{', '.join(FAMILY_LINKS)}. [default: gaussian]"
+                "--family",
+                metavar="NAME",
+                help="Such as binomial, poisson or gamma. [default: gaussian]",
             ),
             option(
                 "--link", metavar="NAME", help="The link function, if not the family's usual one."
             ),
             option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
-            option("--weight-type", metavar="TYPE", help=f"{', '.join(WEIGHT_TYPES)}."),
+            option("--weight-type", metavar="TYPE", help="precision, frequency or sampling."),
             option(
                 "--contrasts",
                 metavar="CODING",
@@ -138,7 +134,7 @@ def cli() -> None:
     "--checks",
     multiple=True,
     metavar="NAMES",
-    help=f"Run only these, joined by commas, or none: {', '.join(CHECKS)}.",
+    help=f"Run only these, joined by commas, or none: {', '.join(CheckName)}.",
 )
 @option(
     "--fail-on",
@@ -176,7 +172,7 @@ def check(
         if data is None or formula is None
         else [Job(None, Path(data), formula, {})]
     )
-    verdicts = names_among("verdict", fail_on, VERDICTS) if fail_on else None
+    verdicts = names_among("verdict", fail_on, Verdict) if fail_on else None
     jobs = [
         replace(
             job,

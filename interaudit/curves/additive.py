@@ -1,117 +1,89 @@
-"""Step one again with other smoothers for some variables, and the fitted curves with
-their bands."""
+"""Step one again with other smoothers for some variables, and the fitted curves with bands."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
 from interaudit.curves.smoothers.interface import Additive, Component, Function
+from interaudit.engine.blocks import Block
 from interaudit.engine.fit import Fit, fit
-from interaudit.engine.linalg import Orthonormal, orthonormalize
-from interaudit.model.thinplate import ThinPlate
-from interaudit.procedures.two_step import TwoStep
+from interaudit.model.points import Points
+from interaudit.model.study import Study
+from interaudit.procedures.two_step import TwoStep, additive_block
 from interaudit.support.arrays import Array
 
 
 @dataclass(frozen=True)
+class Effect:
+    """One variable's part of an additive fit."""
+
+    component: Component
+    unpenalized: Block | None
+    ridge: Block | None
+    # A curve that was fitted elsewhere and enters as an offset, at the rows.
+    offset: Array | None = None
+
+
+@dataclass(frozen=True)
 class Curves:
-    """An additive fit.
-
-    `places` locate each variable's unpenalized columns and ridge coefficients.
-    """
-
+    study: Study
     fit: Fit
-    x: Mapping[str, Array]
-    components: Mapping[str, Component]
-    basis: Orthonormal
-    places: Mapping[str, tuple[slice, slice | None, int | None]]
-    offset_means: Mapping[str, float]
-
-    @cached_property
-    def _means(self) -> Array:
-        return np.asarray(
-            self.fit.columns.cross(np.ones(self.fit.columns.rows)) / self.fit.columns.rows
-        )
+    terms: Mapping[str, Effect]
 
     def at(self, name: str, values: Array) -> tuple[Array, Array]:
         """The linear predictor and its standard error, with everything else at its average."""
-        component, (fixed, ridge, _) = self.components[name], self.places[name]
-        rows = np.tile(self._means, (len(values), 1))
-        if build := _unpenalized(component, self.x[name]):
-            change = np.zeros((len(values), len(self.basis.kept)))
-            change[:, fixed] = build(values) - build(self.x[name]).mean(axis=0)
-            rows[:, : self.basis.columns.shape[1]] += (
-                change[:, self.basis.kept] @ self.basis.to_original
-            )
-        if component.ridge is not None:
-            rows[:, ridge] = component.ridge(values)
-        mean = rows @ self.fit.coefficients + np.mean(
-            self.fit.linear_predictor - self.fit.fixed_part
+        fitted, term = self.fit, self.terms[name]
+        points = self.study.points(np.zeros(len(values), dtype=int), {}, {name: values})
+        means = fitted.columns.cross(np.ones(fitted.columns.rows)) / fitted.columns.rows
+        contrasts = np.tile(means[:, None], len(values))
+        for block in filter(None, (term.unpenalized, term.ridge)):
+            change = block.layout.at(points) - block.columns.mean(axis=0)
+            contrasts += fitted.contrasts_of(block.layout) @ change.T
+        mean = contrasts.T @ fitted.coefficients + np.mean(
+            fitted.linear_predictor - fitted.fixed_part
         )
-        if component.curve is not None and component.error is not None:
-            # The smoother never saw the random effects, which leave the level uncertain.
-            level = (
-                self.fit.scale
-                * self.fit.row_covariance.between_covariance(
-                    self.fit.estimator(self._means[:, None])
-                )[0, 0]
+        curve, error = term.component.curve, term.component.error
+        if curve is None or error is None or term.offset is None:
+            return mean, np.sqrt(
+                fitted.scale * ((fitted.solution.root.T @ contrasts) ** 2).sum(axis=0)
             )
-            return mean + component.curve(values) - self.offset_means[name], np.sqrt(
-                component.error(values) ** 2 + level
-            )
-        return mean, np.sqrt(self.fit.scale * ((rows @ self.fit.solution.root) ** 2).sum(axis=1))
+        # The smoother never saw the random effects, which leave the level uncertain.
+        level = fitted.row_covariance.between_covariance(fitted.estimator(means[:, None]))[0, 0]
+        return mean + curve(values) - term.offset.mean(), np.sqrt(
+            error(values) ** 2 + fitted.scale * level
+        )
 
     def edf(self, name: str) -> float:
         """Without the intercept, so a straight line has 1."""
-        component, (fixed, _, block) = self.components[name], self.places[name]
-        if component.curve is not None:
-            return component.edf
-        return float(
-            self.basis.kept[fixed].sum()
-            + (0 if block is None else self.fit.solution.block_edf[block])
+        term = self.terms[name]
+        if term.offset is not None:
+            return term.component.edf
+        free = (
+            self.fit.contrasts_of(term.unpenalized.layout).any(axis=0).sum()
+            if term.unpenalized
+            else 0
         )
+        return float(free + (self.fit.edf_of(term.ridge.layout) if term.ridge else 0))
 
     @property
     def gcv(self) -> float:
-        outside = sum(max(c.edf - 1, 0) for c in self.components.values())
-        rows, family, outcome = self.fit.columns.rows, self.fit.outcome.family, self.fit.outcome
-        deviance = family.deviance(
-            outcome.values, family.mean(self.fit.linear_predictor), outcome.weights
+        outside = sum(max(term.component.edf - 1, 0) for term in self.terms.values())
+        rows, outcome = self.fit.columns.rows, self.fit.outcome
+        deviance = outcome.family.deviance(
+            outcome.values, self.fit.linear_predictor, outcome.weights
         )
         return float(rows * deviance / max(rows - self.fit.leverage.sum() - outside, 1e-6) ** 2)
 
 
-def _unpenalized(component: Component, x: Array) -> Function | None:
-    """A curve fitted elsewhere keeps a free slope, which the random effects may need to move."""
-    return component.columns if component.curve is None else _line(x)
-
-
-def _line(x: Array) -> Function:
-    center, spread = x.mean(), x.std()
-    return lambda at: ((at - center) / spread)[:, None]
-
-
-def thin_plate(spline: ThinPlate, x: Array) -> Component:
-    return Component(
-        f"k = {spline.columns.shape[1] + 2}",
-        _line(x),
-        lambda at: spline.columns if at is x else spline.at(at),
-    )
-
-
-def spline_curves(two_step: TwoStep, names: Sequence[str]) -> Curves:
-    study = two_step.study
-    return fit_curves(
-        two_step,
-        {
-            name: thin_plate(
-                study.spline(name, two_step.ranks[name]), study.variables.smoothed[name]
-            )
-            for name in names
-        },
-    )
+def spline_curves(two_step: TwoStep) -> Curves:
+    """Step one's own curves."""
+    terms = {
+        name: Effect(Component(f"k = {curve.width + 2}"), two_step.study.lines[name], curve)
+        for name, curve in two_step.smooths.curves.items()
+    }
+    return Curves(two_step.study, two_step.step_one, terms)
 
 
 def working_data(two_step: TwoStep, names: Sequence[str], detail: int) -> Additive:
@@ -130,41 +102,30 @@ def working_data(two_step: TwoStep, names: Sequence[str], detail: int) -> Additi
 def fit_curves(two_step: TwoStep, components: Mapping[str, Component]) -> Curves:
     """The other variables keep what step one gave them."""
     study, outcome = two_step.study, two_step.step_one.outcome
-    x = {name: study.variables.smoothed[name] for name in components}
-    # A smoothed variable's first column is its line, which the component replaces.
-    parts = [
-        np.ones((study.rows, 1)),
-        *(columns[:, name in components :] for name, columns in two_step.effects.items()),
-    ]
-    blocks = [curve for name, curve in two_step.curves.items() if name not in components]
-    spans, offsets = {}, {}
-    for name, component in components.items():
-        start, block = sum(part.shape[1] for part in parts), None
-        if build := _unpenalized(component, x[name]):
-            parts.append(build(x[name]))
-        if component.ridge is not None:
-            block = len(blocks)
-            blocks.append(component.ridge(x[name]))
-        if component.curve is not None:
-            offsets[name] = component.curve(x[name])
-        spans[name] = slice(start, sum(part.shape[1] for part in parts)), block
-    basis = orthonormalize(np.hstack(parts))
-    ends = basis.columns.shape[1] + np.cumsum([0, *(block.shape[1] for block in blocks)])
-    places = {
-        name: (fixed, None if b is None else slice(ends[b], ends[b + 1]), b)
-        for name, (fixed, b) in spans.items()
-    }
+    terms = {name: _term(study, name, component) for name, component in components.items()}
+    replaced = [study.lines[name] for name in components]
+    fixed = [b for blocks in two_step.effects.values() for b in blocks if b not in replaced]
+    fixed += [term.unpenalized for term in terms.values() if term.unpenalized]
+    ridges = [curve for name, curve in two_step.smooths.curves.items() if name not in components]
+    ridges += [term.ridge for term in terms.values() if term.ridge]
+    offset = outcome.offset + sum(term.offset for term in terms.values() if term.offset is not None)
     result = fit(
-        replace(outcome, offset=outcome.offset + sum(offsets.values())),
-        [basis.columns],
-        blocks,
-        two_step.step_one,
+        replace(outcome, offset=offset), [additive_block(study, fixed)], ridges, two_step.step_one
     )
-    return Curves(
-        result,
-        x,
-        components,
-        basis,
-        places,
-        {name: float(values.mean()) for name, values in offsets.items()},
-    )
+    return Curves(study, result, terms)
+
+
+def _term(study: Study, name: str, component: Component) -> Effect:
+    x = study.variables.smoothed[name]
+
+    def block(build: Function | None) -> Block | None:
+        return Block.of(name, build(x), partial(_built_at, build, name)) if build else None
+
+    if component.curve is None:
+        return Effect(component, block(component.columns), block(component.ridge))
+    # A curve fitted elsewhere keeps a free slope, which the random effects may need to move.
+    return Effect(component, study.lines[name], None, component.curve(x))
+
+
+def _built_at(build: Function, name: str, points: Points) -> Array:
+    return build(points.smoothed(name))

@@ -9,7 +9,8 @@ from scipy.special import chdtrc
 
 from interaudit.curves.rewrite import rewrite
 from interaudit.curves.smoothers import fractional
-from interaudit.engine.linalg import independent_root, orthonormalize, standardize
+from interaudit.engine.blocks import Block
+from interaudit.engine.linalg import independent_root, standardize
 from interaudit.engine.maximum import maximize
 from interaudit.errors import FitError, InputError
 from interaudit.formula.contrasts import Numbers
@@ -85,13 +86,14 @@ def atoms_of(study: Study, name: str) -> set[Node]:
     """The numeric atoms, fixed or random, that are functions of the variable's column alone."""
     columns, formula = column_names(study.variables.by_name[name].node), study.formula
     typed = [
-        a for a in study.variables.by_name[name].atoms if not is_binary(study.columns_of((a,)))
+        a
+        for a in study.variables.by_name[name].atoms
+        if not is_binary(study.block_of((a,)).columns)
     ]
     return {
         a
         for a in [*formula.atoms, *formula.slopes]
-        if (column_names(a) == columns or a in typed)
-        and isinstance(study.sample.evaluator.value(a), Numbers)
+        if (column_names(a) == columns or a in typed) and isinstance(study.value(a), Numbers)
     }
 
 
@@ -136,13 +138,9 @@ def _fitted(study: Study, candidate: Candidate) -> Candidate:
         formula = expand(parse_model(candidate.formula), study.sample.table.names)
         outcome = study.outcome
         if formula.random != study.formula.random:
-            outcome = build_outcome(formula, evaluator, study.options, study.absorbed, [])
-        maximum = maximize(
-            outcome,
-            orthonormalize(
-                build_design(formula.fixed, evaluator.value, rows, study.absorbed).matrix
-            ).columns,
-        )
+            outcome = build_outcome(formula, evaluator, study.spec.options, study.absorbed, [])
+        design = build_design(formula.fixed, evaluator.value, rows, study.absorbed)
+        maximum = maximize(outcome, Block.of(candidate.formula, design.matrix).orthonormal())
     except (FitError, InputError) as error:
         return replace(candidate, error=str(error).partition("\n")[0])
     deviance, count = -2 * maximum.log_likelihood, maximum.parameters
@@ -213,7 +211,7 @@ def _screen(two_step: TwoStep, name: str) -> tuple[float, fractional.Powers]:
         if atoms.intersection(term)
     }
     by = np.hstack(
-        [study.columns_of(term) if term else np.ones((study.rows, 1)) for term in partners]
+        [study.block_of(term).columns if term else np.ones((study.rows, 1)) for term in partners]
     )
     if by.shape[1] * 2 * len(fractional.POWERS) > MOST_SCREENED_COLUMNS:
         return 0.0, (1.0,)

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.engine.fit import Outcome, fit
+from interaudit.engine.blocks import Block, columns_of
+from interaudit.engine.fit import fit
+from interaudit.engine.outcome import Outcome
 from interaudit.errors import FitError
 from interaudit.formula.values import Factor
 from interaudit.model.study import Study
 from interaudit.model.thinplate import ThinPlate, Values
 from interaudit.procedures.two_step import main_effects
 from interaudit.support.arrays import Array
+from interaudit.text import shape as words
 
-STRAIGHT_EDF = 1.001
 LEAST_ROWS = 6
 LEAST_AVERAGED = 5
 GRID = 30
@@ -31,57 +33,43 @@ class Person:
     fitted: tuple[float, ...] = ()
 
 
-def fit_people(study: Study, name: str, groups: Factor) -> tuple[Person, ...]:
-    """The model's other main effects stay in, as straight lines, where they vary
-    within a person."""
-    others = np.hstack(
-        [
-            np.zeros((study.rows, 0)),
-            *(columns for other, columns in main_effects(study).items() if other != name),
-        ]
-    )
+def fit_people(study: Study, name: str, groups: Factor, k: int) -> tuple[Person, ...]:
+    """The model's other main effects stay in, as straight lines, where they vary in a person."""
+    effects = [b for other, blocks in main_effects(study).items() if other != name for b in blocks]
+    others = np.hstack([np.zeros((study.rows, 0)), *columns_of(effects)])
     members = np.split(
         np.argsort(groups.codes, kind="stable"), np.cumsum(np.bincount(groups.codes))[:-1]
     )
     x = study.variables.smoothed[name]
     return tuple(
-        _fit_person(study, level, rows, x[rows], others[rows])
+        _fit_person(study, level, rows, x[rows], others[rows], k)
         for level, rows in zip(groups.levels, members, strict=True)
     )
 
 
-def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array) -> Person:
+def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array, k: int) -> Person:
     whole, values = study.outcome, Values.of(x)
     distinct = len(values.distinct)
     others = others[:, np.ptp(others, axis=0) > 0]
     if distinct < 3 or len(rows) < LEAST_ROWS + others.shape[1]:
-        return Person(level, len(rows), note="too few rows or distinct values")
+        return Person(level, len(rows), note=words.PERSON_TOO_SMALL)
     if np.ptp(whole.values[rows]) == 0:
-        return Person(level, len(rows), note="the response never varies")
-    spline, grid = (
-        ThinPlate(values, min(study.options.k, distinct, len(rows) - others.shape[1] - 1)),
-        np.linspace(x.min(), x.max(), GRID),
-    )
+        return Person(level, len(rows), note=words.PERSON_CONSTANT)
+    spline = ThinPlate(values, min(k, distinct, len(rows) - others.shape[1] - 1))
+    line = Block.of("line", np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()]))
+    controls = [Block.of("controls", others - others.mean(axis=0))] if others.size else []
+    curve = Block.of("curve", spline.columns)
     outcome = Outcome(whole.values[rows], whole.weights[rows], whole.offset[rows], whole.family)
     try:
-        result = fit(
-            outcome,
-            [
-                np.column_stack(
-                    [np.ones(len(x)), (x - x.mean()) / x.std(), others - others.mean(axis=0)]
-                )
-            ],
-            [spline.columns],
-        )
+        result = fit(outcome, [line, *controls], [curve])
     except FitError:
-        return Person(level, len(rows), note="the fit did not converge")
-    level_at, slope = result.coefficients[:2]
-    fitted = (
-        outcome.offset.mean()
-        + level_at
-        + slope * (grid - x.mean()) / x.std()
-        + spline.at(grid) @ result.coefficients[result.penalized.fixed :]
+        return Person(level, len(rows), note=words.PERSON_NOT_CONVERGED)
+    grid, (intercept, slope) = (
+        np.linspace(x.min(), x.max(), GRID),
+        result.coefficients_of(line.layout),
     )
+    fitted = outcome.offset.mean() + intercept + slope * (grid - x.mean()) / x.std()
+    fitted += spline.at(grid) @ result.coefficients_of(curve.layout)
     return Person(
         level,
         len(rows),
@@ -90,6 +78,37 @@ def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array) 
         tuple(grid.tolist()),
         tuple(fitted.tolist()),
     )
+
+
+@dataclass(frozen=True)
+class Crowd:
+    """What can be said of all people together."""
+
+    # Those with a curve, from the straightest on, and how many have none.
+    fitted: list[Person]
+    unfitted: int
+
+    @classmethod
+    def of(cls, people: Sequence[Person]) -> "Crowd":
+        fitted = [person for person in people if person.edf is not None]
+        return cls(sorted(fitted, key=lambda p: round(p.edf or 0, 3)), len(people) - len(fitted))
+
+    @property
+    def edfs(self) -> list[float]:
+        return [person.edf or 0 for person in self.fitted]
+
+    @property
+    def quartiles(self) -> list[float]:
+        return np.quantile(self.edfs, [0.25, 0.5, 0.75]).tolist()
+
+    @property
+    def averages(self) -> dict[str, "Average"]:
+        """The mean curve of each half, or of everyone if a half would be too few."""
+        half = len(self.fitted) // 2
+        parts = {"everyone": self.fitted}
+        if half >= LEAST_AVERAGED:
+            parts = {"straighter": self.fitted[:half], "wigglier": self.fitted[half:]}
+        return {name: mean for name, part in parts.items() if (mean := _average_curve(part))}
 
 
 @dataclass(frozen=True)
@@ -102,7 +121,7 @@ class Average:
     fitted: Array
 
 
-def average_curve(people: Sequence[Person]) -> Average | None:
+def _average_curve(people: Sequence[Person]) -> Average | None:
     """Each person's level is taken out, and no point rests on so few that it could trace one."""
     if len(people) < LEAST_AVERAGED:
         return None

@@ -6,18 +6,22 @@ import numpy as np
 
 from interaudit.curves.additive import Curves, fit_curves, spline_curves, working_data
 from interaudit.curves.fractional import Candidate, PowerTable, atoms_of, compare_powers
-from interaudit.curves.people import STRAIGHT_EDF, Person, fit_people
+from interaudit.curves.people import Crowd, Person, fit_people
 from interaudit.curves.rewrite import rewrite
-from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE, WITHOUT_RANDOM_EFFECTS
+from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE
 from interaudit.curves.smoothers.interface import MOST_POINTS
-from interaudit.engine.inference import t_critical
+from interaudit.engine.covariance.estimate import t_critical
 from interaudit.errors import FitError, InputError
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import name_node, quote_name
 from interaudit.formula.terms import expand, parse_model
+from interaudit.inputs.options import AuditOptions
+from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study, bind
 from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.two_step import run_two_step
+from interaudit.text import shape as words
+from interaudit.verdicts import thresholds
 
 DETAIL, DETAIL_FOR_MANY_ROWS, MANY_ROWS = 96, 32, 20_000
 
@@ -50,20 +54,26 @@ class Shape:
     groups: tuple[Person, ...] | None = None
     share_straight: float | None = None
 
+    @property
+    def crowd(self) -> Crowd:
+        return Crowd.of(self.groups or ())
 
-def survey(given: Study, column: str, by: str | None, reported: Reported) -> Shape:
+
+def survey(
+    given: Study, column: str, by: str | None, reported: Reported, options: AuditOptions
+) -> Shape:
     study, name = _on_own_scale(given, column)
     if study is not given:
-        reported = fit_reported(study.outcome, study.basis.columns)
+        reported = fit_reported(study)
     study = replace(study, outcome=reported.working.outcome)
-    two_step = run_two_step(study, study.first_ranks, reported.working)
+    two_step = run_two_step(study, Smooths.first(study.variables, options.k), reported.working)
     x = np.unique(study.variables.smoothed[name])
     grid = x if len(x) <= MOST_POINTS else np.linspace(x[0], x[-1], MOST_POINTS)
-    critical = t_critical(study.options.alpha, np.inf)
+    critical = t_critical(options.alpha, np.inf)
 
     def described(smoother: str, title: str, curves: Curves) -> Curve:
-        component, (mean, error) = curves.components[name], curves.at(name, grid)
-        note = WITHOUT_RANDOM_EFFECTS if component.curve and study.outcome.mixed else None
+        component, (mean, error) = curves.terms[name].component, curves.at(name, grid)
+        note = words.WITHOUT_RANDOM_EFFECTS if component.curve and study.outcome.mixed else None
         columns = (
             tuple(values.tolist())
             for values in (grid, mean, mean - critical * error, mean + critical * error)
@@ -72,7 +82,7 @@ def survey(given: Study, column: str, by: str | None, reported: Reported) -> Sha
             smoother, title, component.setting, curves.edf(name), curves.gcv, note, *columns
         )
 
-    found = [described(*THIN_PLATE, spline_curves(two_step, [name]))]
+    found = [described(*THIN_PLATE, spline_curves(two_step))]
     data = working_data(
         two_step, [name], DETAIL if study.rows < MANY_ROWS else DETAIL_FOR_MANY_ROWS
     )
@@ -84,14 +94,14 @@ def survey(given: Study, column: str, by: str | None, reported: Reported) -> Sha
                 )
             )
         except FitError as error:
-            found.append(Curve(smoother.name, smoother.title, note=f"Not run. {error}"))
+            found.append(Curve(smoother.name, smoother.title, note=words.not_run(error)))
     powers, polynomials = compare_powers(study, name)
     best = min([powers.table[0], *polynomials], key=lambda candidate: round(candidate.bic, 4))
     shape = Shape(name, best.formula, found[0], tuple(found), powers, polynomials)
     if by is None:
         return shape
-    people = fit_people(study, name, study.sample.evaluator.factor(name_node(by)))
-    straight = [person.edf < STRAIGHT_EDF for person in people if person.edf is not None]
+    people = fit_people(study, name, study.sample.evaluator.factor(name_node(by)), options.k)
+    straight = [person.edf < thresholds.STRAIGHT_EDF for person in people if person.edf is not None]
     return replace(
         shape, by=by, groups=people, share_straight=float(np.mean(straight)) if straight else None
     )
@@ -117,4 +127,4 @@ def _on_own_scale(study: Study, column: str) -> tuple[Study, str]:
     plain = [quote_name(sources[0])]
     text = rewrite(study.formula, atoms_of(study, variable.name), plain, plain)
     formula = expand(parse_model(text), study.sample.table.names)
-    return bind(study.text, formula, study.sample, study.options), sources[0]
+    return bind(replace(study.spec, formula=formula), study.sample), sources[0]

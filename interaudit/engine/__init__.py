@@ -1,1 +1,1 @@
-"""The fitting engine: one REML for linear, mixed and additive models of any family."""
+"""Where a model is fitted: one REML for linear, mixed and additive models of any family."""

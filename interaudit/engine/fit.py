@@ -5,65 +5,34 @@ linear model, and all inference is written for that.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from interaudit.engine import reml
-from interaudit.engine.families import Family
-from interaudit.engine.grouping import Grouping
-from interaudit.engine.row_covariance import GroupedCovariance, RowCovariance
+from interaudit.engine.blocks import Block, Layout, columns_of, joint_layout
+from interaudit.engine.families.links import LINKS
+from interaudit.engine.outcome import Outcome
+from interaudit.engine.row_covariance import RowCovariance
 from interaudit.engine.smoothing import AFRESH, Penalized, Search, Solution
-from interaudit.errors import FitError
+from interaudit.errors import NotConverged, TooFewRows
 from interaudit.support.arrays import Array, Columns
 
 MAX_REWEIGHTINGS = 100
 # The working model can make smoothness cycle or run away, so after this many rounds it is held.
 FREE_REWEIGHTINGS = 8
-EXTREME = {"probit": 4, "cloglog": 2}  # as far out as 10 on the log and logit scales
-LONGEST_STEP = 2.0
-UNITLESS_LINKS = ("log", "logit", "probit", "cloglog")
-NOT_CONVERGED = (
-    "A fit did not converge. Simplify the random effects, rescale extreme values, or try the "
-    "family's usual link."
-)
-SEPARATED = (
-    "The predictors separate the outcomes: every row is predicted perfectly, so coefficients run "
-    "to infinity and their tests mean nothing. Remove the predictor that gives the outcome away."
-)
-# Rows that are predicted perfectly add nothing to the likelihood at its limit. This share of their
-# weight keeps them in place and out of every result.
-SET_ASIDE = 1e-20
+LONGEST_STEP = 2.0  # in a linear predictor that has no units
+MARCHING = 0.05  # a step in it that has not died down
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """What all fits to one response share. Binomial responses are shares, weighted by trials."""
+class Design:
+    """A fit's columns: the unpenalized ones, then ridge blocks of the given `sizes`."""
 
-    values: Array
-    weights: Array
-    offset: Array
-    family: Family = field(default_factory=Family)
-    grouping: Grouping | None = None
-    cluster: Array | None = None
-    restricted: bool = True  # False asks for maximum likelihood instead of REML
-    separated: Array | None = None  # marks the rows that were set aside
-
-    @classmethod
-    def plain(cls, values: Array) -> "Outcome":
-        return cls(values, np.ones(len(values)), np.zeros(len(values)))
-
-    def setting_aside(self, rows: Array) -> "Outcome":
-        separated = rows if self.separated is None else rows | self.separated
-        if separated.all():
-            raise FitError(SEPARATED)
-        weights = np.where(rows, SET_ASIDE * self.weights, self.weights)
-        return replace(self, weights=weights, separated=separated)
-
-    @property
-    def mixed(self) -> bool:
-        return self.grouping is not None and bool(self.grouping.random)
+    columns: Columns
+    layout: Layout
+    sizes: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -72,6 +41,7 @@ class Fit:
 
     outcome: Outcome
     columns: Columns
+    layout: Layout
     response: Array
     row_covariance: RowCovariance
     penalized: Penalized
@@ -81,6 +51,23 @@ class Fit:
     @property
     def coefficients(self) -> Array:
         return self.solution.coefficients
+
+    @property
+    def rank(self) -> int:
+        """The number of independent unpenalized columns, absorbed dummies included."""
+        return int(self.penalized.kept.sum()) + self.row_covariance.absorbed_rank
+
+    def coefficients_of(self, part: Layout) -> Array:
+        """The coefficients on a block that went into this fit, however it was mixed with others."""
+        return self.layout.loading(part, self.coefficients)
+
+    def contrasts_of(self, part: Layout) -> Array:
+        """The (p, width) combinations that give those coefficients."""
+        return self.layout.loading(part, np.eye(self.columns.width)).T
+
+    def edf_of(self, ridge: Layout) -> float:
+        ridges = self.layout.parts[len(self.layout.parts) - len(self.solution.block_edf) :]
+        return float(self.solution.block_edf[ridges.index(ridge)])
 
     @property
     def theta(self) -> Array | None:
@@ -108,6 +95,13 @@ class Fit:
         """Working residuals, given the predicted group effects."""
         return self.row_covariance.within(self.response - self.fixed_part)
 
+    @cached_property
+    def marginal_residuals(self) -> Array:
+        """The same with the random effects left in."""
+        if not self.outcome.mixed:
+            return self.residuals
+        return self.row_covariance.less_absorbed(self.response - self.fixed_part)
+
     @property
     def linear_predictor(self) -> Array:
         return np.asarray(self.outcome.offset + self.response - self.residuals)
@@ -122,13 +116,21 @@ class Fit:
         root = self.solution.root
         return self.row_covariance.solve(self.columns.times(root @ (root.T @ contrasts)))
 
+    def residuals_of(self, values: Array) -> Array:
+        """What this fit, at its present smoothness, would leave of other responses."""
+        root, rows = self.solution.root, self.row_covariance
+        fitted = self.columns.times(root @ (root.T @ self.columns.cross(rows.solve(values))))
+        return rows.within(np.subtract(values, fitted, out=fitted))
+
     def project(self, values: Array) -> Array:
-        """V⁻¹ times what this fit, at its present smoothness, would leave of other values."""
-        root = self.solution.root
-        fitted = self.columns.times(
-            root @ (root.T @ self.columns.cross(self.row_covariance.solve(values)))
-        )
-        return self.row_covariance.solve(np.subtract(values, fitted, out=fitted))
+        """V⁻¹ times the values less their fit."""
+        return self.row_covariance.weighted(self.residuals_of(values))
+
+    def squares_left_of(self, responses: Array) -> Array:
+        """The penalized sums of squares of (n, b) responses."""
+        solved = self.row_covariance.solve(responses)
+        explained = ((self.solution.root.T @ self.columns.cross(solved)) ** 2).sum(axis=0)
+        return np.asarray(np.einsum("nb,nb->b", responses, solved) - explained)
 
     @property
     def leverage(self) -> Array:
@@ -137,52 +139,46 @@ class Fit:
     @cached_property
     def leverages(self) -> tuple[Array, Array]:
         """Each row's leverage through unpenalized columns, and through curves and group effects."""
-        metric, root = self.row_covariance, self.solution.root
-        rank, own = self.penalized.fixed_root.shape[1], np.empty((2, self.columns.rows))
-        if isinstance(metric, GroupedCovariance):
-            effects = metric.effects(metric.grouping.cross(self.columns, metric.weighted)) @ root
-        for rows, chunk in self.columns.chunks():
-            whitened = chunk @ root
-            if isinstance(metric, GroupedCovariance):
-                whitened -= metric.grouping.design[rows] @ effects
-            own[:, rows] = [
-                np.einsum("ij,ij->i", part, part) for part in np.hsplit(whitened, [rank])
-            ]
-        return metric.weights * own[0], metric.weights * own[1] + metric.group_leverage
+        rows, rank = self.row_covariance, self.penalized.fixed_root.shape[1]
+        own = np.empty((2, self.columns.rows))
+        for where, whitened in rows.within_chunks(self.columns, self.solution.root):
+            own[:, where] = [np.einsum("ij,ij->i", p, p) for p in np.hsplit(whitened, [rank])]
+        return rows.weights * own[0], rows.weights * own[1] + rows.group_leverage
 
 
 @np.errstate(all="ignore")  # a degenerate fit ends in FitError, which says more than a warning
 def fit(
-    outcome: Outcome, fixed: Sequence[Array], blocks: Sequence[Array] = (), start: Fit | None = None
+    outcome: Outcome, fixed: Sequence[Block], ridges: Sequence[Block] = (), start: Fit | None = None
 ) -> Fit:
     """Fit well-scaled unpenalized columns and ridge blocks, warm-started from a related fit.
 
     Unpenalized columns that add nothing to those before them get a coefficient of zero.
     """
-    columns = Columns([*fixed, *blocks])
-    sizes = [block.shape[1] for block in blocks]
+    blocks = [*fixed, *ridges]
+    design = Design(
+        Columns(columns_of(blocks)), joint_layout("fit", blocks), [ridge.width for ridge in ridges]
+    )
     theta = None
     if start is not None and start.point is not None and outcome.grouping is not None:
         theta = outcome.grouping.continuing(start.point.data.grouping, start.point.theta)
     try:
-        if outcome.family.linear:
-            return _fit_working(
-                outcome, columns, sizes, outcome.values - outcome.offset, outcome.weights, theta
-            )
-        return _reweight(outcome, columns, sizes, theta, start)
+        if not outcome.family.linear:
+            return _reweight(outcome, design, theta, start)
+        response = outcome.values - outcome.offset
+        return _fit_working(outcome, design, response, outcome.weights, theta)
     except np.linalg.LinAlgError as error:
-        raise FitError(NOT_CONVERGED) from error
+        raise NotConverged from error
 
 
 def _fit_working(
     outcome: Outcome,
-    columns: Columns,
-    sizes: Sequence[int],
+    design: Design,
     response: Array,
     weights: Array,
     theta: Array | None,
     search: Search = AFRESH,
 ) -> Fit:
+    columns, sizes = design.columns, design.sizes
     # Taking out the first column, usually the intercept, keeps a large mean from eating precision.
     first = columns.blocks[0][:, 0]
     level = (weights * first) @ response / ((weights * first) @ first)
@@ -191,8 +187,8 @@ def _fit_working(
     scale = None if outcome.family.has_scale else 1.0
     point, converged = None, True
     if outcome.grouping is None:
-        metric = RowCovariance(weights)
-        gram, raw = metric.grams(everything)
+        rows = RowCovariance(weights)
+        gram, raw = rows.grams(everything)
         penalized = Penalized(gram[:-1, :-1], raw[:-1], fixed, sizes, columns.rows, scale)
         _require_freedom(penalized)
         solution = penalized.solve(gram[:-1, -1], gram[-1, -1], search)
@@ -201,76 +197,82 @@ def _fit_working(
         point, converged = reml.minimize(
             replace(data, restricted=outcome.restricted), theta, search
         )
-        metric, penalized, solution = point.row_covariance, point.penalized, point.solution
+        rows, penalized, solution = point.row_covariance, point.penalized, point.solution
         _require_freedom(penalized)
     if not (converged and solution.converged and np.isfinite(solution.coefficients).all()):
-        raise FitError(NOT_CONVERGED)
+        raise NotConverged
     coefficients = solution.coefficients.copy()
     coefficients[0] += level
-    return Fit(
-        outcome,
-        columns,
-        response,
-        metric,
-        penalized,
-        replace(solution, coefficients=coefficients),
-        point,
-    )
+    solution = replace(solution, coefficients=coefficients)
+    return Fit(outcome, columns, design.layout, response, rows, penalized, solution, point)
 
 
 def _require_freedom(penalized: Penalized) -> None:
     if penalized.freedom < 1 and penalized.scale is None:
-        raise FitError("There are too few rows to fit curves beside the model. Drop some controls.")
+        raise TooFewRows
 
 
-def _reweight(
-    outcome: Outcome, columns: Columns, sizes: Sequence[int], theta: Array | None, start: Fit | None
-) -> Fit:
+def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit | None) -> Fit:
     """Iteratively reweighted fits, choosing variances and smoothness on each working model."""
     family, y, prior = outcome.family, outcome.values, outcome.weights
-    warm = start is not None and start.outcome.family.link == family.link
-    eta = start.linear_predictor if warm and start else family.start(y, prior)
-    if np.isnan(family.mean(eta)).any():
-        eta = family.start(y, prior)
-    previous: Fit | None = None
-    plain, search = not sizes and not outcome.mixed, AFRESH
+    eta = family.start(y, prior)
+    if start and start.outcome.family.link == family.link and family.admits(start.linear_predictor):
+        eta = start.linear_predictor
+    plain, search = not design.sizes and not outcome.mixed, AFRESH
+    last_rank, last_step = 0, np.zeros(len(y))
+    clipped = LINKS[family.link].extreme is not None and not (plain and family.has_scale)
     for count in range(MAX_REWEIGHTINGS):
         residuals, weights = family.working(y, eta, prior)
         if outcome.separated is not None:  # or a column that only they have would chase them
             residuals[outcome.separated] = 0
-        result = _fit_working(
-            outcome, columns, sizes, eta - outcome.offset + residuals, weights, theta, search
-        )
-        theta, step = result.theta, result.linear_predictor - eta
+        working = eta - outcome.offset + residuals
+        result = _fit_working(outcome, design, working, weights, theta, search)
+        theta = result.theta
+        step = result.linear_predictor - eta
         moved = float(weights @ step**2) / result.scale
-        if previous and plain and (rows := _separated_rows(result, step, moved)).any():
-            return _reweight(outcome.setting_aside(rows), columns, sizes, theta, None)
-        if previous and moved < (1e-9 if plain else 1e-4):
+        if (
+            plain
+            and count
+            and (rows := _separated_rows(result, eta, moved, last_rank, last_step)).any()
+        ):
+            return _reweight(outcome.setting_aside(rows), design, theta, None)
+        last_rank, last_step = result.rank, step
+        if count and moved < (1e-9 if plain else 1e-4):
             return result
         if count and search.spreads is None:
-            search = Search(
-                result.solution.roughness,
-                False,
-                result.solution.spreads if count >= FREE_REWEIGHTINGS else None,
-            )
-        if family.link in UNITLESS_LINKS and not (plain and family.has_scale):
-            step = step.clip(-LONGEST_STEP, LONGEST_STEP)
+            held = result.solution.spreads if count >= FREE_REWEIGHTINGS else None
+            search = Search(result.solution.roughness, False, held)
+        if clipped:
+            # Separated rows must be free to run off, or the others never settle.
+            running = plain & (np.abs(eta) > (family.extreme or np.inf)) & (step * eta > 0)
+            step = np.where(running, step, step.clip(-LONGEST_STEP, LONGEST_STEP))
         if not plain and count > 3 * FREE_REWEIGHTINGS:
             step /= 2
-        limit = 2 * family.deviance(y, family.mean(eta), prior) + len(y) if previous else np.inf
+        limit = 2 * family.deviance(y, eta, prior) + len(y) if count else np.inf
         for _ in range(30):
-            if family.deviance(y, family.mean(eta + step), prior) < limit:
+            if family.deviance(y, eta + step, prior) < limit:
                 break
             step /= 2
-        eta, previous = eta + step, result
-    raise FitError(NOT_CONVERGED)
+        eta = eta + step
+    raise NotConverged
 
 
-def _separated_rows(result: Fit, step: Array, moved: float) -> Array:
-    """The likelihood has stopped rising, yet these rows' extreme predictions march on."""
-    outcome, family = result.outcome, result.outcome.family
-    if family.has_scale or family.link not in UNITLESS_LINKS or moved > max(1e-4, 1e-7 * len(step)):
-        return np.zeros(len(step), dtype=bool)
-    eta = result.linear_predictor - step
-    marching = (np.abs(eta) > EXTREME.get(family.link, 10)) & (step * np.sign(eta) > 0.05)
+def _separated_rows(
+    result: Fit, eta: Array, moved: float, last_rank: int, last_step: Array
+) -> Array:
+    """Rows whose predictions march on though the likelihood has stopped rising.
+
+    Where a numeric predictor separates, its column can lose all its weight before that. The
+    rows that marched in the step before are then the ones.
+    """
+    outcome, extreme = result.outcome, result.outcome.family.extreme
+    marching = np.zeros(len(eta), dtype=bool)
+    if extreme is None or np.abs(eta).max() <= extreme:
+        return marching
+    if result.rank < last_rank:
+        residuals = outcome.family.working(outcome.values, eta, outcome.weights)[0]
+        marching = last_step * np.sign(residuals) > MARCHING
+    elif moved <= max(1e-4, 1e-7 * len(eta)):
+        step = result.linear_predictor - eta
+        marching = (np.abs(eta) > extreme) & (step * np.sign(eta) > MARCHING)
     return np.asarray(marching if outcome.separated is None else marching & ~outcome.separated)

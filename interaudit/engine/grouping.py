@@ -7,15 +7,15 @@ block-diagonal. Parts are padded to one size with empty levels, which change not
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from interaudit.engine.absorption import independent_levels
 from interaudit.errors import InputError
 from interaudit.support import limits
 from interaudit.support.arrays import Array, Columns
 
-# Absorbed dummies are random intercepts with a variance too large to shrink anything.
-ABSORBED_SCALE = 1e5
 NEW_SLOPE = 0.1
 SPLIT_ABOVE = 60
 
@@ -75,9 +75,12 @@ class GroupProducts:
 
 
 class Grouping:
-    """The sparse design Z of all group effects, in one flat vector: the lead's, then the rest."""
+    """The sparse design Z of all group effects, in one flat vector: the lead's, then the rest.
 
-    def __init__(self, factors: Sequence[GroupFactor]) -> None:
+    `active` marks the rows that can determine an absorbed dummy.
+    """
+
+    def __init__(self, factors: Sequence[GroupFactor], active: Array | None = None) -> None:
         from scipy.sparse import csr_array
 
         self.factors = sorted(factors, key=lambda factor: -factor.levels * factor.width)
@@ -113,7 +116,38 @@ class Grouping:
         )
         self._transposed = self.design.T
         self._last: tuple[Array, GroupProducts] | None = None
+        self.active = active
         self.random = [factor for factor in self.factors if not factor.absorbed]
+        self.absorbed = [factor for factor in self.factors if factor.absorbed]
+
+        # Random effects have a prior. Absorbed dummies have none, and those that others make
+        # redundant are held at zero.
+        self.is_absorbed = np.zeros(self.size, dtype=bool)
+        self.is_held = np.zeros(self.size, dtype=bool)
+        if self.absorbed:
+            rows = slice(None) if active is None else active
+            independent = iter(independent_levels([f.codes for f in self.absorbed], rows))
+            firsts = np.cumsum([0, *(factor.width for factor in self.factors)])
+            held = self.by_factor(self.is_held[:, None])
+            for factor, first, own in zip(self.factors, firsts, held, strict=False):
+                if factor.absorbed:
+                    own[...] = True
+                    self.is_absorbed[index[:, first]] = next(independent)[factor.codes]
+            self.is_held &= ~self.is_absorbed
+
+    @property
+    def absorbed_part(self) -> "Grouping | None":
+        if not self.absorbed:
+            return None
+        return self._parts[0] if self.random else self
+
+    @property
+    def random_part(self) -> "Grouping":
+        return self._parts[1] if self.absorbed else self
+
+    @cached_property
+    def _parts(self) -> tuple["Grouping", "Grouping"]:
+        return Grouping(self.absorbed, self.active), Grouping(self.random)
 
     def _refuse_if_too_large(self) -> None:
         cells = self.parts * self.rest_size * max(self.lead_size, self.rest_size)
@@ -145,7 +179,7 @@ class Grouping:
         """Each factor's covariance root, relative to the residual scale, from the parameters."""
         roots, used = [], 0
         for factor in self.factors:
-            root = np.full(factor.free.shape, ABSORBED_SCALE if factor.absorbed else 0.0)
+            root = np.full(factor.free.shape, float(factor.absorbed))
             root[factor.free] = theta[used : (used := used + int(factor.free.sum()))]
             roots.append(root)
         return roots

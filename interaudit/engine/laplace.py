@@ -1,221 +1,292 @@
 """Laplace's approximation for generalized linear mixed models, equal to glmer's.
 
-The deviance is −2 log p(y | b̂) + b̂ᵀΣ⁻¹b̂ + log|I + ΛᵀZᵀWZΛ| with Fisher weights W, minimized over
-the covariance, the coefficients and a negative binomial's dispersion together.
+With η = offset + Xβ + Zb and b ~ N(0, Σ), Σ = ΛΛᵀ, the deviance
+
+    D = −2 log p(y | b̂) + b̂ᵀΣ⁻¹b̂ + log|I + ΛᵀZᵀWZΛ|
+
+is minimized over Λ, β and the family's shape together. b̂ is the conditional mode, and W holds the
+Fisher weights at it. Since b̂ minimizes the first two terms, they need no derivative through it.
+The determinant does. With s the score, H the leverage of the random effects and V the rows'
+covariance under the observed information W̃:
+
+    ∂ log|·| / ∂η = (∂W/∂η) H / W          at a fixed mode: `determinant_slope`
+    t = V⁻¹ W̃⁻¹ ∂ log|·| / ∂η              once the mode follows: `total_slope`
+    ∂D/∂β = Xᵀ(t − 2s)
+    ∂D/∂Σ = Σ over levels of [ZᵀV⁻¹Z + (Zᵀt − Zᵀs)(Zᵀs)ᵀ]
 
 Where the family has a scale, glmer finds b̂ and W with the scale at 1, and sets it to the mean
 deviance in p(y | b̂) alone. That is not quite a likelihood, but it is what users have reported.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from interaudit.engine.families import Family
-from interaudit.engine.fit import NOT_CONVERGED, Fit, Outcome
+from interaudit.engine.families.likelihood import Likelihood
+from interaudit.engine.fit import Fit
+from interaudit.engine.grouping import Grouping
 from interaudit.engine.linalg import newton_step, secant_update
+from interaudit.engine.outcome import Outcome
 from interaudit.engine.reml import average_information, to_parameters
 from interaudit.engine.row_covariance import GroupedCovariance
-from interaudit.errors import FitError
+from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array, Columns
 
-MAX_STEPS = 200
-DIFFERENCE = 1e-5
-CANONICAL = {
-    ("binomial", "logit"),
-    ("poisson", "log"),
-    ("gamma", "inverse"),
-}
+MAX_STEPS, MAX_MODE_STEPS, MAX_HALVINGS = 200, 60, 30
+TOLERANCE = 1e-7  # in deviance
+ETA_STEP, SHAPE_STEP = 1e-5, 1e-3  # of central differences
 
 
-class LaplacePoint:
-    """The Laplace deviance at [covariance roots, coefficients, log dispersion].
+@dataclass(frozen=True)
+class Problem:
+    """A GLMM whose parameters are laid out as [Λ's free entries, β, the family's shape]."""
 
-    The roots are in units of the linear predictor, times `unit`.
-    """
+    outcome: Outcome
+    grouping: Grouping
+    columns: Array
+    # The typical size of noise in η, in which Λ is measured.
+    unit: float
 
-    def __init__(
-        self, outcome: Outcome, columns: Array, unit: float, parameters: Array, shifts: Array
-    ) -> None:
-        assert outcome.grouping is not None
-        self.outcome, self.columns, self.unit, self.parameters = outcome, columns, unit, parameters
-        self.grouping = outcome.grouping
-        count = len(self.grouping.start())
-        self.theta, self.beta = parameters[:count], parameters[count : count + columns.shape[1]]
-        self.family = outcome.family
-        if len(parameters) > count + len(self.beta):
-            self.family = self.family.with_dispersion(np.exp(parameters[-1]))
-        self.value = self._find_mode(outcome.offset + columns @ self.beta, shifts)
+    @cached_property
+    def covariance_part(self) -> slice:
+        return slice(0, len(self.grouping.start()))
 
-    def _score(self, eta: Array, family: Family) -> tuple[Array, Array]:
+    @cached_property
+    def coefficient_part(self) -> slice:
+        return slice(self.covariance_part.stop, self.covariance_part.stop + self.columns.shape[1])
+
+    def score_and_weights(self, family: Likelihood, eta: Array) -> tuple[Array, Array]:
         residuals, weights = family.working(self.outcome.values, eta, self.outcome.weights)
         return weights * residuals, weights
 
-    def _loss(self, eta: Array) -> float:
-        return self.family.deviance(
-            self.outcome.values, self.family.mean(eta), self.outcome.weights
-        )
 
-    def _from_deviance(self, deviance: float) -> float:
+@dataclass(frozen=True)
+class Mode:
+    """The conditional mode b̂ of the random effects."""
+
+    eta: Array
+    # Zb̂, the random effects' share of η.
+    effects: Array
+    score: Array
+    # The family's deviance at η, and b̂ᵀΣ⁻¹b̂.
+    deviance: float
+    penalty: float
+    # The rows' covariance under the observed and under the expected information.
+    observed: GroupedCovariance
+    expected: GroupedCovariance
+
+
+@dataclass(frozen=True)
+class LaplacePoint:
+    """The deviance D and its derivatives at one value of the parameters."""
+
+    problem: Problem
+    parameters: Array
+    # Zb at a nearby point, where the search for the mode starts.
+    nearby_effects: Array
+
+    @property
+    def theta(self) -> Array:
+        return self.parameters[self.problem.covariance_part]
+
+    @property
+    def beta(self) -> Array:
+        return self.parameters[self.problem.coefficient_part]
+
+    @cached_property
+    def family(self) -> Likelihood:
+        shape = self.parameters[self.problem.coefficient_part.stop :]
+        return self.problem.outcome.family.with_shape(shape)
+
+    @cached_property
+    def value(self) -> float:
+        """Infinite where no mode can be found."""
+        if (mode := self._found_mode) is None:
+            return np.inf
+        return self._misfit(mode.deviance) + mode.penalty + mode.expected.log_determinant
+
+    @property
+    def mode(self) -> Mode:
+        if self._found_mode is None:
+            raise NotConverged
+        return self._found_mode
+
+    def moved(self, step: Array) -> "LaplacePoint":
+        return LaplacePoint(self.problem, self.parameters + step, self.mode.effects)
+
+    def _misfit(self, deviance: float) -> float:
         """−2 log p(y | b̂)."""
-        y, weights = self.outcome.values, self.outcome.weights
+        y, weights = self.problem.outcome.values, self.problem.outcome.weights
         if not self.family.has_scale:
             return deviance - 2 * self.family.saturated(y, weights)
         return len(y) - 2 * self.family.with_dispersion(deviance / len(y)).saturated(y, weights)
 
-    def _metric(self, weights: Array) -> GroupedCovariance:
-        return GroupedCovariance(weights, self.grouping, self.theta * self.unit)
+    def _deviance(self, eta: Array) -> float:
+        return self.family.deviance(self.problem.outcome.values, eta, self.problem.outcome.weights)
 
-    def _find_mode(self, base: Array, shifts: Array) -> float:
-        """Newton's method for the group effects, from their last shifts of the predictor."""
-        canonical = (self.family.name, self.family.link) in CANONICAL
-        if np.isnan(self.family.mean(base + shifts)).any():
-            shifts = np.zeros_like(base)
-        pull, value = None, np.inf  # pull · shifts is the penalty b̂ᵀΣ⁻¹b̂
-        for _ in range(60):
-            eta = base + shifts
-            score, fisher = self._score(eta, self.family)
-            if not np.isfinite(score).all():
-                return np.inf
-            weights = fisher if canonical else self._observed_weights(eta, fisher)
-            self.newton = self._metric(weights)
-            target = shifts + score / weights
-            left = self.newton.within(target)
-            step, new_pull = target - left - shifts, weights * left
-            if pull is not None and weights @ step**2 < 1e-15 * len(base):
-                self.eta, self.shifts, self.score = eta, shifts, score
-                self.fisher = self.newton if canonical else self._metric(fisher)
-                self.deviance = self._loss(eta)
-                penalty = float(pull @ shifts)
-                return self._from_deviance(self.deviance) + penalty + self.fisher.log_determinant
-            for _ in range(30):
-                trial = self._loss(eta + step) + new_pull @ (shifts + step)
-                if trial <= value + 1e-8:
-                    break
-                if pull is None:
-                    return np.inf
-                step, new_pull = step / 2, (pull + new_pull) / 2
-            shifts, pull, value = shifts + step, new_pull, trial
-        return np.inf
+    def _row_covariance(self, weights: Array) -> GroupedCovariance:
+        return GroupedCovariance(weights, self.problem.grouping, self.theta * self.problem.unit)
 
-    def _along(self, eta: Array) -> tuple[Array, Array]:
-        """The derivatives of the score and of the Fisher weights in the linear predictor."""
-        step = DIFFERENCE * self.unit
-        up, down = self._score(eta + step, self.family), self._score(eta - step, self.family)
+    def _slopes_in_eta(self, eta: Array) -> tuple[Array, Array]:
+        """∂s/∂η and ∂W/∂η."""
+        step = ETA_STEP * self.problem.unit
+        up = self.problem.score_and_weights(self.family, eta + step)
+        down = self.problem.score_and_weights(self.family, eta - step)
         return (up[0] - down[0]) / (2 * step), (up[1] - down[1]) / (2 * step)
 
-    def _observed_weights(self, eta: Array, fisher: Array) -> Array:
-        return np.asarray(np.fmax(-self._along(eta)[0], 1e-3 * fisher))
+    @cached_property
+    def _found_mode(self) -> Mode | None:
+        """Newton's method with step halving, carried out on Zb.
+
+        Each step gives a vector `dual` with Zᵀ·dual = Σ⁻¹b, so the penalty is dual · Zb and
+        needs no inverse of a Σ that may be singular.
+        """
+        fixed = self.problem.outcome.offset + self.problem.columns @ self.beta
+        canonical = self.family.link == self.family.canonical_link
+        effects = self.nearby_effects
+        if not self.family.admits(fixed + effects):
+            effects = np.zeros_like(fixed)
+        dual: Array | None = None
+        objective = np.inf
+        for _ in range(MAX_MODE_STEPS):
+            eta = fixed + effects
+            score, fisher = self.problem.score_and_weights(self.family, eta)
+            if not np.isfinite(score).all():
+                return None
+            weights = fisher if canonical else np.fmax(-self._slopes_in_eta(eta)[0], 1e-3 * fisher)
+            observed = self._row_covariance(weights)
+            working = effects + score / weights
+            left = observed.within(working)
+            step = working - left - effects
+            if dual is not None and weights @ step**2 < 1e-15 * len(eta):
+                expected = observed if canonical else self._row_covariance(fisher)
+                penalty = float(dual @ effects)
+                return Mode(eta, effects, score, self._deviance(eta), penalty, observed, expected)
+            next_dual = weights * left
+            for _ in range(MAX_HALVINGS):
+                trial = self._deviance(eta + step) + next_dual @ (effects + step)
+                if trial <= objective + 1e-8:
+                    break
+                if dual is None:
+                    return None
+                step = step / 2
+                next_dual = (dual + next_dual) / 2
+            effects, dual, objective = effects + step, next_dual, trial
+        return None
 
     @cached_property
-    def _slopes(self) -> tuple[list[Array], Array, Array]:
-        """Derivatives in each Σ, and the log determinant's pull on rows before and after
-        the mode moves.
-        """
-        direct = self._along(self.eta)[1] * self.fisher.group_leverage / self.fisher.weights
-        if self.family.has_scale:  # the mode then minimizes another sum than the one reported
-            up, down = (self._from_deviance(self.deviance * (1 + side * 1e-4)) for side in (1, -1))
-            direct -= 2 * self.score * ((up - down) / (2e-4 * self.deviance) - 1)
-        total = self.newton.solve(direct / self.newton.weights)
-        sums = self.grouping.gather(self.score)
-        moved = self.grouping.level_sums(self.grouping.gather(total) - sums, sums)
-        return [a + b for a, b in zip(self.fisher.traces(), moved, strict=True)], direct, total
+    def determinant_slope(self) -> Array:
+        mode = self.mode
+        leverage = mode.expected.group_leverage / mode.expected.weights
+        slope = self._slopes_in_eta(mode.eta)[1] * leverage
+        if self.family.has_scale:  # the mode then minimizes another sum than the one in D
+            up, down = (self._misfit(mode.deviance * (1 + side * 1e-4)) for side in (1, -1))
+            slope -= 2 * mode.score * ((up - down) / (2e-4 * mode.deviance) - 1)
+        return np.asarray(slope)
+
+    @cached_property
+    def total_slope(self) -> Array:
+        return self.mode.observed.solve(self.determinant_slope / self.mode.observed.weights)
+
+    @cached_property
+    def _slopes_in_covariance(self) -> list[Array]:
+        """∂D/∂Σ for each grouping factor."""
+        grouping = self.problem.grouping
+        scores = grouping.gather(self.mode.score)
+        through_mode = grouping.level_sums(grouping.gather(self.total_slope) - scores, scores)
+        return [a + b for a, b in zip(self.mode.expected.traces(), through_mode, strict=True)]
+
+    def _slopes_in_shape(self) -> Array:
+        """Central differences of D's first-order change, which needs no new mode."""
+        mode, outcome, shape = self.mode, self.problem.outcome, self.family.shape
+        leverage = mode.expected.group_leverage / mode.expected.weights
+        through_mode = (self.determinant_slope - self.total_slope) / mode.observed.weights
+
+        def linearized(change: Array) -> float:
+            family = self.family.with_shape(shape + change)
+            score, weights = self.problem.score_and_weights(family, mode.eta)
+            fitted = family.log_likelihood(outcome.values, mode.eta, outcome.weights)
+            return float(weights @ leverage - 2 * fitted + score @ through_mode)
+
+        steps = SHAPE_STEP * np.eye(len(shape))
+        return np.array([linearized(step) - linearized(-step) for step in steps]) / (2 * SHAPE_STEP)
 
     @cached_property
     def gradient(self) -> Array:
-        slopes, direct, total = self._slopes
-        parts = [
-            self.unit * to_parameters(self.fisher, slopes),
-            self.columns.T @ (total - 2 * self.score),
-        ]
-        if self.family.name == "negative-binomial":
-
-            def deviance(change: float) -> float:
-                family = self.family.with_dispersion(self.family.dispersion * np.exp(change))
-                score, weights = self._score(self.eta, family)
-                fitted = family.log_likelihood(
-                    self.outcome.values, family.mean(self.eta), self.outcome.weights
-                )
-                determinant = weights @ (self.fisher.group_leverage / self.fisher.weights)
-                return float(
-                    determinant - 2 * fitted + score @ ((direct - total) / self.newton.weights)
-                )
-
-            parts.append(np.array([(deviance(1e-3) - deviance(-1e-3)) / 2e-3]))
-        return np.concatenate(parts)
-
-    def rough_hessian(self) -> Array:
-        if self.family.has_scale:
-            return self.exact_hessian()
-        count, width = len(self.theta), len(self.beta)
-        hessian = np.eye(len(self.parameters)) * len(self.eta) / 4
-        sums = self.grouping.gather(self.score)
-        information = average_information(self.fisher, sums, self._slopes[0], sums[:, :0])
-        hessian[:count, :count] = self.unit**2 * information
-        own = slice(count, count + width)
-        hessian[own, own] = 2 * self.newton.grams(Columns([self.columns]))[0]
-        return hessian
-
-    @cached_property
-    def units(self) -> Array:
-        sizes = np.ones(len(self.parameters))
-        sizes[: len(self.theta)] = np.maximum(np.abs(self.theta), 0.5)
-        sizes[len(self.theta) : len(self.theta) + len(self.beta)] = 2 * self.unit
-        return sizes
-
-    def moved(self, step: Array) -> "LaplacePoint":
-        return LaplacePoint(
-            self.outcome, self.columns, self.unit, self.parameters + step, self.shifts
+        return np.concatenate(
+            [
+                self.problem.unit * to_parameters(self.mode.expected, self._slopes_in_covariance),
+                self.problem.columns.T @ (self.total_slope - 2 * self.mode.score),
+                self._slopes_in_shape(),
+            ]
         )
 
+    @cached_property
+    def typical_sizes(self) -> Array:
+        """What steps in the parameters are measured against."""
+        sizes = np.ones(len(self.parameters))
+        sizes[self.problem.covariance_part] = np.maximum(np.abs(self.theta), 0.5)
+        sizes[self.problem.coefficient_part] = 2 * self.problem.unit
+        return sizes
+
+    def rough_hessian(self) -> Array:
+        """Block-diagonal: average information for Λ, and the working model's for β."""
+        if self.family.has_scale:
+            return self.exact_hessian()
+        problem, mode = self.problem, self.mode
+        hessian = np.eye(len(self.parameters)) * len(mode.eta) / 4
+        scores = problem.grouping.gather(mode.score)
+        hessian[problem.covariance_part, problem.covariance_part] = problem.unit**2 * (
+            average_information(mode.expected, scores, self._slopes_in_covariance, scores[:, :0])
+        )
+        information = mode.observed.grams(Columns([problem.columns]))[0]
+        hessian[problem.coefficient_part, problem.coefficient_part] = 2 * information
+        return hessian
+
     def exact_hessian(self) -> Array:
-        steps = 1e-4 * self.units
-        neighbors = [self.moved(step) for step in np.diag(steps)]
-        if not all(np.isfinite(neighbor.value) for neighbor in neighbors):
-            raise FitError(NOT_CONVERGED)
-        hessian = (np.array([neighbor.gradient for neighbor in neighbors]) - self.gradient) / steps[
-            :, None
-        ]
+        """By forward differences of the gradient."""
+        steps = 1e-4 * self.typical_sizes
+        gradients = np.array([self.moved(step).gradient for step in np.diag(steps)])
+        hessian = (gradients - self.gradient) / steps[:, None]
         return np.asarray(hessian + hessian.T) / 2
 
     def coefficient_covariance(self) -> Array:
         """From the full Hessian, as glmer's default: it allows for the estimated variances."""
-        scaled = self.exact_hessian() * np.outer(self.units, self.units)
-        values, vectors = np.linalg.eigh(scaled)
+        sizes = np.outer(self.typical_sizes, self.typical_sizes)
+        values, vectors = np.linalg.eigh(self.exact_hessian() * sizes)
         useful = values > 1e-6  # a variance at zero leaves its correlations without curvature
         inverse = (vectors[:, useful] / values[useful]) @ vectors[:, useful].T
-        own = slice(len(self.theta), len(self.theta) + len(self.beta))
-        return np.asarray(2 * (inverse * np.outer(self.units, self.units))[own, own])
+        own = self.problem.coefficient_part
+        return np.asarray(2 * (inverse * sizes)[own, own])
 
 
 def minimize_laplace(outcome: Outcome, columns: Array, plain: Fit) -> LaplacePoint:
+    """Quasi-Newton steps, from `plain`, the fit without random effects."""
     assert outcome.grouping is not None
-    family = outcome.family
-    unit = (
-        float(np.sqrt(plain.scale / plain.row_covariance.weights.mean()))
-        if family.has_scale
-        else 1.0
-    )
-    extra = [np.log(max(family.dispersion / 2, 1e-3))] * (family.name == "negative-binomial")
-    start = np.concatenate(
-        [0.7 * outcome.grouping.start(), plain.coefficients[plain.penalized.kept], extra]
-    )
-    point = LaplacePoint(outcome, columns, unit, start, np.zeros(len(columns)))
-    if not np.isfinite(point.value):
-        raise FitError(NOT_CONVERGED)
+    family, unit = outcome.family, 1.0
+    if family.has_scale:
+        unit = float(np.sqrt(plain.scale / plain.row_covariance.weights.mean()))
+    start = [
+        0.7 * outcome.grouping.start(),
+        plain.coefficients[plain.penalized.kept],
+        family.shape_beside_random_effects(),
+    ]
+    problem = Problem(outcome, outcome.grouping, columns, unit)
+    point = LaplacePoint(problem, np.concatenate(start), np.zeros(len(columns)))
     hessian = point.rough_hessian()
     for count in range(MAX_STEPS):
-        units = point.units
-        step, fall = newton_step(point.gradient * units, hessian * np.outer(units, units), 0.8)
-        step *= units
-        while fall > 1e-7 and (trial := point.moved(step)).value >= point.value:
+        sizes = point.typical_sizes
+        step, fall = newton_step(point.gradient * sizes, hessian * np.outer(sizes, sizes), 0.8)
+        step *= sizes
+        while fall > TOLERANCE and (trial := point.moved(step)).value >= point.value:
             step, fall = step / 4, fall / 4
-        if fall <= 1e-7:
+        if fall <= TOLERANCE:
             return point
-        if count % 15 == 14:
+        if count % 15 == 14:  # secant updates have had their chance
             hessian = trial.exact_hessian()
         else:
             hessian = trial.rough_hessian() if fall > 3 else hessian
             hessian = secant_update(hessian, step, trial.gradient - point.gradient)
         point = trial
-    raise FitError(NOT_CONVERGED)
+    raise NotConverged

@@ -59,8 +59,9 @@ def independent_root(gram: Array, sizes: Array) -> tuple[Array, Array, float]:
 
 def symmetric_root(covariance: Array) -> Array:
     """A square root of a covariance matrix that may be singular and badly scaled."""
-    spread = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
-    values, vectors = np.linalg.eigh(covariance / np.outer(spread, spread))
+    spread = np.sqrt(np.diag(covariance).clip(0))
+    divisor = np.where(spread > 0, spread, np.inf)
+    values, vectors = np.linalg.eigh(covariance / divisor / divisor[:, None])
     return np.asarray(spread[:, None] * (vectors * np.sqrt(values.clip(0))) @ vectors.T)
 
 

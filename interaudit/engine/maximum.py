@@ -4,98 +4,78 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from interaudit.engine.families import Family
-from interaudit.engine.fit import NOT_CONVERGED, Fit, Outcome, fit
+from interaudit.engine.blocks import Block
+from interaudit.engine.fit import Fit, fit
 from interaudit.engine.laplace import LaplacePoint, minimize_laplace
-from interaudit.errors import FitError
+from interaudit.engine.outcome import Outcome
+from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array
 
-LEAST_COUNT_DISPERSION = 1e-6
+MAX_ALTERNATIONS = 50
 
 
 @dataclass(frozen=True)
 class Maximum:
-    """`plain` is the fit itself or, where `laplace` has the answer, the fit without
-    random effects."""
-
     log_likelihood: float
     coefficients: Array
-    family: Family
+    # With the estimated shape of its family, and any separated rows set aside.
+    outcome: Outcome
     parameters: int
+    # The fit itself or, where `laplace` has the answer, the fit without random effects.
     plain: Fit
     laplace: LaplacePoint | None = None
 
+    def laplace_covariance(self) -> Array:
+        """The covariance of all coefficients, with zeros for those that were left out."""
+        assert self.laplace is not None
+        spread = np.eye(len(self.coefficients))[:, self.plain.penalized.kept]
+        return np.asarray(spread @ self.laplace.coefficient_covariance() @ spread.T)
 
-def maximize(outcome: Outcome, columns: Array) -> Maximum:
+
+def maximize(outcome: Outcome, block: Block) -> Maximum:
     """Fit orthonormal columns. Separation is found first, without the random effects."""
     if outcome.family.linear and outcome.mixed:
-        return _maximize_gaussian(outcome, columns)
-    plain = _fit_independent(replace(outcome, grouping=None) if outcome.mixed else outcome, columns)
-    outcome = replace(plain.outcome, grouping=outcome.grouping)
-    family, y, prior = outcome.family, outcome.values, outcome.weights
-    mu = family.mean(plain.linear_predictor)
+        return _maximize_gaussian(outcome, block)
+    plain = _fit_independent(outcome.without_random_effects(), block)
+    family, y, prior = plain.outcome.family, outcome.values, plain.outcome.weights
     if family.has_scale:
-        family = best_dispersion(family.with_dispersion(plain.scale), y, mu, prior)
-    count = (
-        int(plain.penalized.kept.sum()) + plain.row_covariance.absorbed_rank + family.has_dispersion
-    )
+        family = family.with_dispersion(plain.scale).refitted(y, plain.linear_predictor, prior)
+    count = plain.rank + family.has_scale + len(family.shape)
     if not outcome.mixed:
+        value = family.log_likelihood(y, plain.linear_predictor, prior)
         return Maximum(
-            family.log_likelihood(y, mu, prior), plain.coefficients, family, count, plain
+            value, plain.coefficients, replace(plain.outcome, family=family), count, plain
         )
+
+    outcome = replace(plain.outcome, grouping=outcome.grouping, family=family)
     kept = plain.penalized.kept
     try:
-        point = minimize_laplace(replace(outcome, family=family), columns[:, kept], plain)
+        point = minimize_laplace(outcome, block.columns[:, kept], plain)
     except np.linalg.LinAlgError as error:
-        raise FitError(NOT_CONVERGED) from error
+        raise NotConverged from error
     coefficients = np.eye(len(kept))[:, kept] @ point.beta
-    return Maximum(
-        -point.value / 2, coefficients, point.family, count + len(point.theta), plain, point
-    )
+    outcome = replace(outcome, family=point.family)
+    return Maximum(-point.value / 2, coefficients, outcome, count + len(point.theta), plain, point)
 
 
-def _maximize_gaussian(outcome: Outcome, columns: Array) -> Maximum:
-    result = fit(replace(outcome, restricted=False), [columns])
+def _maximize_gaussian(outcome: Outcome, block: Block) -> Maximum:
+    result, rows = fit(replace(outcome, restricted=False), [block]), len(block.columns)
     assert result.point is not None
-    rows = len(columns)
-    deviance = (
-        result.point.value + rows * (1 + np.log(2 * np.pi / rows)) - np.log(outcome.weights).sum()
-    )
-    count = (
-        int(result.penalized.kept.sum())
-        + result.row_covariance.absorbed_rank
-        + len(result.point.theta)
-        + 1
-    )
-    return Maximum(-float(deviance) / 2, result.coefficients, outcome.family, count, result)
+    constant = rows * (1 + np.log(2 * np.pi / rows)) - np.log(outcome.weights).sum()
+    value = -float(result.point.value + constant) / 2
+    count = result.rank + len(result.point.theta) + 1
+    return Maximum(value, result.coefficients, result.outcome, count, result)
 
 
-def _fit_independent(outcome: Outcome, columns: Array) -> Fit:
-    result = fit(outcome, [columns])
-    if outcome.family.name != "negative-binomial":
+def _fit_independent(outcome: Outcome, block: Block) -> Fit:
+    """Alternate between the coefficients and the family's shape."""
+    result = fit(outcome, [block])
+    if not len(outcome.family.shape):
         return result
-    for _ in range(50):
-        family = result.outcome.family
-        outcome = result.outcome
-        better = best_dispersion(
-            family, outcome.values, family.mean(result.linear_predictor), outcome.weights
-        )
-        result = fit(replace(outcome, family=better), [columns], start=result)
+    for _ in range(MAX_ALTERNATIONS):
+        outcome, family = result.outcome, result.outcome.family
+        better = family.refitted(outcome.values, result.linear_predictor, outcome.weights)
+        result = fit(replace(outcome, family=better), [block], start=result)
         if abs(better.dispersion - family.dispersion) < 1e-6 * (1 + better.dispersion):
             return result
-    raise FitError(NOT_CONVERGED)
-
-
-def best_dispersion(family: Family, y: Array, mu: Array, weights: Array) -> Family:
-    if family.name in ("gaussian", "inverse-gaussian"):
-        return family.with_dispersion(family.deviance(y, mu, weights) / len(y))
-    from scipy.optimize import minimize_scalar
-
-    def loss(logarithm: float) -> float:
-        return -family.with_dispersion(np.exp(logarithm)).log_likelihood(y, mu, weights)
-
-    bounds = np.log(family.dispersion) + np.array([-10, 10])
-    if family.name == "negative-binomial":
-        bounds = np.log([LEAST_COUNT_DISPERSION, 1e3])
-    found = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 1e-7})
-    return family.with_dispersion(np.exp(found.x))
+    raise NotConverged

@@ -67,11 +67,13 @@ class RemlPoint:
         squares = self.solution.penalized_squares
         self.scale = data.scale or squares / self.penalized.freedom
         misfit = float(self.penalized.misfit(np.array(squares)))
-        self.value = (
-            self.row_covariance.log_determinant
-            + data.restricted * self.solution.log_determinant
-            + misfit
-        )
+        # Maximum likelihood integrates over the random effects alone, not over absorbed dummies.
+        self._integrated = self.row_covariance
+        if not data.restricted and data.grouping.absorbed and data.grouping.random:
+            self._integrated = GroupedCovariance(data.weights, data.grouping.random_part, theta)
+        self.value = self._integrated.log_determinant + misfit
+        if data.restricted:
+            self.value += self.solution.log_determinant
 
     @cached_property
     def _sums(self) -> tuple[Array, Array]:
@@ -84,12 +86,14 @@ class RemlPoint:
     def _balance(self) -> tuple[list[Array], list[Array]]:
         """For each factor, the expected and the observed size of its residual sums."""
         residual, columns = self._sums
-        fitted = self.data.grouping.level_sums(columns, columns)
-        expected = [
-            trace - self.data.restricted * part
-            for trace, part in zip(self.row_covariance.traces(), fitted, strict=True)
-        ]
-        return expected, self.data.grouping.level_sums(residual, residual)
+        grouping, integrated = self.data.grouping, self._integrated
+        pairs = zip(integrated.grouping.factors, integrated.traces(), strict=True)
+        traces = {id(factor): trace for factor, trace in pairs}
+        expected = [traces.get(id(factor), np.ones((1, 1))) for factor in grouping.factors]
+        if self.data.restricted:
+            fitted = grouping.level_sums(columns, columns)
+            expected = [trace - part for trace, part in zip(expected, fitted, strict=True)]
+        return expected, grouping.level_sums(residual, residual)
 
     @cached_property
     def _slopes(self) -> list[Array]:
@@ -112,6 +116,7 @@ class RemlPoint:
         hessian = average_information(self.row_covariance, residual, self._slopes, columns)
         return hessian - self.penalized.freedom * np.outer(self.scale_gradient, self.scale_gradient)
 
+    @cached_property
     def exact_hessian(self) -> Array:
         """The observed Hessian, by differences of the analytic gradient."""
         steps = 1e-5 * np.maximum(np.abs(self.theta), 0.1)
@@ -133,21 +138,21 @@ class RemlPoint:
         return RemlPoint(self.data, self.data.grouping.pack(roots), Search(self.solution.roughness))
 
 
-def to_parameters(metric: GroupedCovariance, slopes: Sequence[Array]) -> Array:
+def to_parameters(covariance: GroupedCovariance, slopes: Sequence[Array]) -> Array:
     """Carry derivatives in each factor's Σ = ΛΛᵀ over to the free entries of Λ."""
-    pairs = zip(slopes, metric.roots, strict=True)
-    return metric.grouping.pack([(slope + slope.T) @ root for slope, root in pairs])
+    pairs = zip(slopes, covariance.roots, strict=True)
+    return covariance.grouping.pack([(slope + slope.T) @ root for slope, root in pairs])
 
 
 def average_information(
-    metric: GroupedCovariance, residual: Array, slopes: Sequence[Array], columns: Array
+    covariance: GroupedCovariance, residual: Array, slopes: Sequence[Array], columns: Array
 ) -> Array:
     """The deviance's approximate Hessian in the parameters, with Λ's own curvature exact."""
-    grouping, count = metric.grouping, len(metric.theta)
+    grouping, count = covariance.grouping, len(covariance.theta)
     moves, hessian, used = np.zeros((grouping.size, count)), np.zeros((count, count)), 0
     for factor, root, slope, sums, target in zip(
         grouping.factors,
-        metric.roots,
+        covariance.roots,
         slopes,
         grouping.by_factor(residual),
         grouping.by_factor(moves),
@@ -158,9 +163,11 @@ def average_information(
         hessian[own, own] = (slope + slope.T)[rows][:, rows] * (cols[:, None] == cols)
         change = np.eye(factor.width)[rows][:, :, None] * root.T[cols][:, None, :]
         target[..., own] = np.einsum("kqr,plr->plqk", change + change.swapaxes(1, 2), sums[..., 0])
-    crossed = metric.times_products(moves)
+    crossed = covariance.times_products(moves)
     fitted = columns.T @ moves
-    return np.asarray(hessian + crossed.T @ (moves - metric.effects(crossed)) - fitted.T @ fitted)
+    return np.asarray(
+        hessian + crossed.T @ (moves - covariance.effects(crossed)) - fitted.T @ fitted
+    )
 
 
 def minimize(data: CrossProducts, theta: Array | None, search: Search) -> tuple[RemlPoint, bool]:
@@ -184,7 +191,7 @@ def minimize(data: CrossProducts, theta: Array | None, search: Search) -> tuple[
             if fall < TOLERANCE:  # nothing left to gain above rounding error
                 return point, True
         if count > 12:  # with very few groups the average information misleads
-            hessian = trial.exact_hessian()
+            hessian = trial.exact_hessian
         elif fall < 0.5:
             hessian = secant_update(trial.hessian, step, trial.gradient - point.gradient)
         else:

@@ -1,11 +1,16 @@
-"""The covariance of the rows, V = W⁻¹ + ZΣZᵀ, and products with its inverse."""
+"""The covariance of the rows, V = W⁻¹ + ZΣZᵀ, and products with its inverse.
 
+Absorbed dummies are group effects without a prior. V⁻¹ then stands for its limit, which projects
+them out exactly.
+"""
+
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 
-from interaudit.engine.grouping import ABSORBED_SCALE, Grouping
-from interaudit.engine.linalg import inverse_root
+from interaudit.engine.grouping import Grouping
+from interaudit.engine.linalg import independent_root, inverse_root
 from interaudit.support.arrays import Array, Columns, by_row
 
 
@@ -40,60 +45,79 @@ class RowCovariance:
         """Values less their predicted group effects."""
         return values
 
+    def less_absorbed(self, values: Array) -> Array:
+        """Values less their absorbed effects, with the random ones left in."""
+        return values
+
+    def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
+        """`within` of the columns times a matrix, a chunk of rows at a time."""
+        for rows, chunk in columns.chunks():
+            yield rows, chunk @ mixing
+
+    def estimator(self, columns: Columns, contrasts: Array) -> Array:
+        """The (n, d) weights of generalized least squares for combinations of the coefficients."""
+        root = independent_root(*self.grams(columns))[0]
+        return self.solve(columns.times(root @ (root.T @ contrasts)))
+
     def solve(self, values: Array) -> Array:
         """V⁻¹ times (n,) or (n, d) values."""
         return self.weighted(self.within(values))
 
-    def between_covariance(self, functionals: Array) -> Array:
-        """The part of the covariance of (n, d) linear functionals that random effects cause."""
-        return np.zeros((functionals.shape[1],) * 2)
+    def between_covariance(self, estimator: Array) -> Array:
+        """The part of the covariance of an (n, d) estimator that random effects cause."""
+        return np.zeros((estimator.shape[1],) * 2)
 
-    def covariance(self, functionals: Array) -> Array:
+    def covariance(self, estimator: Array) -> Array:
         """cᵀVc."""
-        rows = functionals.T @ (
-            functionals if self._equal else by_row(1 / self.weights, functionals)
-        )
-        return np.asarray(rows + self.between_covariance(functionals))
+        rows = estimator.T @ (estimator if self._equal else by_row(1 / self.weights, estimator))
+        return np.asarray(rows + self.between_covariance(estimator))
 
     @cached_property
     def group_leverage(self) -> Array:
         return np.zeros_like(self.weights)
 
-    @cached_property
+    @property
     def absorbed_rank(self) -> int:
+        """The number of independent absorbed dummies."""
         return 0
 
 
 class GroupedCovariance(RowCovariance):
     """Rows that share group effects, factored by eliminating the lead factor first.
 
-    With T = Z₁ᵀWZ₁, the lead's effects have the conditional covariance F₁F₁ᵀ = Λ(I + ΛᵀTΛ)⁻¹Λᵀ,
-    level by level. The rest get F₂F₂ᵀ in the same way from their Schur complement.
+    With T = Z₁ᵀWZ₁, the lead's effects have the conditional covariance F₁F₁ᵀ = Λ(P + ΛᵀTΛ)⁻¹Λᵀ,
+    level by level, where the prior precision P is 1 for random effects and 0 for absorbed ones.
+    The rest get F₂F₂ᵀ in the same way from their Schur complement.
     """
 
-    def __init__(
-        self,
-        weights: Array,
-        grouping: Grouping,
-        theta: Array,
-    ) -> None:
+    def __init__(self, weights: Array, grouping: Grouping, theta: Array) -> None:
         super().__init__(weights)
         self.grouping, self.theta = grouping, theta
         self.products = grouping.products(weights)
         self.roots = grouping.roots(theta)
+        lead_prior, rest_prior = grouping.halves(1.0 - grouping.is_absorbed[:, None])
+        lead_free, rest_free = grouping.halves(1.0 - grouping.is_held[:, None])
+
         lead = self.roots[0]
-        root, self.log_determinant = inverse_root(
-            lead.T @ self.products.lead @ lead + np.eye(len(lead))
-        )
+        if grouping.factors[0].absorbed:
+            lead = lead_free[..., None]
+            system = lead * self.products.lead + lead_prior[..., None]
+        else:
+            system = lead.T @ self.products.lead @ lead + np.eye(len(lead))
+        root, lead_determinant = inverse_root(system)
         self._lead_root = lead @ root
+
         coupling = self._by_level(self._lead_root.swapaxes(-1, -2), self.products.between)
         self._schur = self.products.rest - coupling.swapaxes(1, 2) @ coupling
-        scaled = self._times_rest_roots(
-            self._times_rest_roots(self._schur, True).swapaxes(1, 2), True
-        )
-        root, rest_determinant = inverse_root(scaled + np.eye(grouping.rest_size))
-        self._rest_root = self._times_rest_roots(root, False)
-        self.log_determinant += rest_determinant
+        half_scaled = self._times_rest_roots(self._schur, transposed=True)
+        system = self._times_rest_roots(half_scaled.swapaxes(1, 2), transposed=True)
+        if grouping.absorbed:
+            system *= rest_free * rest_free.swapaxes(1, 2)
+        np.einsum("pii->pi", system)[...] += rest_prior[..., 0]
+        root, rest_determinant = inverse_root(system)
+        root = rest_free * root if grouping.absorbed else root
+        self._rest_root = self._times_rest_roots(root, transposed=False)
+        self.log_determinant = lead_determinant + rest_determinant
 
     def reweighted(self, weights: Array) -> "RowCovariance":
         return GroupedCovariance(weights, self.grouping, self.theta)
@@ -142,16 +166,29 @@ class GroupedCovariance(RowCovariance):
         return raw - crossed.T @ self.effects(crossed), np.diag(raw)
 
     def within(self, values: Array) -> Array:
+        return self._less(values, self.effects(self.grouping.gather(self.weighted(values))))
+
+    def less_absorbed(self, values: Array) -> Array:
+        if not self.grouping.absorbed:
+            return values
         effects = self.effects(self.grouping.gather(self.weighted(values)))
+        return self._less(values, by_row(self.grouping.is_absorbed, effects))
+
+    def _less(self, values: Array, effects: Array) -> Array:
         predicted = (self.grouping.design @ effects).reshape(values.shape)
         return np.asarray(np.subtract(values, predicted, out=predicted))
 
-    def between_covariance(self, functionals: Array) -> Array:
-        total = super().between_covariance(functionals)
-        sums = self.grouping.by_factor(self.grouping.gather(functionals))
+    def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
+        effects = self.effects(self.grouping.cross(columns, self.weighted)) @ mixing
+        for rows, chunk in columns.chunks():
+            yield rows, chunk @ mixing - self.grouping.design[rows] @ effects
+
+    def between_covariance(self, estimator: Array) -> Array:
+        total = super().between_covariance(estimator)
+        sums = self.grouping.by_factor(self.grouping.gather(estimator))
         for factor, root, levels in zip(self.grouping.factors, self.roots, sums, strict=True):
             if not factor.absorbed:
-                scaled = (root.T @ levels).reshape(-1, functionals.shape[1])
+                scaled = (root.T @ levels).reshape(-1, estimator.shape[1])
                 total += scaled.T @ scaled
         return total
 
@@ -198,14 +235,15 @@ class GroupedCovariance(RowCovariance):
                 total += sign * np.einsum("nq,nqr,nr->n", values, entries, others)
         return np.asarray(self.weights * total)
 
-    @cached_property
+    @property
     def absorbed_rank(self) -> int:
-        """The number of independent absorbed dummies."""
-        absorbed = [factor for factor in self.grouping.factors if factor.absorbed]
-        if len(absorbed) <= 1:
-            return sum(factor.levels for factor in absorbed)
-        # A moderate weight keeps rounding error far below one dummy's worth of leverage.
-        weights = np.full_like(self.weights, 1e7 / ABSORBED_SCALE**2)
-        return round(
-            GroupedCovariance(weights, Grouping(absorbed), np.empty(0)).group_leverage.sum()
-        )
+        return int(self.grouping.is_absorbed.sum())
+
+
+def row_covariance(weights: Array, absorbed: Grouping | None) -> RowCovariance:
+    """That of a model without random effects."""
+    return (
+        RowCovariance(weights)
+        if absorbed is None
+        else GroupedCovariance(weights, absorbed, np.empty(0))
+    )

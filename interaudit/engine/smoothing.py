@@ -86,10 +86,7 @@ class Penalized:
         return scores, squares - (fixed**2).sum(axis=(1, 2))
 
     def holding(self, roughness: Array, held: Array) -> "Penalized":
-        """The smaller problem left when the `held` blocks keep their roughness.
-
-        It can only choose.
-        """
+        """The smaller problem of choosing roughness while the `held` blocks keep theirs."""
         smaller, columns = copy.copy(self), held[self.owner]
         spread, system = self._system(roughness)
         smaller._held = (

@@ -5,7 +5,7 @@ from importlib import resources
 from pathlib import Path
 
 from interaudit.errors import InputError
-from interaudit.inputs.options import one_of
+from interaudit.inputs.choices import one_of
 from interaudit.report.writing import write_whole
 
 SIMULATED = "The data are simulated."

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import product
 
 import numpy as np
 
 from interaudit.engine.linalg import Orthonormal
 from interaudit.errors import InputError
+from interaudit.formula.contrasts import Numbers
 from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Predictors, Term, label
 from interaudit.formula.values import Factor, Value, coded
@@ -35,20 +38,31 @@ class Design:
         return basis.to_original[own[basis.kept]].T, names
 
 
+def _parts(term: Term, lookup: Lookup, uncoded: Collection[Node]) -> list[Numbers]:
+    values = [(atom, lookup(atom)) for atom in term]
+    return [v.dummies() if isinstance(v, Factor) and a in uncoded else coded(v) for a, v in values]
+
+
+def _names(term: Term, suffixes: Sequence[Sequence[str]]) -> list[str]:
+    """The first atom's columns vary fastest."""
+    named = [[f"{atom}{end}" for end in ends] for atom, ends in zip(term, suffixes, strict=True)]
+    return [":".join(reversed(names)) for names in product(*reversed(named))]
+
+
 def term_columns(
     term: Term, lookup: Lookup, uncoded: Collection[Node] = ()
 ) -> tuple[Array, list[str]]:
     """A term's columns and their names. Factors in `uncoded` get a dummy for every level."""
-    columns, names = None, [""]
-    for atom in term:
-        value = lookup(atom)
-        part = value.dummies() if isinstance(value, Factor) and atom in uncoded else coded(value)
-        names = [
-            f"{name}{':' * bool(name)}{atom}{suffix}" for suffix in part.suffixes for name in names
-        ]
-        columns = part.columns if columns is None else row_products(columns, part.columns)
-    assert columns is not None
-    return columns, names
+    parts = _parts(term, lookup, uncoded)
+    columns = reduce(row_products, (part.columns for part in parts))
+    return columns, _names(term, [part.suffixes for part in parts])
+
+
+def term_names(term: Term, lookup: Lookup) -> list[str]:
+    values = map(lookup, term)
+    return _names(
+        term, [(v.contrast_matrix if isinstance(v, Factor) else v).suffixes for v in values]
+    )
 
 
 def build_design(

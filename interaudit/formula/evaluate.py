@@ -26,7 +26,8 @@ class Evaluator:
     """`columns` are whole columns, `rows` the rows in use, and `place` names rows in messages.
 
     `coding` is for factors that have none of their own. `python` follows patsy where it differs
-    from R: there a comparison with a missing value is false.
+    from R: there a comparison with a missing value is false. `state` holds what functions learned
+    from the data, and `new` says that these columns are other values, for which it is kept.
     """
 
     columns: Mapping[str, Column]
@@ -34,6 +35,7 @@ class Evaluator:
     place: Callable[[Array], str]
     coding: str = "treatment"
     python: bool = False
+    new: bool = False
     state: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -129,7 +131,7 @@ class Evaluator:
 
     def _binary(self, node: Node, left: Node, right: Node) -> Column:
         if node.value == "%in%":
-            return operators.membership(node, self.column(left), self.items(right))
+            return operators.membership(node, self.column(left), self.items(right), self.new)
         if node.value in operators.RELATIONS:
             return operators.compare(node, self.column(left), self.column(right), self.python)
         if node.value in ("&", "|"):

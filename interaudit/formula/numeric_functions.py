@@ -14,6 +14,7 @@ from interaudit.support import limits
 from interaudit.support.arrays import Array
 
 EPOCH = datetime.date(1970, 1, 1)
+LAST_DAY = (datetime.date.max - EPOCH).days
 
 
 def _elementwise(function: Callable[[Array], Any], role: Role = Role.BENDS) -> Function:
@@ -118,7 +119,9 @@ def _as_date(call: Call) -> Column:
     """Days since 1970, as R counts them."""
     column = call.column()
     if not isinstance(column, Factor) or column.counts_as_numbers:
-        return call.numbers()
+        moments = call.numbers()  # a date with a time arrives in seconds
+        in_seconds = call.learn("seconds", lambda: bool((np.abs(moments) > LAST_DAY).any()))
+        return np.asarray(moments // 86_400) if in_seconds else moments
     try:
         days = [
             (datetime.date.fromisoformat(level[:10].replace("/", "-")) - EPOCH).days

@@ -106,11 +106,11 @@ def _comparable(node: Node, left: Column, right: Column) -> tuple[Array, Array]:
     return (others, own) if swapped else (own, others)
 
 
-def membership(node: Node, column: Column, items: Sequence[Column]) -> Factor:
+def membership(node: Node, column: Column, items: Sequence[Column], may_be_absent: bool) -> Factor:
     """%in% is never missing: a missing value is simply not among the items."""
     factor = as_factor(column)
     named = [level_named(factor, item) for item in items]
     found = [factor.levels.index(level) for level in named if level in factor.levels]
-    if not found and None not in named:
+    if not (found or may_be_absent or None in named):
         position_of(node.children[1], factor, items[0])
     return Factor.of_truth(np.isin(factor.codes, [*found, -1] if None in named else found))

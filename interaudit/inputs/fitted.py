@@ -1,4 +1,7 @@
-"""A fitted statsmodels formula model, restated as data, a formula and options."""
+"""A fitted statsmodels formula model, as a ModelSpec.
+
+As in R's model frame, weights, offsets and groups that are no column of the data become columns.
+"""
 
 import re
 from dataclasses import dataclass
@@ -7,26 +10,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from interaudit.engine.fit import Outcome, fit
-from interaudit.engine.inference import Estimate
+from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import InputError
 from interaudit.formula.syntax import quote_name
-from interaudit.formula.terms import Term
-from interaudit.model.study import Study
+from interaudit.inputs.options import Options
+from interaudit.inputs.spec import ModelSpec, OwnFit, specify
 from interaudit.support.arrays import Array
 
 DISCRETE = {
     "Logit": ("binomial", "logit"),
     "Probit": ("binomial", "probit"),
     "Poisson": ("poisson", "log"),
-}
-FAMILIES = {
-    "Gaussian": "gaussian",
-    "Binomial": "binomial",
-    "Poisson": "poisson",
-    "Gamma": "gamma",
-    "InverseGaussian": "inverse-gaussian",
-    "NegativeBinomial": "negative-binomial",
 }
 LINKS = {
     "inversepower": "inverse",
@@ -57,7 +51,7 @@ def is_fitted(value: object) -> bool:
 
 
 @dataclass
-class Restated:
+class _Restated:
     result: Any
     frame: pd.DataFrame
     used: Array
@@ -71,18 +65,16 @@ class Restated:
         self.frame[name] = pd.Series(np.asarray(values), index=self.used).reindex(self.frame.index)
         return name
 
-    def add_groups(self, name: str, values: Any, numeric: bool = False) -> str:
+    def column_for(self, name: str, values: Any, numeric: bool = False) -> str:
         """The column that already holds these values, or a new one."""
         for column in self.frame.columns:
             if np.array_equal(self.frame[column].to_numpy()[self.used], np.asarray(values)):
                 return str(column)
         return self.add_column(name, values if numeric else pd.factorize(np.asarray(values))[0])
 
-    def estimator(self, study: Study) -> "_OwnEstimates":
-        return _OwnEstimates(self, study)
 
-
-def restate(result: Any, options: dict[str, Any]) -> Restated:
+def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Options]:
+    """The model, and the user's options with those that it brings."""
     model, kind = result.model, type(result.model).__name__
     if kind not in SUPPORTED:
         raise InputError(
@@ -97,7 +89,7 @@ def restate(result: Any, options: dict[str, Any]) -> Restated:
             frame[name] = pd.Categorical(frame[name])  # Python's order of levels, not R's
     missing = getattr(model.data, "missing_row_idx", None)
     used = np.setdiff1d(np.arange(len(frame)), [] if missing is None else missing)
-    restated = Restated(result, frame, used, model.formula, dict(options))
+    restated = _Restated(result, frame, used, model.formula, dict(options))
     if len(used) != len(model.endog):
         raise InputError(
             f"The data have changed since the model was fitted. Fit it again. {INSTEAD}"
@@ -114,7 +106,17 @@ def restate(result: Any, options: dict[str, Any]) -> Restated:
         restated.formula += f" + offset({restated.add_column('offset', sum(offsets))})"
     if kind == "MixedLM":
         _random_effects(restated)
-    return restated
+    settled = Options.of(restated.options)
+    return specify(frame, restated.formula, settled, own_fit=_own_fit(result, used)), settled
+
+
+def _own_fit(result: Any, rows: Array) -> OwnFit:
+    columns = np.asarray(result.model.exog)
+    fixed = slice(0, columns.shape[1])
+    freedom = getattr(result, "df_resid_inference", result.df_resid) if result.use_t else np.inf
+    values, covariance = np.asarray(result.params), np.asarray(result.cov_params())
+    estimate = Estimate(values[fixed], covariance[fixed, fixed], float(freedom))
+    return OwnFit(rows, np.asarray(result.model.endog), columns, estimate)
 
 
 def _refuse_unusable(result: Any) -> None:
@@ -148,17 +150,13 @@ def _refuse_unusable(result: Any) -> None:
         )
 
 
-def _family(restated: Restated, kind: str) -> None:
+def _family(restated: _Restated, kind: str) -> None:
     model = restated.result.model
     if kind in DISCRETE:
         restated.options["family"], restated.options["link"] = DISCRETE[kind]
     elif kind == "GLM":
         family, link = type(model.family).__name__, type(model.family.link).__name__.lower()
-        if family not in FAMILIES:
-            raise InputError(
-                f"The {family} family is not supported; these are: {', '.join(FAMILIES)}."
-            )
-        restated.options.update(family=FAMILIES[family], link=LINKS.get(link, link))
+        restated.options.update(family=family, link=LINKS.get(link, link))
         if (pair := np.asarray(model.data.orig_endog)).shape[1:] == (2,):
             hits, misses = (
                 restated.add_column("successes", pair[:, 0]),
@@ -167,7 +165,7 @@ def _family(restated: Restated, kind: str) -> None:
             restated.formula = f"cbind({hits}, {misses}) ~{restated.formula.partition('~')[2]}"
 
 
-def _weights(restated: Restated, kind: str) -> None:
+def _weights(restated: _Restated, kind: str) -> None:
     model = restated.result.model
     sources = {
         "WLS": {"weights": "precision"},
@@ -187,11 +185,11 @@ def _weights(restated: Restated, kind: str) -> None:
         stated = restated.options.get("weight_type") or meaning
         if stated not in (meaning, "sampling"):
             raise InputError(f"The model was fitted with {meaning} weights. Leave weight_type out.")
-        restated.options["weights"] = restated.add_groups("weights", values, numeric=True)
+        restated.options["weights"] = restated.column_for("weights", values, numeric=True)
         restated.options["weight_type"] = stated
 
 
-def _errors(restated: Restated) -> None:
+def _errors(restated: _Restated) -> None:
     kind = getattr(restated.result, "cov_type", "nonrobust")
     if kind.lower() == "cluster":
         if restated.options.get("cluster") is not None:
@@ -201,7 +199,7 @@ def _errors(restated: Restated) -> None:
             raise InputError(
                 "Two-way clustering is not supported. Cluster on the coarser of the two."
             )
-        restated.options["cluster"] = restated.add_groups("cluster", groups)
+        restated.options["cluster"] = restated.column_for("cluster", groups)
     elif kind.upper() in ("HC0", "HC1", "HC2", "HC3"):
         restated.options["robust_errors"] = True
     elif kind != "nonrobust":
@@ -211,7 +209,7 @@ def _errors(restated: Restated) -> None:
         )
 
 
-def _random_effects(restated: Restated) -> None:
+def _random_effects(restated: _Restated) -> None:
     model = restated.result.model
 
     def effect(name: str, values: Array) -> str:
@@ -232,7 +230,7 @@ def _random_effects(restated: Restated) -> None:
         ]
         restated.formula += (
             f" + ({' + '.join([str(int(constant.any())), *slopes])} | "
-            f"{quote_name(restated.add_groups('group', model.groups))})"
+            f"{quote_name(restated.column_for('group', model.groups))})"
         )
     for name, matrices in zip(model.exog_vc.names, model.exog_vc.mats, strict=True):
         codes, values, used = np.zeros(len(model.endog), dtype=int), np.zeros(len(model.endog)), 0
@@ -255,52 +253,3 @@ def _random_effects(restated: Restated) -> None:
         restated.formula += (
             f" + ({inside} | {quote_name(restated.add_column(f'{name}_level', codes))})"
         )
-
-
-def _without_weight(study: Study) -> int:
-    return sum(
-        study.sample.dropped.get(why, 0) for why in ("with a weight of zero", "with no trials")
-    )
-
-
-class _OwnEstimates:
-    """The object's own estimates, carried over to our columns, which must span the same space."""
-
-    def __init__(self, restated: Restated, study: Study) -> None:
-        self.result, self.study = restated.result, study
-        positions = np.searchsorted(restated.used, study.sample.rows).clip(
-            max=len(restated.used) - 1
-        )
-        self.exog = np.asarray(self.result.model.exog)[positions]
-        outcome = study.fixed_outcome
-        self.plain = fit(
-            Outcome(
-                self.exog.sum(axis=1),
-                np.ones(study.rows),
-                np.zeros(study.rows),
-                grouping=outcome.grouping,
-            ),
-            [study.basis.columns],
-        )
-        left = np.abs(self.plain.project(self.exog)).max(axis=0)
-        if (
-            not np.array_equal(restated.used[positions], study.sample.rows)
-            or len(restated.used) != study.sample.rows_used + _without_weight(study)
-            or not np.allclose(np.asarray(self.result.model.endog)[positions], outcome.values)
-            or (left > 1e-6 * np.abs(self.exog).max(axis=0)).any()
-        ):
-            raise InputError(
-                "The fitted model's rows or columns could not be rebuilt from its formula and "
-                f"data. Were the data changed after the fit? {INSTEAD}"
-            )
-
-    def __call__(self, term: Term) -> Estimate:
-        result, width = self.result, self.exog.shape[1]
-        mapping = self.plain.estimator(self.study.contrasts(term)[0]).T @ self.exog
-        freedom = getattr(result, "df_resid_inference", result.df_resid) if result.use_t else np.inf
-        own = Estimate(
-            np.asarray(result.params)[:width],
-            np.asarray(result.cov_params())[:width, :width],
-            float(freedom),
-        )
-        return own.transformed(mapping)

@@ -1,46 +1,22 @@
-"""The options of an audit, checked once for the command line, the config file and Python."""
+"""The options of an audit, checked once for the command line, the config file and Python.
 
-import difflib
+docs/command-line.md describes each.
+"""
+
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
 
+from interaudit.engine.families import FAMILIES
+from interaudit.engine.families.likelihood import Likelihood
 from interaudit.errors import InputError
+from interaudit.inputs.choices import names_among, one_of, texts
+from interaudit.results import CheckName
 from interaudit.support import limits
 
-FAMILY_LINKS = {
-    "gaussian": ("identity", "log", "inverse"),
-    "binomial": ("logit", "probit", "cloglog", "log"),
-    "poisson": ("log", "identity", "sqrt"),
-    "gamma": ("inverse", "log", "identity"),
-    "inverse-gaussian": ("inverse-squared", "inverse", "log", "identity"),
-    "negative-binomial": ("log", "identity", "sqrt"),
-}
 WEIGHT_TYPES = ("precision", "frequency", "sampling")
-CHECKS = (
-    "basis",
-    "residualization",
-    "simulation",
-    "smoothers",
-    "moderation",
-    "slopes",
-    "influence",
-    "scale",
-    "tensor",
-)
-VERDICTS = (
-    "reversed",
-    "ambiguous",
-    "fragile",
-    "not_auditable",
-    "masked",
-    "robust",
-    "not_applicable",
-    "not_detected",
-)
-FINDINGS = ("ambiguous", "reversed", "fragile")
 DEFAULT_MAX_K = 80
 AUDIT_ONLY = (
     "cluster",
@@ -52,21 +28,32 @@ AUDIT_ONLY = (
     "seed",
     "checks",
 )
-# What R, Stata and statsmodels call them, in lower case and without punctuation.
-FAMILY_SPELLINGS = {
-    **{name.replace("-", ""): name for name in FAMILY_LINKS},
-    **dict.fromkeys(("normal", "linear", "ols", "lm"), "gaussian"),
-    **dict.fromkeys(("logistic", "logit", "bernoulli", "binary"), "binomial"),
-    **dict.fromkeys(
-        ("nb", "nb2", "negbin", "nbinom", "nbinom2", "negbinomial"), "negative-binomial"
-    ),
-    **dict.fromkeys(("igaussian", "invgauss"), "inverse-gaussian"),
-}
 
 
 @dataclass(frozen=True)
-class Options:
-    """docs/command-line.md describes each. Build one with `Options.of`."""
+class FileOptions:
+    """How the data are read."""
+
+    na: tuple[str, ...] = ()
+    not_na: tuple[str, ...] = ()
+    decimal: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def __post_init__(self) -> None:
+        one_of("decimal mark", self.decimal or ".", (".", ","))
+        try:
+            b" ".decode(self.encoding or "utf-8", "ignore")
+        except (LookupError, ValueError) as error:
+            raise InputError(
+                f"Unknown encoding: {self.encoding!r}. Give a name such as utf-8, windows-1250 or "
+                "shift-jis."
+            ) from error
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """What the user fitted, beyond the formula."""
 
     family: str = "gaussian"
     link: str | None = None
@@ -75,82 +62,15 @@ class Options:
     weight_type: str | None = None
     robust_errors: bool = False
     contrasts: str = "treatment"
-    terms: tuple[str, ...] = ()
     split_from: Mapping[str, str] = field(default_factory=dict)
-    alpha: float = 0.05
-    k: int = 10
-    max_k: int | None = None
-    simulations: int = 999
-    seed: int = 1
-    checks: tuple[str, ...] = CHECKS
-    na: tuple[str, ...] = ()
-    not_na: tuple[str, ...] = ()
-    decimal: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
 
-    @property
-    def link_name(self) -> str:
-        return self.link or FAMILY_LINKS[self.family][0]
-
-    @property
-    def k_cap(self) -> int:
-        return self.max_k or max(DEFAULT_MAX_K, self.k)
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Options":
-        values = {name: value for name, value in given.items() if value is not None}
-        for name in values:
-            one_of("option", name, [item.name for item in fields(cls)])
-        for name in ("terms", "checks", "na", "not_na"):
-            if name in values:
-                values[name] = texts(name, values[name])
-        for name in {
-            "family",
-            "link",
-            "cluster",
-            "weights",
-            "weight_type",
-            "contrasts",
-            "decimal",
-            "sheet",
-            "encoding",
-        } & set(values):
-            if not isinstance(values[name], str | int):
-                raise InputError(f"The option {name} must be a name, given as text.")
-            values[name] = str(values[name])
-        if "family" in values:
-            spelled = re.sub(r"[\W_]", "", values["family"].lower())
-            values["family"] = FAMILY_SPELLINGS.get(spelled, values["family"])
-        if "link" in values:
-            link = values["link"].lower().replace("1/mu^2", "inverse-squared")
-            values["link"] = re.sub(r"[_.]", "-", link)
-        if "checks" in values:
-            values["checks"] = names_among("check", values["checks"], CHECKS)
-        if "split_from" in values:
-            values["split_from"] = _splits(values["split_from"])
-        options = cls(**values)
-        options._validate()
-        return options
-
-    def _validate(self) -> None:
-        if self.family not in FAMILY_LINKS:  # a near spelling may be quite another model
+    def __post_init__(self) -> None:
+        if self.family not in FAMILIES:  # no guess: a near spelling may be quite another model
             raise InputError(
-                f"The family {self.family!r} is not supported. These are: "
-                f"{', '.join(FAMILY_LINKS)}."
+                f"The family {self.family!r} is not supported. These are: {', '.join(FAMILIES)}."
             )
-        try:
-            b" ".decode(self.encoding or "utf-8", "ignore")
-        except (LookupError, ValueError) as error:
-            raise InputError(
-                f"Unknown encoding: {self.encoding!r}. Give a name such as utf-8, windows-1250 "
-                "or shift-jis."
-            ) from error
-        one_of(f"link for the {self.family} family", self.link_name, FAMILY_LINKS[self.family])
+        one_of(f"link for the {self.family} family", self.likelihood.link, self.likelihood.links)
         one_of("contrasts", self.contrasts, ("treatment", "sum"))
-        one_of("decimal mark", self.decimal or ".", (".", ","))
-        if not isinstance(self.robust_errors, bool):
-            raise InputError("The option robust_errors must be true or false.")
         if self.weights and not self.weight_type:
             raise InputError(
                 "Weights need --weight-type: precision (inverse variances, as in lm), frequency "
@@ -161,6 +81,35 @@ class Options:
             one_of("weight type", self.weight_type, WEIGHT_TYPES)
             if not self.weights:
                 raise InputError("--weight-type needs --weights, the column that holds them.")
+
+    @property
+    def likelihood(self) -> Likelihood:
+        family = FAMILIES[self.family]
+        return family(self.link or family.links[0])
+
+    @property
+    def clusters(self) -> tuple[str, ...]:
+        return (self.cluster,) if self.cluster else ()
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that the options name."""
+        return [name for name in (*self.clusters, self.weights, *self.split_from.values()) if name]
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    """How the model is audited."""
+
+    terms: tuple[str, ...] = ()
+    alpha: float = 0.05
+    k: int = 10
+    max_k: int | None = None
+    simulations: int = 999
+    seed: int = 1
+    checks: tuple[CheckName, ...] = tuple(CheckName)
+
+    def __post_init__(self) -> None:
         if not isinstance(self.alpha, Real) or not 1e-12 <= self.alpha < 0.5:
             raise InputError(f"alpha must be a number from 1e-12 to below 0.5, not {self.alpha!r}.")
         _whole("k", self.k, 3, limits.BASIS_SIZE)
@@ -169,45 +118,76 @@ class Options:
         _whole("simulations", self.simulations, 0, limits.SIMULATIONS)
         _whole("seed", self.seed, 0, 2**63 - 1)
 
+    @property
+    def k_cap(self) -> int:
+        return self.max_k or max(DEFAULT_MAX_K, self.k)
+
+
+GROUPS = (ModelOptions, AuditOptions, FileOptions)
+OPTION_TYPES = {item.name: item.type for group in GROUPS for item in fields(group)}
+
+
+@dataclass(frozen=True)
+class Options:
+    model: ModelOptions = field(default_factory=ModelOptions)
+    audit: AuditOptions = field(default_factory=AuditOptions)
+    file: FileOptions = field(default_factory=FileOptions)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Options":
+        """From users' names and values, where None stands for the default."""
+        values = {
+            one_of("option", name, OPTION_TYPES): _converted(name, value)
+            for name, value in given.items()
+            if value is not None
+        }
+
+        def own(group: type) -> dict[str, Any]:
+            return {item.name: values[item.name] for item in fields(group) if item.name in values}
+
+        return cls(
+            ModelOptions(**own(ModelOptions)),
+            AuditOptions(**own(AuditOptions)),
+            FileOptions(**own(FileOptions)),
+        )
+
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
-        usual = Options()
         return {
-            f.name: getattr(self, f.name)
-            for f in fields(self)
-            if getattr(self, f.name) != getattr(usual, f.name)
+            name: value
+            for group in (self.model, self.audit, self.file)
+            for name, value in vars(group).items()
+            if value != getattr(type(group)(), name)
         }
 
 
-def one_of(what: str, value: str, allowed: Iterable[str]) -> str:
-    choices = list(allowed)
-    if value not in choices:
-        close = difflib.get_close_matches(value, choices, n=1)
-        hint = (
-            f"Did you mean {close[0]!r}?"
-            if close
-            else f"Choose from: {', '.join(map(repr, choices))}."
-        )
-        raise InputError(f"Unknown {what}: {value!r}. {hint}")
-    return value
+def _converted(name: str, value: object) -> object:
+    kind = OPTION_TYPES[name]
+    if name == "checks":
+        return names_among("check", texts(name, value), CheckName)
+    if name == "split_from":
+        return _splits(value)
+    if kind == tuple[str, ...]:
+        return texts(name, value)
+    if kind is bool and not isinstance(value, bool):
+        raise InputError(f"The option {name} must be true or false.")
+    if kind not in (str, str | None):
+        return value
+    if not isinstance(value, str | int):
+        raise InputError(f"The option {name} must be a name, given as text.")
+    if name == "family":
+        return _family_named(str(value))
+    if name == "link":
+        return re.sub(r"[_.]", "-", str(value).lower().replace("1/mu^2", "inverse-squared"))
+    return str(value)
 
 
-def texts(name: str, value: object) -> tuple[str, ...]:
-    items = list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
-    if not all(isinstance(item, str | Real) for item in items):
-        raise InputError(f"The option {name} must be text or a list of texts.")
-    return tuple(map(str, items))
-
-
-def names_among(what: str, given: Sequence[str], allowed: Sequence[str]) -> tuple[str, ...]:
-    """Names that may also be joined by commas, or be "all" or "none"."""
-    names = [
-        name.strip().replace("-", "_") for item in given for name in item.split(",") if name.strip()
-    ]
-    if (given and not names) or ("none" in names and len(names) > 1):
-        raise InputError(f"Name at least one {what}, or give none alone.")
-    chosen = {one_of(what, name, [*allowed, "all", "none"]) for name in names}
-    return tuple(name for name in allowed if name in chosen or "all" in chosen)
+def _family_named(text: str) -> str:
+    spelled = re.sub(r"[\W_]", "", text.lower())
+    for name, family in FAMILIES.items():
+        if spelled in (name.replace("-", ""), *family.spellings):
+            return name
+    return text
 
 
 def _splits(value: object) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""A formula bound to its data: rows, design, variables and their smooths."""
+"""A specification bound to its rows: its sample, variables and columns, and what the data show."""

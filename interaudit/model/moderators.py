@@ -11,7 +11,7 @@ from interaudit.text.phrases import number
 
 def moderator_groups(study: Study, atoms: Term, count: int = 3) -> Factor:
     """A factor's own levels, or a number's values cut into groups of about equal size."""
-    value = study.sample.evaluator.value(atoms[0])
+    value = study.value(atoms[0])
     if isinstance(value, Factor):
         return value
     smoothed = study.variables.by_name[study.variables.owner[atoms[0]]].values

@@ -1,36 +1,36 @@
 """The response, weights, offset and groups of a model, checked against its family."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from interaudit.engine.families import Family
-from interaudit.engine.fit import Outcome
+from interaudit.engine.families.likelihood import Likelihood, Support
 from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.linalg import orthonormalize
+from interaudit.engine.outcome import Outcome
+from interaudit.engine.units import Clusters, Units
 from interaudit.errors import InputError
 from interaudit.formula.design import build_design
 from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula, Predictors, RandomTerm, Term, label
 from interaudit.formula.values import Factor
-from interaudit.inputs.options import Options
+from interaudit.inputs.options import ModelOptions
 from interaudit.support import limits
 from interaudit.support.arrays import Array, constant_within
+from interaudit.text import notes
 
-ABSORB_ABOVE = 50
 LEAST_CLUSTERS = 4
 
 
 def build_outcome(
     formula: Formula,
     evaluator: Evaluator,
-    options: Options,
+    options: ModelOptions,
     absorbed: Sequence[Term],
-    notes: list[str],
+    remarks: list[str],
 ) -> Outcome:
-    family, rows = Family(options.family, options.link_name), len(evaluator.rows)
+    family, rows = options.likelihood, len(evaluator.rows)
     weights = np.ones(rows)
     if options.weights and options.weight_type != "frequency":
         weights = evaluator.numbers(name_node(options.weights))
@@ -39,51 +39,26 @@ def build_outcome(
             "Sampling weights do not go with random effects. Drop the random effects and use "
             "--cluster."
         )
-    if options.robust_errors and formula.random and not options.cluster:
+    if options.robust_errors and formula.random and not options.clusters:
         raise InputError("With random effects, robust errors need clusters. Use --cluster instead.")
-    values, trials = _response(formula.response, evaluator, family, weights, notes)
+    values, trials = _response(formula.response, evaluator, family, weights, remarks)
     if options.weight_type == "sampling" or (family.linear and options.weights):
         weights = weights / weights.mean()  # their unit has no meaning here
     offset = sum((evaluator.numbers(node) for node in formula.offsets), np.zeros(rows))
 
     factors = random_factors(formula.random, evaluator, family)
-    cluster = None if options.cluster is None else _clusters(options.cluster, evaluator, factors)
-    factors += [
-        GroupFactor.of_dummies(label(term), evaluator.factor(term[0]).codes) for term in absorbed
-    ]
-    return Outcome(
-        values, weights * trials, offset, family, Grouping(factors) if factors else None, cluster
-    )
-
-
-def absorbed_terms(formula: Formula, evaluator: Evaluator, options: Options) -> list[Term]:
-    """Factors with many levels that stand alone. Laplace's approximation needs them as columns."""
-    if formula.random and not Family(options.family, options.link_name).linear:
-        return []
-    inside = {atom for term in formula.fixed.terms if len(term) > 1 for atom in term}
-    values = {
-        term: evaluator.value(term[0]) for term in formula.fixed.terms if term[0] not in inside
-    }
-    return [
-        term
-        for term, value in values.items()
-        if isinstance(value, Factor) and len(value.levels) > ABSORB_ABOVE
-    ]
-
-
-def without_random_effects(outcome: Outcome) -> Outcome:
-    if outcome.grouping is None or not outcome.mixed:
-        return outcome
-    dummies = [factor for factor in outcome.grouping.factors if factor.absorbed]
-    return replace(outcome, grouping=Grouping(dummies) if dummies else None)
+    units = Units(tuple(_clusters(name, evaluator, factors) for name in options.clusters))
+    factors += [GroupFactor.of_dummies(label(t), group_codes(t, evaluator)) for t in absorbed]
+    grouping = Grouping(factors) if factors else None
+    return Outcome(values, weights * trials, offset, family, grouping, units)
 
 
 def _response(
-    node: Node, evaluator: Evaluator, family: Family, weights: Array, notes: list[str]
+    node: Node, evaluator: Evaluator, family: Likelihood, weights: Array, remarks: list[str]
 ) -> tuple[Array, Array | float]:
     trials: Array | float = 1.0
     if node.is_call("cbind"):
-        if family.name != "binomial" or len(node.children) != 2:
+        if family.support is not Support.SHARES or len(node.children) != 2:
             raise node.error(
                 "cbind(successes, failures) takes two columns and needs --family binomial."
             )
@@ -97,14 +72,16 @@ def _response(
         values, trials = hits / (hits + misses), hits + misses
     elif isinstance(value := evaluator.value(node), Factor):
         if len(value.levels) > 2 or (
-            len(value.levels) == 2 and family.name != "binomial" and "TRUE" not in value.levels
+            len(value.levels) == 2
+            and family.support is not Support.SHARES
+            and "TRUE" not in value.levels
         ):
             shown = ", ".join(value.levels[:4])
             raise node.error(
                 f"The response holds text ({shown}). It must be numbers or, with --family "
                 "binomial, have two levels."
             )
-        notes.append(f"The response counts {value.levels[-1]!r} as 1 and {value.levels[0]!r} as 0.")
+        remarks.append(notes.binary_response(value.levels))
         values = value.codes.astype(float)
     else:
         values = evaluator.numbers(node)
@@ -112,7 +89,7 @@ def _response(
         raise node.error(
             f"The response {node} is constant, so there is nothing to explain. Check the column."
         )
-    if family.name == "binomial":
+    if family.support is Support.SHARES:
         counted = (
             (values >= 0)
             & (values <= 1)
@@ -124,14 +101,14 @@ def _response(
             counted,
             "must be 0 or 1 for the binomial family (for counts, write cbind(successes, failures))",
         )
-    elif not family.has_scale:
+    elif family.support is Support.COUNTS:
         _require(
             node,
             evaluator,
             _is_count(values),
             f"must be a count for the {family.name} family (for a rate, add offset(log(exposure)))",
         )
-    elif family.name != "gaussian":
+    elif family.support is Support.POSITIVE:
         _require(node, evaluator, values > 0, f"must be above 0 for the {family.name} family")
     return values, trials
 
@@ -154,7 +131,7 @@ def group_codes(group: Term, evaluator: Evaluator) -> Array:
 
 
 def random_factors(
-    terms: Sequence[RandomTerm], evaluator: Evaluator, family: Family
+    terms: Sequence[RandomTerm], evaluator: Evaluator, family: Likelihood
 ) -> list[GroupFactor]:
     """One factor per grouping, with its terms as independent blocks of well-scaled effects."""
     factors, rows = [], len(evaluator.rows)
@@ -197,7 +174,7 @@ def _blocks(term: RandomTerm, evaluator: Evaluator) -> list[Array]:
     return [build_design(part, evaluator.value, len(evaluator.rows)).matrix for part in parts]
 
 
-def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -> Array:
+def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -> Clusters:
     codes = evaluator.factor(name_node(name)).codes
     if codes.max() + 1 < LEAST_CLUSTERS:
         raise InputError(
@@ -210,4 +187,4 @@ def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -
                 f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster and "
                 f"add (1 | {name}) to the formula."
             )
-    return codes
+    return Clusters(name, codes)

@@ -7,9 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from interaudit.formula.contrasts import Numbers
-from interaudit.formula.functions import (
-    column_names,
-)
+from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Factor
 from interaudit.model.carriers import carrier

@@ -7,18 +7,18 @@ from functools import partial
 import numpy as np
 
 from interaudit.errors import InputError
-from interaudit.formula.calls import Role
 from interaudit.formula.evaluate import Evaluator
-from interaudit.formula.functions import Use, column_names, column_uses, role_of
+from interaudit.formula.functions import Use, column_names, column_uses
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula
 from interaudit.formula.values import Column, Factor, at_rows, is_missing
 from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.files.notes import column_notes, source_notes
-from interaudit.inputs.files.table import Reading, Table
-from interaudit.inputs.options import Options
+from interaudit.inputs.files.table import Table
+from interaudit.inputs.spec import ModelSpec
 from interaudit.support import limits
 from interaudit.support.arrays import Array
+from interaudit.text import notes
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,6 @@ class Sample:
     """`rows` index the table; frequency weights repeat them. `dropped` counts rows by reason."""
 
     table: Table
-    reading: Reading
     columns: dict[str, Column]
     rows: Array
     rows_used: int
@@ -34,97 +33,58 @@ class Sample:
     evaluator: Evaluator
     notes: tuple[str, ...]
 
-
-def reading_of(tree: Node, options: Options, groups: Sequence[str], exact: bool) -> Reading:
-    def names(node: Node) -> list[str]:
-        return [part.value for part in node.walk() if part.kind == "name"]
-
-    holders = [
-        node.children[-1] if node.kind == "binary" else node
-        for node in tree.walk()
-        if node.is_binary("|", "||") or role_of(node) is Role.LABELS
-    ]
-    labels = [name for holder in holders for name in names(holder)]
-    return Reading(
-        wanted=list(dict.fromkeys([*names(tree), *option_columns(options), *groups])),
-        labels=frozenset({*labels, *groups, options.cluster or ""} - {""}),
-        na=options.na,
-        not_na=options.not_na,
-        decimal=options.decimal,
-        sheet=options.sheet,
-        encoding=options.encoding,
-        exact=exact,
-    )
+    def place(self, rows: Array) -> str:
+        """Where rows of the sample stand in the user's file."""
+        return self.table.place(self.rows[rows])
 
 
-def option_columns(options: Options) -> list[str]:
-    return [
-        name for name in (options.cluster, options.weights, *options.split_from.values()) if name
-    ]
-
-
-def model_parts(
-    formula: Formula, options: Options, groups: Sequence[str] = ()
-) -> list[tuple[Node, Use]]:
-    """Everything that a row needs in order to be used, as R's model frame has it."""
-    response = formula.response
-    counts = response.children if response.is_call("cbind") else (response,)
-    numbers = [*counts, *formula.atoms, *formula.removed, *formula.offsets, *formula.slopes]
-    labels = [*formula.groups, *(name_node(name) for name in (options.cluster, *groups) if name)]
-    parts = [(node, Use.AS_IT_IS) for node in numbers] + [(node, Use.AS_LABELS) for node in labels]
-    return parts + ([(name_node(options.weights), Use.AS_IT_IS)] if options.weights else [])
-
-
-def draw_sample(
-    table: Table,
-    reading: Reading,
-    formula: Formula,
-    options: Options,
-    groups: Sequence[str] = (),
-    fitted_rows: Array | None = None,
-) -> Sample:
-    """`fitted_rows` are those that the user's own fit used, if there is one."""
-    parts = model_parts(formula, options, groups)
+def draw_sample(spec: ModelSpec) -> Sample:
+    table, reading, options = spec.table, spec.reading, spec.options
     # A split's source is no part of the user's model, so it must not cost that model rows.
     sources = [(name_node(name), Use.AS_IT_IS) for name in options.split_from.values() if name]
-    uses = _uses(table, parts + sources)
+    uses = _uses(table, spec.parts + sources)
     columns = {name: read_column(table, name, reading, use) for name, use in uses.items()}
-    notes = [
-        *source_notes(table.source, reading),
-        *(
-            n
-            for name in uses
-            for n in column_notes(table, name, reading, columns[name], uses[name])
-        ),
-    ]
+    remarks = list(source_notes(table.source, reading))
+    for name, use in uses.items():
+        remarks += column_notes(table, name, reading, columns[name], use)
+
     everything = np.arange(len(table.frame))
     evaluator = Evaluator(columns, everything, table.place, options.contrasts, reading.exact)
+    rows, dropped = _usable_rows(spec, evaluator)
+    evaluator, used = replace(evaluator, rows=rows), len(rows)
+    if options.weights and options.weight_type == "frequency":
+        evaluator, rows = _repeated(table, evaluator, name_node(options.weights))
+        remarks.append(notes.frequencies(used, len(rows)))
+    remarks += _dropped_contrasts(spec.formula, evaluator)
+    return Sample(table, columns, rows, used, dropped, evaluator, tuple(remarks))
 
-    losses = _incomplete([node for node, _ in parts], evaluator)
-    if fitted_rows is not None:
-        losses["left out of the fit"] = ~np.isin(everything, fitted_rows)
+
+def _usable_rows(spec: ModelSpec, evaluator: Evaluator) -> tuple[Array, dict[str, int]]:
+    everything = evaluator.rows
+    losses = _incomplete([node for node, _ in spec.parts], evaluator)
+    if spec.own_fit is not None:
+        fitted = np.isin(everything, spec.own_fit.rows)
+        if differing := _tally({why: lost & fitted for why, lost in losses.items()})[1]:
+            raise InputError(
+                f"The fitted model uses rows that are incomplete here ({_counts(differing)}). "
+                "Fit it again without them."
+            )
+        losses[notes.NOT_FITTED] = ~fitted
     kept, dropped = _tally(losses)
     if kept.any():
         complete = replace(evaluator, rows=np.flatnonzero(kept))
-        for reason, amounts in _amounts(formula, options, complete):
+        for reason, amounts in _amounts(spec, complete):
             losses[reason] = np.isin(everything, complete.rows[amounts == 0])
         kept, dropped = _tally(losses)
     if not kept.any():
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
         raise InputError(
-            f"No row is complete ({reasons}). Remove the emptiest column from the model."
+            f"No row is complete ({_counts(dropped)}). Remove the emptiest column from the model."
         )
+    return np.flatnonzero(kept), dropped
 
-    rows = np.flatnonzero(kept)
-    evaluator = replace(evaluator, rows=rows)
-    if options.weights and options.weight_type == "frequency":
-        evaluator, rows = _repeated(table, evaluator, name_node(options.weights))
-        notes.append(
-            f"Frequency weights make the {int(kept.sum()):,} rows stand for {len(rows):,} "
-            "observations."
-        )
-    notes += _dropped_contrasts(formula, evaluator)
-    return Sample(table, reading, columns, rows, int(kept.sum()), dropped, evaluator, tuple(notes))
+
+def _counts(dropped: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
 
 
 def _uses(table: Table, parts: Sequence[tuple[Node, Use]]) -> dict[str, Use]:
@@ -144,12 +104,12 @@ def _incomplete(parts: Sequence[Node], evaluator: Evaluator) -> dict[str, Array]
     for node in dict.fromkeys(parts):
         lost = np.broadcast_to(is_missing(evaluator.whole(node)), evaluator.rows.shape)
         for name in column_names(node):
-            reason = f"missing {name}"
+            reason = notes.missing(name)
             losses[reason] = losses.get(reason, False) | (
                 lost & is_missing(evaluator.columns[name])
             )
         if lost.any():
-            losses[f"where {node} is undefined"] = lost
+            losses[notes.undefined(node)] = lost
     return losses
 
 
@@ -163,10 +123,9 @@ def _tally(losses: Mapping[str, Array]) -> tuple[Array, dict[str, int]]:
     return kept, dropped
 
 
-def _amounts(
-    formula: Formula, options: Options, evaluator: Evaluator
-) -> Iterator[tuple[str, Array]]:
+def _amounts(spec: ModelSpec, evaluator: Evaluator) -> Iterator[tuple[str, Array]]:
     """Weights and binomial trials: a row with none of either carries no information."""
+    formula, options = spec.formula, spec.options
     if options.weights:
         weights = evaluator.numbers(name_node(options.weights))
         if (negative := evaluator.rows[weights < 0]).size:
@@ -174,10 +133,10 @@ def _amounts(
                 f"The weights in {options.weights!r} are negative in {evaluator.place(negative)}. "
                 "Correct them."
             )
-        yield "with a weight of zero", weights
+        yield notes.NO_WEIGHT, weights
     if formula.response.is_call("cbind") and len(formula.response.children) == 2:
         counts = [evaluator.numbers(part) for part in formula.response.children]
-        yield "with no trials", np.abs(counts).sum(axis=0)
+        yield notes.NO_TRIALS, np.abs(counts).sum(axis=0)
 
 
 def _repeated(table: Table, evaluator: Evaluator, weights: Node) -> tuple[Evaluator, Array]:
@@ -217,7 +176,4 @@ def _dropped_contrasts(formula: Formula, evaluator: Evaluator) -> Iterator[str]:
             and whole.coding
             and whole.levels != evaluator.factor(atom).levels
         ):
-            yield (
-                f"{atom} has a level with no rows, so as in R its own contrasts give way to the "
-                "default ones."
-            )
+            yield notes.dropped_contrasts(atom)

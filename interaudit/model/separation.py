@@ -4,24 +4,21 @@ from itertools import combinations
 
 import numpy as np
 
-from interaudit.engine.row_covariance import GroupedCovariance, RowCovariance
+from interaudit.engine.outcome import SET_ASIDE
+from interaudit.engine.row_covariance import row_covariance
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
 from interaudit.model.study import Study
 from interaudit.support import limits
 from interaudit.support.arrays import Array, Columns, is_binary, renumbered
-from interaudit.text.phrases import counted, listing
+from interaudit.text import notes
 
 
 def _undetermined(study: Study, separated: Array) -> Array:
     """The directions of the coefficients, on the study's basis, that the other rows leave free."""
-    weights, grouping = np.where(separated, 1e-20, 1.0), study.fixed_outcome.grouping
-    metric = (
-        RowCovariance(weights)
-        if grouping is None
-        else GroupedCovariance(weights, grouping, np.empty(0))
-    )
-    sizes, directions = np.linalg.eigh(metric.grams(Columns([study.basis.columns]))[0])
+    weights = np.where(separated, SET_ASIDE, 1.0)
+    rows = row_covariance(weights, study.outcome.without_random_effects().grouping)
+    sizes, directions = np.linalg.eigh(rows.grams(Columns([study.fixed.columns]))[0])
     return np.asarray(directions[:, sizes < 1e-9 * study.rows])
 
 
@@ -33,7 +30,7 @@ def depends_on_separated(study: Study, term: Term) -> bool:
     return bool((np.abs(free) > 1e-4).any())
 
 
-def separated_place(study: Study, name_all_levels: bool) -> str:
+def separated_places(study: Study, name_all_levels: bool) -> list[str]:
     """The levels or cells that consist of such rows, or else the predictors that set them apart."""
     separated = study.outcome.separated
     assert separated is not None
@@ -58,17 +55,16 @@ def separated_place(study: Study, name_all_levels: bool) -> str:
         many = any(len(factors[atom].levels) > limits.LISTED_LEVELS for atom in atoms)
         shown = whole[: 3 * (name_all_levels or not many)]
         for row in [int((cells == cell).argmax()) for cell in shown]:
-            levels = [f"{a} is {factors[a].levels[factors[a].codes[row]]}" for a in atoms]
-            places.append(f"where {listing(levels)}")
+            places.append(
+                notes.in_cell((a, factors[a].levels[factors[a].codes[row]]) for a in atoms)
+            )
         if hidden := len(whole) - len(shown):
-            noun = f"{'more ' * bool(len(shown))}{'level' if len(atoms) == 1 else 'cell'}"
-            places.append(f"in {counted(hidden, noun)} of {':'.join(map(str, atoms))}")
+            places.append(notes.in_unnamed_cells(atoms, hidden, others_named=len(shown) > 0))
     if left.any():
         terms = [
             t
             for t in study.formula.fixed.terms
             if t not in study.absorbed and depends_on_separated(study, t)
         ]
-        atoms_in = dict.fromkeys(atom for term in terms for atom in term)
-        places.append(f"for some values of {listing(atoms_in, 'or') or 'a predictor'}")
-    return listing(places)
+        places.append(notes.for_some_values(dict.fromkeys(a for term in terms for a in term)))
+    return places

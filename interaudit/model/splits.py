@@ -14,7 +14,7 @@ from interaudit.formula.terms import Formula
 from interaudit.formula.values import Factor, Value
 from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.files.dates import as_times
-from interaudit.inputs.options import Options
+from interaudit.inputs.spec import ModelSpec
 from interaudit.model.sample import Sample
 from interaudit.support.arrays import Array, is_binary, is_monotone_in
 
@@ -45,11 +45,11 @@ def find_splits(
     written: Mapping[Node, str],
     values: Mapping[str, Array],
     groups: set[str],
-    formula: Formula,
+    spec: ModelSpec,
     sample: Sample,
-    options: Options,
 ) -> Iterator[Split]:
     """Each factor that was cut from a numeric column, as declared or as the data show."""
+    formula, options = spec.formula, spec.options
     if unknown := [name for name in options.split_from if name not in written.values()]:
         raise InputError(
             f"--split-from names {unknown[0]!r}, which is not a predictor in the formula. It "
@@ -68,7 +68,7 @@ def find_splits(
         if inside := [n for n in values if n != source and is_split_of(codes, values[n])]:
             yield Split(atom, inside[0], values[inside[0]], named=True)
             continue
-        unused = dict(_numeric_columns(sample, excluded)) if unused is None else unused
+        unused = dict(_numeric_columns(spec, sample, excluded)) if unused is None else unused
         for column, numbers in unused.items():
             if is_split_of(codes, numbers) and _is_a_measure(
                 column, numbers, codes, sample, formula
@@ -77,10 +77,12 @@ def find_splits(
                 break
 
 
-def _numeric_columns(sample: Sample, excluded: set[str]) -> Iterator[tuple[str, Array]]:
+def _numeric_columns(
+    spec: ModelSpec, sample: Sample, excluded: set[str]
+) -> Iterator[tuple[str, Array]]:
     for name in (name for name in sample.table.names if name not in excluded):
         try:
-            column = read_column(sample.table, name, sample.reading)
+            column = read_column(sample.table, name, spec.reading)
         except InputError:  # a column outside the model need not be clean
             continue
         if not isinstance(column, Factor):

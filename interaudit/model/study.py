@@ -1,56 +1,55 @@
-"""A model bound to its data, ready to be fitted in any of the audit's ways."""
+"""A model bound to its rows, ready to be fitted in any of the audit's ways."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
-from interaudit.engine.fit import Fit, Outcome
-from interaudit.engine.inference import Estimate, conventional_robust, model_based
-from interaudit.engine.linalg import Orthonormal, independent_columns, orthonormalize
-from interaudit.engine.row_covariance import GroupedCovariance
+from interaudit.engine.blocks import Block
+from interaudit.engine.covariance.kinds import Covariance, ModelBased, Sandwich
+from interaudit.engine.linalg import Orthonormal, orthonormalize
+from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
-from interaudit.formula.terms import Formula, Term, expand, label, parse_model
-from interaudit.formula.values import Factor
+from interaudit.formula.syntax import Node
+from interaudit.formula.terms import Formula, Predictors, Term, label
+from interaudit.formula.values import Column, Factor, Value
 from interaudit.inputs.files.columns import read_column
-from interaudit.inputs.files.read import read_table
-from interaudit.inputs.options import Options
-from interaudit.model.outcome import absorbed_terms, build_outcome, without_random_effects
-from interaudit.model.sample import Sample, draw_sample, option_columns, reading_of
-from interaudit.model.thinplate import MAX_KNOTS, ThinPlate, Values
+from interaudit.inputs.spec import ModelSpec
+from interaudit.model import fixed_effects
+from interaudit.model.outcome import build_outcome
+from interaudit.model.points import Points
+from interaudit.model.sample import Sample, draw_sample
 from interaudit.model.variables import Variables, find_variables
 from interaudit.support import limits
-from interaudit.support.arrays import Array, Columns, renumbered
-from interaudit.text.phrases import listing
+from interaudit.support.arrays import Array
+from interaudit.text import notes
+from interaudit.verdicts import thresholds
 
 SPARE_ROWS = 6
 LARGE_ROWS = 200_000
-Ranks = Mapping[str, int]
 
 
 @dataclass(frozen=True)
 class Study:
-    text: str
-    formula: Formula
-    options: Options
+    spec: ModelSpec
     sample: Sample
     outcome: Outcome
+    # The fixed part as R would build it, less the absorbed terms, and the same made orthonormal.
     design: Design
-    basis: Orthonormal
+    orthonormal: Orthonormal
     absorbed: tuple[Term, ...]
     variables: Variables
     notes: tuple[str, ...]
-    _splines: dict[tuple[str, int, int], ThinPlate] = field(default_factory=dict, repr=False)
+
+    @property
+    def formula(self) -> Formula:
+        return self.spec.formula
 
     @property
     def rows(self) -> int:
         return len(self.outcome.values)
-
-    @cached_property
-    def interactions(self) -> list[Term]:
-        return [term for term in self.formula.fixed.terms if self.variables.is_interaction(term)]
 
     @property
     def large(self) -> bool:
@@ -58,198 +57,146 @@ class Study:
         return self.rows > LARGE_ROWS
 
     @cached_property
+    def interactions(self) -> list[Term]:
+        return [term for term in self.formula.fixed.terms if self.variables.is_interaction(term)]
+
+    @cached_property
     def interacting(self) -> set[str]:
         return {name for term in self.interactions for name in self.variables.of_term(term)}
 
     @property
-    def curve_note(self) -> str:
-        """What to say of products, such as x:I(x^2), that are no interactions."""
-        curves = [
-            label(t) for t in self.formula.fixed.terms if len(t) > 1 and t not in self.interactions
-        ]
-        return (
-            f"{listing(curves)} involves one variable only. That is a curve, and is not audited."
-            if curves
-            else ""
-        )
+    def curve_terms(self) -> list[str]:
+        """Products, such as x:I(x^2), that are no interactions."""
+        terms = self.formula.fixed.terms
+        return [label(term) for term in terms if len(term) > 1 and term not in self.interactions]
+
+    @cached_property
+    def fixed_effects(self) -> list[Term]:
+        """Control factors whose many levels are groups of rows, be they absorbed or not."""
+        evaluator = self.sample.evaluator
+        return fixed_effects.lone_factors(self.formula, evaluator, thresholds.MANY_LEVELS)
 
     @property
-    def wants_robust_errors(self) -> bool:
-        options = self.options
-        return (
-            options.robust_errors
-            or options.cluster is not None
-            or options.weight_type == "sampling"
-        )
+    def covariance(self) -> Covariance:
+        """The kind of errors that the reported model has."""
+        options = self.spec.options
+        robust = options.robust_errors or options.clusters or options.weight_type == "sampling"
+        return Sandwich() if robust else ModelBased()
 
-    def users_estimate(self, fit: Fit, contrasts: Array) -> Estimate:
-        """An estimate with the kind of errors that the reported model has."""
-        return (conventional_robust if self.wants_robust_errors else model_based)(fit, contrasts)
-
-    @cached_property
-    def fixed_outcome(self) -> Outcome:
-        return without_random_effects(self.outcome)
-
-    @property
-    def first_ranks(self) -> dict[str, int]:
-        return {
-            name: min(self.options.k, self.variables.by_name[name].distinct)
-            for name in self.variables.smoothed
-        }
-
-    def columns_of(self, term: Term) -> Array:
-        """A term's columns with every factor coded by contrasts."""
-        return term_columns(term, self.sample.evaluator.value)[0]
-
-    @cached_property
-    def lines(self) -> dict[str, Array]:
-        """Each smoothed variable as one standardized column: the straight part of its curve."""
-        return {
-            name: ((x - x.mean()) / x.std())[:, None] for name, x in self.variables.smoothed.items()
-        }
-
-    @cached_property
-    def sorted_values(self) -> dict[str, Values]:
-        return {
-            name: v.ordered
-            for name, v in self.variables.by_name.items()
-            if v.ordered and v.values is not None
-        }
-
-    @cached_property
-    def distinct_points(self) -> int:
-        """How many combinations the smoothed variables take. Repeated rows add none."""
-        codes, count = np.zeros(self.rows, dtype=np.intp), 1
-        for values in sorted(self.sorted_values.values(), key=lambda values: -len(values.distinct)):
-            if count > 4 * limits.BASIS_SIZE:  # enough for any rank
-                break
-            codes = renumbered(codes * len(values.distinct) + values.position)
-            count = int(codes.max()) + 1
-        return count
-
-    def spline(self, name: str, rank: int, knots: int = MAX_KNOTS) -> ThinPlate:
-        key = name, rank, min(knots, self.variables.by_name[name].distinct)
-        if key not in self._splines:
-            self._splines[key] = ThinPlate(self.sorted_values[name], rank, knots)
-        return self._splines[key]
-
-    def keep_splines(self, ranks: Ranks) -> None:
-        """Forget the splines of other ranks: each is as long as the data."""
-        for key in [key for key in self._splines if key[1] != ranks[key[0]]]:
-            del self._splines[key]
-
-    def curves(self, ranks: Ranks) -> dict[str, Array]:
-        return {name: self.spline(name, rank).columns for name, rank in ranks.items()}
+    def value(self, atom: Node) -> Value:
+        return self.sample.evaluator.value(atom)
 
     def contrasts(self, term: Term) -> tuple[Array, list[str]]:
-        return self.design.contrasts(term, self.basis)
+        """The map from coefficients on `fixed` to the term's own, and their names."""
+        return self.design.contrasts(term, self.orthonormal)
+
+    def points(
+        self, rows: Array, changes: Mapping[str, Column], scaled: Mapping[str, Array] | None = None
+    ) -> Points:
+        return Points(self.sample.evaluator, self.variables, rows, changes, scaled or {})
+
+    @cached_property
+    def design_block(self) -> Block:
+        recipe = partial(_design_at, self.formula.fixed, self.absorbed)
+        return Block.of("the model", self.design.matrix, recipe)
+
+    @cached_property
+    def fixed(self) -> Block:
+        """The user's fixed part, as it is fitted."""
+        return self.design_block.rebased(self.orthonormal)
+
+    def block_of(self, term: Term) -> Block:
+        """A term's columns with every factor coded by contrasts."""
+        return Block.of(label(term), term_columns(term, self.value)[0], partial(_term_at, term))
+
+    @cached_property
+    def lines(self) -> dict[str, Block]:
+        """Each smoothed variable as one standardized column: the straight part of its curve."""
+        lines = {}
+        for name, x in self.variables.smoothed.items():
+            center, spread = x.mean(), x.std()
+            recipe = partial(_line_at, name, center, spread)
+            lines[name] = Block.of(name, (x - center) / spread, recipe)
+        return lines
 
 
-def load_study(
-    data: object,
-    text: str,
-    options: Options,
-    groups: Sequence[str] = (),
-    fitted_rows: Array | None = None,
-) -> Study:
-    """`groups` are further columns that the caller needs as labels.
+def _design_at(predictors: Predictors, absorbed: tuple[Term, ...], points: Points) -> Array:
+    return build_design(predictors, points.value, len(points), absorbed).matrix
 
-    `fitted_rows` are the rows of a model that the user has fitted, whose cells count as they are.
-    """
-    tree = parse_model(text)
-    reading = reading_of(tree, options, groups, exact=fitted_rows is not None)
-    table = read_table(data, reading)
-    formula = expand(tree, table.names, option_columns(options))
-    sample = draw_sample(table, reading, formula, options, groups, fitted_rows)
-    return bind(text, formula, sample, options)
+
+def _term_at(term: Term, points: Points) -> Array:
+    return term_columns(term, points.value)[0]
+
+
+def _line_at(name: str, center: float, spread: float, points: Points) -> Array:
+    return ((points.smoothed(name) - center) / spread)[:, None]
+
+
+def bind(spec: ModelSpec, sample: Sample | None = None) -> Study:
+    """`sample` is for a variant of a model whose rows are settled."""
+    sample = sample or draw_sample(spec)
+    formula, evaluator, remarks = spec.formula, sample.evaluator, list(sample.notes)
+    _require_rows(sample, len(formula.fixed.terms) + formula.fixed.intercept)
+    _require_predictors(formula, sample)
+    absorbed = fixed_effects.absorbed_terms(formula, evaluator, spec.options.likelihood.linear)
+    outcome = build_outcome(formula, evaluator, spec.options, absorbed, remarks)
+    design = build_design(formula.fixed, evaluator.value, len(sample.rows), absorbed)
+    if not design.names:
+        raise InputError("The formula needs a predictor beside its many-level factor. Add one.")
+    orthonormal, dummies = orthonormalize(design.matrix), 0
+    if grouping := outcome.without_random_effects().grouping:
+        orthonormal = fixed_effects.beyond_absorbed(design, orthonormal, grouping)
+        dummies = int(grouping.is_absorbed.sum()) - formula.fixed.intercept
+    _require_rows(sample, int(orthonormal.kept.sum()) + dummies)
+    if not orthonormal.kept.all():
+        remarks.append(_aliased_note(design, orthonormal.kept))
+    remarks += [notes.absorbed(label(term)) for term in absorbed]
+    variables = find_variables(spec, sample, remarks)
+    many = fixed_effects.many_dummies(design, orthonormal.kept, absorbed, variables, evaluator)
+    outcome = replace(outcome, dummies=many)
+    return Study(
+        spec, sample, outcome, design, orthonormal, tuple(absorbed), variables, tuple(remarks)
+    )
 
 
 def with_unnamed_sources(study: Study) -> Study:
     """The study as if the splits that other columns of the file suggest had been declared."""
-    sample, sources = study.sample, study.variables.unnamed_sources
-    options = replace(study.options, split_from={**study.options.split_from, **sources})
-    columns = {name: read_column(sample.table, name, sample.reading) for name in sources.values()}
-    sample = replace(sample, columns={**sample.columns, **columns})
-    return bind(study.text, study.formula, sample, options)
+    spec, sample, sources = study.spec, study.sample, study.variables.unnamed_sources
+    options = replace(spec.options, split_from={**spec.options.split_from, **sources})
+    columns = {name: read_column(spec.table, name, spec.reading) for name in sources.values()}
+    return bind(
+        replace(spec, options=options), replace(sample, columns={**sample.columns, **columns})
+    )
 
 
-def bind(text: str, formula: Formula, sample: Sample, options: Options) -> Study:
-    evaluator, rows, notes = sample.evaluator, len(sample.rows), list(sample.notes)
-    _require_rows(sample, len(formula.fixed.terms) + formula.fixed.intercept)
+def _aliased_note(design: Design, kept: Array) -> str:
+    """Columns by name, or by their term if its levels are so many that they could be people."""
+    dropped = [(design.names[i], design.terms[i]) for i in np.flatnonzero(~kept)]
+    crowded = [
+        t
+        for t in dict.fromkeys(t for _, t in dropped)
+        if design.terms.count(t) >= limits.LISTED_LEVELS
+    ]
+    return notes.aliased(
+        [n for n, term in dropped if term not in crowded], list(map(label, crowded))
+    )
+
+
+def _require_predictors(formula: Formula, sample: Sample) -> None:
     if not formula.fixed.terms:
         raise InputError("The formula has no predictors. Add some, as in y ~ x * z.")
     for atom in formula.atoms:
-        value = evaluator.value(atom)
-        if (
-            len(value.levels) < 2
+        value = sample.evaluator.value(atom)
+        varies = (
+            len(value.levels) > 1
             if isinstance(value, Factor)
-            else not np.ptp(value.columns, axis=0).all()
-        ):
+            else np.ptp(value.columns, axis=0).all()
+        )
+        if not varies:
             raise atom.error(
                 f"{atom} is constant in the {sample.rows_used:,} complete rows, so it can have no "
                 "effect. Remove it from the formula."
             )
-    absorbed = absorbed_terms(formula, evaluator, options)
-    outcome = build_outcome(formula, evaluator, options, absorbed, notes)
-    design = build_design(formula.fixed, evaluator.value, rows, absorbed)
-    if not design.names:
-        raise InputError("The formula needs a predictor beside its many-level factor. Add one.")
-    basis = orthonormalize(design.matrix)
-    if absorbed:
-        basis = _without_absorbed(design, basis, without_random_effects(outcome))
-    _require_rows(
-        sample,
-        int(basis.kept.sum())
-        + max((len(evaluator.factor(term[0]).levels) - 1 for term in absorbed), default=0),
-    )
-    if aliased := _aliased_names(design, basis):
-        more = f" and {len(aliased) - 5} more" if len(aliased) > 5 else ""
-        notes.append(
-            "Columns that repeat earlier ones were dropped, as R drops them: "
-            f"{', '.join(aliased[:5])}{more}."
-        )
-    notes += [
-        f"The dummies of {label(term)} are absorbed: they are in every fit, but not listed."
-        for term in absorbed
-    ]
-    variables = find_variables(formula, sample, options, notes)
-    return Study(
-        text,
-        formula,
-        options,
-        sample,
-        outcome,
-        design,
-        basis,
-        tuple(absorbed),
-        variables,
-        tuple(notes),
-    )
-
-
-def _aliased_names(design: Design, basis: Orthonormal) -> list[str]:
-    """Columns by name, or by their term if its levels are so many that they could be people."""
-    names = [
-        name if design.terms.count(term) < limits.LISTED_LEVELS else f"some of {label(term)}"
-        for name, term, kept in zip(design.names, design.terms, basis.kept, strict=True)
-        if not kept
-    ]
-    return list(dict.fromkeys(names))
-
-
-def _without_absorbed(design: Design, basis: Orthonormal, outcome: Outcome) -> Orthonormal:
-    """Drop the columns, other than the intercept, that the absorbed dummies already hold."""
-    assert outcome.grouping is not None
-    metric = GroupedCovariance(np.ones(len(outcome.values)), outcome.grouping, np.empty(0))
-    kept = basis.kept.copy()
-    kept[kept] = independent_columns(*metric.grams(Columns([basis.columns])))
-    kept |= design.of_term(())
-    if not kept.any():
-        raise InputError(
-            "The factor with many levels determines every other predictor. Make it a random "
-            "effect, as in (1 | g)."
-        )
-    return replace(orthonormalize(design.matrix[:, kept]), kept=kept)
 
 
 def _require_rows(sample: Sample, coefficients: int) -> None:

@@ -89,8 +89,8 @@ class ThinPlate:
         return curves
 
     def at(self, values: Array) -> Array:
-        """The columns at values in rising order."""
-        return self._evaluate(self._standard(values))
+        distinct, position = np.unique(values, return_inverse=True)
+        return np.asarray(self._evaluate(self._standard(distinct))[position])
 
 
 def _powers(x: Array) -> Array:

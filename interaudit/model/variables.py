@@ -5,20 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.formula.functions import (
-    column_names,
-)
+from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula, Term
 from interaudit.formula.values import Factor, is_missing
-from interaudit.inputs.options import Options
+from interaudit.inputs.spec import ModelSpec
 from interaudit.model.carriers import carrier, source_of, written_factors
 from interaudit.model.products import typed_products
 from interaudit.model.sample import Sample
 from interaudit.model.splits import filled_in, find_splits, level_codes
 from interaudit.model.thinplate import Values
 from interaudit.support.arrays import Array
-from interaudit.text.phrases import counted, listing
+from interaudit.text import notes
 
 
 @dataclass(frozen=True)
@@ -65,10 +63,9 @@ class Variables:
         return {name: v.values for name, v in self.by_name.items() if v.values is not None}
 
 
-def find_variables(
-    formula: Formula, sample: Sample, options: Options, notes: list[str]
-) -> Variables:
-    parts, written, powers = _take_apart(formula, sample, notes)
+def find_variables(spec: ModelSpec, sample: Sample, remarks: list[str]) -> Variables:
+    formula = spec.formula
+    parts, written, powers = _take_apart(formula, sample, remarks)
     scales = _scales(
         sample, {atom: source for atom, source in written.items() if atom not in powers}
     )
@@ -81,11 +78,12 @@ def find_variables(
     ]
     interacting = {part for atom in in_products for part in parts[atom]}
     groups = {
-        name for random in formula.random for atom in random.group for name in column_names(atom)
-    } | {options.cluster or ""}
+        *(name for atom in formula.groups for name in column_names(atom)),
+        *spec.options.clusters,
+    }
 
     sources, unnamed = dict(written), {}
-    for split in find_splits(interacting, written, values, groups, formula, sample, options):
+    for split in find_splits(interacting, written, values, groups, spec, sample):
         atom, column = split.atom, split.column
         if not split.named:
             unnamed[written[atom]] = column
@@ -95,15 +93,9 @@ def find_variables(
         values.setdefault(
             column, filled_in(level_codes(sample.evaluator.value(atom)), split.values)
         )
-        notes.append(
-            f"{atom} is a split of {column}, so the curve goes on {column}. --split-from "
-            f"{written[atom]}= turns this off."
-        )
+        remarks.append(notes.split(atom, written[atom], column))
         if missing := int(np.isnan(split.values).sum()):
-            notes.append(
-                f"For that curve, {counted(missing, 'row')} without {column} got the median of "
-                "their level."
-            )
+            remarks.append(notes.filled_source(column, missing))
 
     by_name, owner = {}, {}
     for source in dict.fromkeys(sources.values()):
@@ -120,7 +112,7 @@ def find_variables(
 
 
 def _take_apart(
-    formula: Formula, sample: Sample, notes: list[str]
+    formula: Formula, sample: Sample, remarks: list[str]
 ) -> tuple[dict[Node, tuple[Node, ...]], dict[Node, str], set[Node]]:
     """Each atom's factors, each factor's source, and the columns that are typed-in powers."""
     parts = {atom: written_factors(atom) for atom in formula.atoms}
@@ -143,17 +135,13 @@ def _take_apart(
                     f for part in group for f in (factors if part == atom else (part,))
                 )
             del written[atom]
-            notes.append(
-                f"{atom} is the product of {listing(factors)}, so it counts as their interaction."
-            )
+            remarks.append(notes.typed_product(atom, factors))
         else:
             written[atom] = written[factors[0]]
             powers.add(atom)
-            notes.append(
-                f"{atom} is a power of {factors[0]}, so it counts as part of that variable's curve."
-            )
-    notes += [
-        f"{atom} combines {listing(names)}, and counts as one variable, not as their interaction."
+            remarks.append(notes.typed_power(atom, factors[0]))
+    remarks += [
+        notes.composite(atom, names)
         for atom in written
         if len(names := column_names(carrier(atom))) > 1 and atom not in powers
     ]

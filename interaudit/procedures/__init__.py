@@ -1,1 +1,1 @@
-"""The tests of one interaction term: reported, two-step, adjusted and shift."""
+"""The tests of one term: reported, two-step, adjusted and shift, and their simulation."""

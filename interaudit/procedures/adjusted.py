@@ -1,5 +1,4 @@
-"""The adjusted test: the term beside unpenalized mimics and penalized rivals, with
-robust errors."""
+"""The adjusted test: the term beside unpenalized mimics and penalized rivals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,14 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit.engine.fit import Fit, Outcome, fit
-from interaudit.engine.inference import Estimate, Jackknife
-from interaudit.model.study import Ranks, Study
-from interaudit.procedures.rivals import Mimicry, Rival, find_mimics, find_rivals
+from interaudit.engine.blocks import Block
+from interaudit.engine.covariance.estimate import Estimate
+from interaudit.engine.covariance.jackknife import Jackknife
+from interaudit.engine.fit import Fit, fit
+from interaudit.engine.outcome import Outcome
+from interaudit.model.smooths import Smooths
+from interaudit.model.study import Study
+from interaudit.procedures.mimics import Mimicry, find_mimics
+from interaudit.procedures.rivals import Rival, find_rivals
 from interaudit.procedures.target import Target
 from interaudit.support.arrays import Array, is_monotone_in
-
-ALL_OVERLAP = 1 - 1e-6
+from interaudit.verdicts import thresholds
 
 
 @dataclass(frozen=True)
@@ -22,8 +25,8 @@ class TermFit:
     """A fit whose last unpenalized columns are the term's. `fixed` are those before them."""
 
     target: Target
-    fixed: Sequence[Array]
-    blocks: Sequence[Array]
+    fixed: Sequence[Block]
+    ridges: Sequence[Block]
     fit: Fit
 
     @cached_property
@@ -33,10 +36,7 @@ class TermFit:
 
     @cached_property
     def contrasts(self) -> Array:
-        last = self.fit.penalized.fixed
-        return np.asarray(
-            np.eye(self.fit.columns.width)[:, last - self.target.width : last][:, self.estimable]
-        )
+        return self.fit.contrasts_of(self.target.own.layout)[:, self.estimable]
 
     @cached_property
     def estimator(self) -> Array:
@@ -50,6 +50,10 @@ class TermFit:
     def estimate(self) -> Estimate:
         """The test of the term's orthonormal columns; `in_user_terms` restates it."""
         return self.errors.estimate(self.estimator)
+
+    def estimate_of(self, contrasts: Array) -> Estimate:
+        """Any combinations of the coefficients, with the same errors."""
+        return self.errors.estimate(self.fit.estimator(contrasts))
 
     @property
     def names(self) -> list[str]:
@@ -69,15 +73,15 @@ class TermFit:
     def refit(
         self,
         outcome: Outcome | None = None,
-        fixed: Sequence[Array] = (),
-        blocks: Sequence[Array] = (),
+        fixed: Sequence[Block] = (),
+        ridges: Sequence[Block] = (),
     ) -> "TermFit | None":
         """The same test with another outcome, or with further columns."""
         return fit_term(
             outcome or self.fit.outcome,
             self.target,
             [*self.fixed, *fixed],
-            [*self.blocks, *blocks],
+            [*self.ridges, *ridges],
             self.fit,
         )
 
@@ -85,12 +89,12 @@ class TermFit:
 def fit_term(
     outcome: Outcome,
     target: Target,
-    fixed: Sequence[Array],
-    blocks: Sequence[Array],
+    fixed: Sequence[Block],
+    ridges: Sequence[Block],
     start: Fit | None,
 ) -> TermFit | None:
     """None where the other columns leave nothing of the term."""
-    result = TermFit(target, fixed, blocks, fit(outcome, [*fixed, target.columns], blocks, start))
+    result = TermFit(target, fixed, ridges, fit(outcome, [*fixed, target.own], ridges, start))
     return result if result.estimable.any() else None
 
 
@@ -109,18 +113,15 @@ def _is_curve(study: Study, target: Target) -> bool:
     return is_monotone_in(values[0], values[1]) or is_monotone_in(values[1], values[0])
 
 
-def adjust(study: Study, target: Target, ranks: Ranks, start: Fit) -> Adjusted | None:
-    """None where curves reproduce the term.
-
-    `start` is a fit whose metric the mimics are found in.
-    """
+def adjust(study: Study, target: Target, smooths: Smooths, start: Fit) -> Adjusted | None:
+    """None where curves reproduce the term. Mimics are found under the covariance of `start`."""
     if not target.width or _is_curve(study, target):
         return None
-    rivals = find_rivals(study, target, ranks)
-    blocks = [rival.curve for rival in rivals if rival.smoothable]
+    rivals = find_rivals(study, target, smooths)
+    ridges = [rival.curve for rival in rivals if rival.smoothable]
     mimicry = find_mimics(target, rivals, start.row_covariance)
-    if mimicry is None or mimicry.overlap > ALL_OVERLAP:
+    if mimicry is None or mimicry.overlap > thresholds.ALL_OVERLAP:
         return None
     fixed = [target.others, *(rival.line for rival in rivals), *mimicry.mimics]
-    model = fit_term(study.outcome, target, fixed, blocks, start)
+    model = fit_term(study.outcome, target, fixed, ridges, start)
     return None if model is None else Adjusted(rivals, mimicry, model)

@@ -4,48 +4,43 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import chdtrc
 
-from interaudit.engine.fit import Fit, Outcome, fit
-from interaudit.engine.inference import Estimate, conventional_robust, model_based
+from interaudit.engine.blocks import Block
+from interaudit.engine.covariance.estimate import Estimate
+from interaudit.engine.covariance.kinds import Covariance, ModelBased
+from interaudit.engine.fit import Fit, fit
 from interaudit.engine.maximum import Maximum, maximize
+from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError
+from interaudit.model.study import Study
 from interaudit.support.arrays import Array
+from interaudit.verdicts import thresholds
 
 SINGULAR = 1e-3
 
 
 @dataclass(frozen=True)
 class Reported:
-    """`working` is the fit as a linear model. A GLMM's estimates come from `maximum` instead."""
+    """`maximum` is None for a linear model, which is fitted by REML."""
 
-    outcome: Outcome
-    columns: Array
+    given: Outcome
+    fixed: Block
+    covariance: Covariance
     maximum: Maximum | None
-    robust: bool
 
     @cached_property
     def working(self) -> Fit:
+        """The fit as a linear model. A GLMM's estimates come from `maximum` instead."""
         if self.maximum is None:
-            return fit(self.outcome, [self.columns])
+            return fit(self.given, [self.fixed])
         if self.maximum.laplace is None:
             return self.maximum.plain
-        return fit(
-            replace(self.maximum.laplace.outcome, family=self.maximum.family),
-            [self.columns],
-            start=self.maximum.plain,
-        )
-
-    @cached_property
-    def _hessian(self) -> Array | None:
-        point = self.working.point
-        return point.exact_hessian() if point is not None and self.working.outcome.mixed else None
+        return fit(self.maximum.outcome, [self.fixed], start=self.maximum.plain)
 
     @cached_property
     def _laplace_covariance(self) -> Array | None:
-        if self.maximum is None or self.maximum.laplace is None:
-            return None
-        spread = np.eye(self.columns.shape[1])[:, self.maximum.plain.penalized.kept]
-        return np.asarray(spread @ self.maximum.laplace.coefficient_covariance() @ spread.T)
+        return self.maximum.laplace_covariance() if self.maximum and self.maximum.laplace else None
 
     @property
     def coefficients(self) -> Array:
@@ -54,28 +49,38 @@ class Reported:
     @property
     def singular(self) -> bool:
         grouping = self.working.outcome.grouping
-        theta = (
-            self.maximum.laplace.theta
-            if self.maximum and self.maximum.laplace
-            else self.working.theta
-        )
+        laplace = self.maximum.laplace if self.maximum else None
+        theta = laplace.theta if laplace else self.working.theta
         if grouping is None or theta is None:
             return False
         return any(np.abs(np.diag(root)).min() < SINGULAR for root in grouping.roots(theta))
 
+    @cached_property
+    def overdispersion(self) -> float | None:
+        """Pearson's ratio, where a family with a fixed variance is clearly too narrow."""
+        working, outcome = self.working, self.working.outcome
+        if not outcome.family.can_be_overdispersed(outcome.values):
+            return None
+        rows = len(outcome.values) - (0 if outcome.separated is None else outcome.separated.sum())
+        freedom = max(rows - float(working.leverage.sum()), 1)
+        pearson = float(working.row_covariance.weights @ working.residuals**2)
+        clear = chdtrc(freedom, pearson) < thresholds.OVERDISPERSION_LEVEL
+        return pearson / freedom if clear and pearson > thresholds.OVERDISPERSED * freedom else None
+
     def estimate(self, contrasts: Array) -> Estimate:
         values = contrasts.T @ self.coefficients
-        if self.robust:
-            return replace(conventional_robust(self.working, contrasts), values=values)
+        if self.covariance.robust:
+            return replace(self.covariance.estimate(self.working, contrasts), values=values)
         if self._laplace_covariance is not None:
             return Estimate(values, contrasts.T @ self._laplace_covariance @ contrasts, np.inf)
-        return model_based(self.working, contrasts, self._hessian)
+        return ModelBased(exact=True).estimate(self.working, contrasts)
 
 
-def fit_reported(outcome: Outcome, columns: Array, robust: bool = False) -> Reported:
+def fit_reported(study: Study) -> Reported:
+    outcome = study.outcome
     if not outcome.family.linear:
-        return Reported(outcome, columns, maximize(outcome, columns), robust)
-    reported = Reported(outcome, columns, None, robust)
+        return Reported(outcome, study.fixed, study.covariance, maximize(outcome, study.fixed))
+    reported = Reported(outcome, study.fixed, study.covariance, None)
     if reported.working.scale < 1e-13 * reported.working.response.var():
         raise InputError(
             "The predictors reproduce the response exactly, so nothing can be tested. Check that "

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.engine.inference import Estimate, gls_estimator, t_critical
+from interaudit.engine.covariance.estimate import Estimate, t_critical
 from interaudit.engine.linalg import inverse_root
 from interaudit.procedures.adjusted import TermFit
 from interaudit.support.arrays import Array, Columns
@@ -14,8 +14,8 @@ from interaudit.support.arrays import Array, Columns
 class Shift:
     """`retained` is the adjusted estimate as a share of the straight one, with Fieller's interval.
 
-    The straight model is the completed one without curves, in the adjusted fit's metric; it comes
-    with that fit's robust errors and with model-based ones.
+    The straight model is the completed one without curves, under the adjusted fit's covariance of
+    the rows; it comes with that fit's robust errors and with model-based ones.
     """
 
     p_value: float
@@ -26,12 +26,11 @@ class Shift:
 
 
 def straight_estimator(model: TermFit) -> Array:
-    """The weights that estimate the term without curves, in the adjusted fit's metric."""
-    target, metric = model.target, model.fit.row_covariance
-    columns = Columns([target.others, target.columns])
-    return gls_estimator(
-        metric, columns, np.eye(columns.width)[:, -target.width :][:, model.estimable]
-    )
+    """The weights that estimate the term without curves, under the adjusted fit's covariance."""
+    target = model.target
+    columns = Columns([target.others.columns, target.own.columns])
+    contrasts = np.eye(columns.width)[:, target.others.width :][:, model.estimable]
+    return model.fit.row_covariance.estimator(columns, contrasts)
 
 
 def measure_shift(model: TermFit, alpha: float) -> Shift:

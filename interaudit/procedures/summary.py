@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from interaudit.engine.inference import Estimate, t_critical
+from interaudit.engine.covariance.estimate import Estimate, t_critical
 from interaudit.procedures.adjusted import TermFit
 from interaudit.results import Coefficient, TermTest
+
+USUAL_POWER = 0.8
 
 
 def summarize(
@@ -36,3 +38,19 @@ def summarize_term(model: TermFit | None, alpha: float) -> TermTest:
     if model is None:
         return TermTest()
     return summarize(model.in_user_terms(model.estimate), model.names, alpha, model.estimate)
+
+
+def detectable_effect(test: TermTest, alpha: float) -> dict[str, float]:
+    """The size of each coefficient that the test finds with the usual power."""
+    freedom = test.df_denominator or math.inf
+    multiple = t_critical(alpha, freedom) + t_critical(2 * (1 - USUAL_POWER), freedom)
+    return {coefficient.name: multiple * coefficient.std_error for coefficient in test.coefficients}
+
+
+def holm(p_values: list[float | None]) -> list[float | None]:
+    ordered = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for position, (p, index) in enumerate(ordered):
+        adjusted[index] = highest = min(1.0, max(highest, p * (len(ordered) - position)))
+    return adjusted

@@ -1,13 +1,14 @@
 """A term set apart from the rest of its model, with any missing lower-order terms added."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
+from interaudit.engine.blocks import Block, beside
 from interaudit.engine.linalg import orthonormalize
-from interaudit.formula.design import term_columns
+from interaudit.formula.design import term_names
 from interaudit.formula.terms import Term, label
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array, constant_within
@@ -15,7 +16,7 @@ from interaudit.support.arrays import Array, constant_within
 
 @dataclass(frozen=True)
 class Target:
-    """`others` and `columns` are orthonormal together; `to_user` restores the term's coding.
+    """`others` and `own` are orthonormal together; `to_user` restores the term's coding.
 
     A term that is constant within groups has `units`, their codes, and `unit_freedom`, their number
     less the other columns that are constant within them too.
@@ -23,8 +24,8 @@ class Target:
 
     term: Term
     variables: dict[str, Term]
-    others: Array
-    columns: Array
+    others: Block
+    own: Block
     to_user: Array
     names: list[str]
     added: tuple[str, ...]
@@ -43,43 +44,44 @@ def lower_terms(variables: dict[str, Term]) -> Iterator[Term]:
 
 
 def isolate(study: Study, term: Term) -> Target:
-    design, variables = study.design, study.variables.of_term(term)
+    variables = study.variables.of_term(term)
     present = {frozenset(other) for other in study.formula.fixed.terms}
-    lower = {
-        label(t): study.columns_of(t) for t in lower_terms(variables) if frozenset(t) not in present
-    }
-    lower = {"the intercept": np.ones((study.rows, 1)), **lower}
-    own, names = term_columns(term, study.sample.evaluator.value)
-    rest = design.matrix[:, study.basis.kept & ~design.of_term(term)]
+    rest = study.design_block.select(study.orthonormal.kept & ~study.design.of_term(term))
     # Where R gave the term a dummy for every level, the lower-order terms were inside it.
-    everything = np.hstack([rest, *lower.values(), own])
-    basis = orthonormalize(everything)
-    owners = [name for name, block in lower.items() for _ in range(block.shape[1])]
-    added = dict.fromkeys(
-        name for name, kept in zip(owners, basis.kept[rest.shape[1] :], strict=False) if kept
-    )
-    names = [name for name, kept in zip(names, basis.kept[-len(names) :], strict=True) if kept]
-    first = basis.columns.shape[1] - len(names)
+    lower = [Block.constant(study.rows)]
+    lower += [study.block_of(t) for t in lower_terms(variables) if frozenset(t) not in present]
+    own, names = study.block_of(term), term_names(term, study.value)
+    everything = beside(label(term), [rest, *lower, own])
+    basis = orthonormalize(everything.columns)
 
-    outcome, units, freedom = study.outcome, None, study.rows
-    candidates = [factor.codes for factor in outcome.grouping.random] if outcome.grouping else []
-    for codes in candidates + ([] if outcome.cluster is None else [outcome.cluster]):
-        if constant_within(codes, own).all():
-            left = (
-                int(codes.max())
-                + 1
-                - int(constant_within(codes, everything[:, basis.kept][:, :first]).sum())
-            )
-            units, freedom = (codes, left) if left < freedom else (units, freedom)
-    others, columns = basis.columns[:, :first], np.ascontiguousarray(basis.columns[:, first:])
-    return Target(
-        term,
-        variables,
-        others,
-        columns,
-        basis.to_original[first:, first:],
-        names,
-        tuple(added),
-        units,
-        freedom,
+    ends = np.cumsum([block.width for block in (rest, *lower)])
+    _, *kept_lower, kept_own = np.split(basis.kept, ends)
+    added = [block.name for block, kept in zip(lower, kept_lower, strict=True) if kept.any()]
+    joint, first = everything.rebased(basis), int(basis.kept[: ends[-1]].sum())
+    units, freedom = _units(
+        study, own.columns, everything.columns, np.flatnonzero(basis.kept)[:first]
     )
+    columns = joint.select(slice(first, None))
+    return Target(
+        term=term,
+        variables=variables,
+        others=joint.select(slice(0, first)),
+        own=replace(columns, columns=np.ascontiguousarray(columns.columns)),
+        to_user=basis.to_original[first:, first:],
+        names=[name for name, kept in zip(names, kept_own, strict=True) if kept],
+        added=tuple(added),
+        units=units,
+        unit_freedom=freedom,
+    )
+
+
+def _units(study: Study, own: Array, columns: Array, others: Array) -> tuple[Array | None, int]:
+    """Of the groups within which the term is constant, those that leave the least freedom."""
+    outcome, units, freedom = study.outcome, None, study.rows
+    random = outcome.grouping.random if outcome.grouping else []
+    for codes in [factor.codes for factor in random] + [c.codes for c in outcome.units.clusters]:
+        if constant_within(codes, own).all():
+            left = int(codes.max()) + 1 - int(constant_within(codes, columns[:, others]).sum())
+            if left < freedom:
+                units, freedom = codes, left
+    return units, freedom

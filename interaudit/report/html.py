@@ -1,7 +1,6 @@
 """The ambiguity report: one offline HTML file, with no scripts, raw rows or paths."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -9,20 +8,19 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from interaudit.auditing.pipeline import Findings
-from interaudit.curves.additive import spline_curves
+from interaudit.auditing.pipeline import Audit
+from interaudit.auditing.views import view_of
 from interaudit.curves.survey import Shape
-from interaudit.errors import FitError
-from interaudit.formula.terms import label
+from interaudit.report.command import command
 from interaudit.report.entry import Entry
 from interaudit.report.figures import shape as shape_figures
-from interaudit.report.figures import term as figures
+from interaudit.report.figures import term as term_figures
 from interaudit.report.figures.easel import Easel, Picture, easel
 from interaudit.report.rscript import r_script
 from interaudit.results import Model, Run
-from interaudit.text import phrases as prose
-from interaudit.text import report as wording
-from interaudit.text import shape as shape_wording
+from interaudit.text import checks, figures, phrases, tables
+from interaudit.text import report as words
+from interaudit.text import shape as shape_words
 
 MOST_ILLUSTRATED_TERMS = 8
 
@@ -34,7 +32,7 @@ class Gallery:
 
 
 def _finalize(value: object) -> object:
-    return value if isinstance(value, Markup) else prose.visible_lines(value)
+    return value if isinstance(value, Markup) else phrases.visible_lines(value)
 
 
 @cache
@@ -48,44 +46,27 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         finalize=_finalize,
     )
-    environment.globals.update(words=wording, shape_words=shape_wording, prose=prose)
+    environment.globals.update(
+        words=words,
+        shape_words=shape_words,
+        figure_words=figures,
+        checks=checks,
+        tables=tables,
+        phrases=phrases,
+        command=command,
+    )
     return environment
 
 
-def _galleries(whole: Findings, findings: Findings, run: Run, painter: Easel) -> dict[str, Gallery]:
-    if findings.two_step is None or findings.reported is None:
-        return {}
-    study, two_step = findings.study, findings.two_step
-    items = [
-        item
-        for item in wording.findings_first(whole.interactions)
-        if len(item.variables) > 1 and whole.behind(item) is findings
-    ]
-    items = [item for item in items if not wording.is_quiet(item) or len(items) == 1][
-        :MOST_ILLUSTRATED_TERMS
-    ]
-    names = list(
-        dict.fromkeys(name for item in items for name in item.variables if name in study.lines)
-    )
-    curves = None
-    with suppress(FitError):  # the audit stands without these figures
-        curves = spline_curves(two_step, names) if names else None
-    terms, galleries = {label(term): term for term in study.interactions}, {}
-    for item in items:
-        term = terms[item.term]
-        others = [
-            figures.interval_figure(painter, item, run),
-            figures.density_figure(painter, study, term),
-        ]
-        others += [
-            figures.curve_figure(painter, study, curves, name, run)
-            for name in item.variables
-            if curves and name in names
-        ]
-        rivals = list(figures.rival_figures(painter, study, findings.reported, two_step, term))
+def _galleries(audit: Audit, run: Run, painter: Easel) -> dict[str, Gallery]:
+    items = [item for item in words.findings_first(audit.interactions) if len(item.variables) > 1]
+    items = [item for item in items if not words.is_quiet(item) or len(items) == 1]
+    galleries = {}
+    for item in items[:MOST_ILLUSTRATED_TERMS]:
+        kept = next(kept for kept in audit.kept if item.term in kept.terms)
+        view = view_of(kept, item.term, run.alpha)
         galleries[item.term] = Gallery(
-            rivals,
-            [picture for picture in [*others, figures.null_figure(painter, item)] if picture],
+            term_figures.readings(painter, view), term_figures.evidence(painter, view, item, run)
         )
     return galleries
 
@@ -94,15 +75,13 @@ def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
     models: list[dict[str, Any]] = []
     with easel() as painter:
         for entry in entries:
-            galleries, scripts = dict[str, Gallery](), []
-            if (found := entry.findings) and entry.run:
-                for audit in filter(None, (found, found.with_sources)):
-                    galleries |= _galleries(found, audit, entry.run, painter)
-                    if audit.two_step and any(found.behind(i) is audit for i in found.interactions):
-                        scripts.append(r_script(audit.study, audit.two_step))
-            models.append({"entry": entry, "galleries": galleries, "script": "\n".join(scripts)})
+            audit, galleries, script = entry.audit, {}, ""
+            if audit and entry.run:
+                galleries = _galleries(audit, entry.run, painter)
+                script = "\n".join(r_script(kept.two_step) for kept in audit.kept if kept.terms)
+            models.append({"entry": entry, "galleries": galleries, "script": script})
     verdicts = {
-        item.verdict for entry in entries if entry.findings for item in entry.findings.interactions
+        item.verdict for entry in entries if entry.audit for item in entry.audit.interactions
     }
     return (
         _templates()

@@ -4,7 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from interaudit.report.entry import Entry
-from interaudit.text import report as wording
+from interaudit.results import Status
+from interaudit.text import report as words
+from interaudit.text import tables
+from interaudit.text.checks import by_title
 from interaudit.text.phrases import p_text, visible
 
 
@@ -25,37 +28,37 @@ def audit_markdown(entries: Sequence[Entry]) -> str:
 def _entry(entry: Entry) -> Iterator[str]:
     if entry.name is not None:
         yield from ("", f"### {escaped(entry.name)}")
-    if entry.findings is None or entry.run is None:
-        yield from ("", f"**Not audited:** {escaped(wording.cause(entry.error))}")
+    if entry.audit is None or entry.run is None:
+        yield from ("", f"**Not audited:** {escaped(words.cause(entry.error))}")
         return
-    model, items = entry.findings.model, wording.findings_first(entry.findings.interactions)
+    model, items = entry.audit.model, words.findings_first(entry.audit.interactions)
     yield from (
         "",
-        f"Model: {escaped(wording.formula_line(model))}",
+        f"Model: {escaped(words.formula_line(model))}",
         "",
-        escaped(" ".join([wording.sample_line(model), *model.notes])),
+        escaped(" ".join([words.sample_line(model), *model.notes])),
         "",
     )
-    yield f"| Term | Verdict | Reported [{wording.level(entry.run)} interval] | Adjusted |"
+    yield f"| Term | Verdict | Reported [{tables.level(entry.run)} interval] | Adjusted |"
     yield "|---|---|---|---|"
     for item in items:
         tests = (
-            f"{wording.estimate_text(test)}, {p_text(test.p_value)}" if test.coefficients else "–"
+            f"{tables.estimate_text(test)}, {p_text(test.p_value)}" if test.coefficients else "–"
             for test in (item.reported, item.adjusted)
         )
         yield (
-            f"| {escaped(item.term)} | **{wording.verdict_title(item)}** | "
+            f"| {escaped(item.term)} | **{words.verdict_title(item)}** | "
             f"{' | '.join(map(escaped, tests))} |"
         )
-    for item in (item for item in items if not wording.is_quiet(item)):
+    for item in (item for item in items if not words.is_quiet(item)):
         yield from ("", f"Term **{escaped(item.term)}**: {escaped(item.sentence)}", "")
-        if known := wording.acknowledgment(item):
+        if known := words.acknowledgment(item):
             yield f"- {escaped(known)}"
-        flagged = wording.checks_by_status(item, "flagged")
+        flagged = by_title(item, Status.FLAGGED)
         yield from (
             f"- Flagged, {title}: {escaped(check.message)}" for title, check in flagged.items()
         )
-        for title, status in (("Passed", "passed"), ("Not run", "not_run")):
-            if checks := wording.checks_by_status(item, status):
+        for title, status in (("Passed", Status.PASSED), ("Not run", Status.NOT_RUN)):
+            if checks := by_title(item, status):
                 yield f"- {title}: {', '.join(checks)}."
         yield from (f"- Next: {escaped(step)}" for step in item.next_steps)

@@ -11,12 +11,10 @@ from interaudit.formula.syntax import Node, quote_text
 from interaudit.formula.terms import Predictors, Term, label
 from interaudit.formula.values import Factor
 from interaudit.inputs.files.missing import MISSING, declared_missing
-from interaudit.model.sample import model_parts
 from interaudit.model.study import Study
 from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
 from interaudit.support import limits
 
-FAMILIES = {"gamma": "Gamma", "inverse-gaussian": "inverse.gaussian"}
 READERS = {
     "sav": "haven::zap_labels(haven::read_sav({}))",
     "dta": "haven::zap_labels(haven::read_dta({}))",
@@ -65,7 +63,8 @@ def _contrast(factor: Factor) -> str:
     )
 
 
-def r_script(study: Study, two_step: TwoStep) -> str:
+def r_script(two_step: TwoStep) -> str:
+    study = two_step.study
     return (
         "\n".join(
             [
@@ -96,7 +95,7 @@ def _preamble(study: Study) -> Iterator[str]:
     for name, function in FUNCTIONS.items():
         if function.r_source and name in used:
             yield f"{name} <- {function.r_source}"
-    if study.options.contrasts == "sum":
+    if study.spec.options.contrasts == "sum":
         yield 'options(contrasts = c("contr.sum", "contr.poly"))'
 
 
@@ -105,7 +104,7 @@ def _texts(items: Iterable[str]) -> str:
 
 
 def _read(study: Study) -> Iterator[str]:
-    source, options = study.sample.table.source, study.options
+    source, options = study.sample.table.source, study.spec.reading
     path = quote_text("data.csv" if source.name in (None, "-") else str(source.name))
     if source.member:
         path = f"unzip({path}, {quote_text(source.member)}, exdir = tempdir())"
@@ -138,7 +137,7 @@ def _column(study: Study, name: str, is_predictor: bool) -> Iterator[str]:
         numerals = cell
         if table.source.kind == "text" or table.frame[name].dtype == object:
             commas = (
-                sample.reading.decimal
+                study.spec.reading.decimal
                 or table.source.decimal
                 or {";": ","}.get(table.source.delimiter)
             ) == ","
@@ -148,7 +147,7 @@ def _column(study: Study, name: str, is_predictor: bool) -> Iterator[str]:
                 else f'gsub("[, ]", "", {cell})'
             )
         yield f"{cell} <- suppressWarnings(as.numeric({numerals}))"
-    if codes := declared_missing(table, name, sample.reading):
+    if codes := declared_missing(table, name, study.spec.reading):
         yield f"{cell}[{cell} %in% {_texts(sorted(codes))}] <- NA"
     if not isinstance(column, Factor) or from_r:
         return
@@ -161,7 +160,7 @@ def _column(study: Study, name: str, is_predictor: bool) -> Iterator[str]:
 
 
 def _clean(study: Study) -> Iterator[str]:
-    options, sample, formula = study.options, study.sample, study.formula
+    options, sample, formula = study.spec.options, study.sample, study.formula
     yield f"d <- d[{_texts(sample.columns)}]"
     predictors = {
         name for node in (formula.response, *formula.atoms) for name in column_names(node)
@@ -176,17 +175,9 @@ def _clean(study: Study) -> Iterator[str]:
     if options.weight_type == "frequency":
         yield "d <- d[rep(seq_len(nrow(d)), ifelse(is.na(d$.w), 0, d$.w)), ]; d$.w <- 1"
     parts = dict.fromkeys(
-        str(in_r(node, study)) for node, _ in model_parts(formula, options) if column_names(node)
+        str(in_r(node, study)) for node, _ in study.spec.parts if column_names(node)
     )
     yield f"d$.used <- with(d, complete.cases({', '.join(parts)})) & d$.w > 0"
-
-
-def _family(study: Study) -> str:
-    family = study.outcome.family
-    link = quote_text(family.link.replace("inverse-squared", "1/mu^2"))
-    if family.name == "negative-binomial":
-        return f"MASS::negative.binomial({1 / family.dispersion:.8g}, {link})"
-    return f"{FAMILIES.get(family.name, family.name)}({link})"
 
 
 def _fixed(study: Study) -> str:
@@ -200,15 +191,14 @@ def _offsets(study: Study) -> list[str]:
 def _show(model: str, study: Study, robust: bool = False) -> str:
     known = (
         ", dispersion = 1"
-        if study.options.family == "negative-binomial"
-        and not (study.outcome.mixed and model == "reported")
+        if len(study.outcome.family.shape) and not (study.outcome.mixed and model == "reported")
         else ""
     )
     if not robust:
         return f"print(coef(summary({model}{known})))"
     cluster = (
-        f"d[[{quote_text(study.options.cluster)}]][d$.used]"
-        if study.options.cluster
+        f"d[[{quote_text(study.spec.options.cluster)}]][d$.used]"
+        if study.spec.options.cluster
         else "seq_len(sum(d$.used))"
     )
     return (
@@ -234,7 +224,7 @@ def _reported(study: Study) -> Iterator[str]:
         "# The reported model"
         + (
             " (R has no cluster-robust errors for it, so compare the estimates)"
-            if mixed and study.wants_robust_errors
+            if mixed and study.covariance.robust
             else ""
         )
     )
@@ -243,9 +233,10 @@ def _reported(study: Study) -> Iterator[str]:
         f"{' + '.join([_fixed(study), *_offsets(study), *random])},"
     )
     yield (
-        f"  data = d, subset = .used, weights = .w{f', family = {_family(study)}' * (not linear)})"
+        "  data = d, subset = .used, weights = "
+        f".w{f', family = {study.outcome.family.r_source}' * (not linear)})"
     )
-    yield _show("reported", study, study.wants_robust_errors and not mixed)
+    yield _show("reported", study, study.covariance.robust and not mixed)
 
 
 def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
@@ -260,7 +251,7 @@ def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
             "close, not equal"
         )
     columns = {".y": in_r(study.formula.response, study)}
-    for number, (name, rank) in enumerate(two_step.ranks.items(), 1):
+    for number, (name, rank) in enumerate(two_step.smooths.ranks.items(), 1):
         columns[f".s{number}"] = in_r(study.variables.by_name[name].node, study)
         terms.append(f"s(.s{number}, k = {rank})")
     for number, atom in enumerate(
@@ -278,26 +269,22 @@ def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
         terms += [f's(.g{number}, bs = "re")'] * random.effects.intercept
         for index, term in enumerate(random.effects.terms, 1):
             yield f"slopes <- model.matrix.lm(~ {_term(term, study)}, d, na.action = na.pass)"
-            for column in range(1, study.columns_of(term).shape[1] + 1):
+            for column in range(1, study.block_of(term).width + 1):
                 yield f"d$.r{number}.{index}.{column} <- slopes[, {column + 1}]"
                 terms.append(f's(.g{number}, .r{number}.{index}.{column}, bs = "re")')
     function, method = (
         ("bam", "discrete = TRUE") if study.outcome.mixed and terms else ("gam", 'method = "REML"')
     )
-    gam_family = (
-        f"negbin({1 / family.dispersion:.8g})"
-        if family.name == "negative-binomial"
-        else _family(study)
-    )
     yield (
         f"one <- {function}(.y ~ {' + '.join([*terms, *_offsets(study)])}, data = "
         "droplevels(d[d$.used, ]), weights = .w,"
     )
-    yield f"  family = {gam_family}, {method})"
+    yield f"  family = {family.mgcv_source}, {method})"
     yield "# Step two: the whole fixed formula on what step one leaves"
     yield "d$.one <- NA; d$.one[d$.used] <- one$linear.predictors"
     yield (
-        f"two <- {'lm' if family.linear else 'glm'}(.y ~ {_fixed(study)} + offset(.one), data = "
-        f"d, subset = .used, weights = .w{f', family = {_family(study)}' * (not family.linear)})"
+        f"two <- {'lm' if family.linear else 'glm'}(.y ~ {_fixed(study)} + offset(.one), data = d, "
+        "subset = .used, weights = "
+        f".w{f', family = {study.outcome.family.r_source}' * (not family.linear)})"
     )
     yield _show("two", study)

@@ -12,11 +12,13 @@ from rich.text import Text
 
 from interaudit.curves.survey import Shape
 from interaudit.report.entry import Entry
-from interaudit.results import Interaction, Model, Run
-from interaudit.text import report as wording
-from interaudit.text import shape as shape_wording
+from interaudit.results import Interaction, Model, Run, Status
+from interaudit.text import report as words
+from interaudit.text import shape as shape_words
+from interaudit.text import tables
+from interaudit.text.checks import by_title
 from interaudit.text.phrases import p_text, visible
-from interaudit.text.report import Table
+from interaudit.text.tables import Table
 
 COLORS = {
     "bad": "bold red",
@@ -27,11 +29,6 @@ COLORS = {
 }
 BLOCKS = "▁▂▃▄▅▆▇█"
 SHOWN_COEFFICIENTS, SHOWN_POWERS, SHOWN_PEOPLE = 8, 6, 3
-SHORT_MEANINGS = {
-    "Reported": "your model",
-    "Two-step": "published; shrunken",
-    "Adjusted": "decides the verdict",
-}
 
 
 def as_text(renderable: RenderableType) -> str:
@@ -70,8 +67,8 @@ def _table(table: Table) -> RenderableType:
 
 
 def _model(model: Model) -> Iterator[RenderableType]:
-    yield _line((wording.formula_line(model), "bold"))
-    yield _line(wording.sample_line(model))
+    yield _line((words.formula_line(model), "bold"))
+    yield _line(words.sample_line(model))
     yield from (_labeled("Note", note) for note in model.notes)
 
 
@@ -80,7 +77,7 @@ def audit_summary(entries: Sequence[Entry]) -> RenderableType:
         *(
             part
             for index, entry in enumerate(entries)
-            for part in [*[Text()] * bool(index), *_entry(entry)]
+            for part in ([Text(), *_entry(entry)] if index else _entry(entry))
         )
     )
 
@@ -88,17 +85,17 @@ def audit_summary(entries: Sequence[Entry]) -> RenderableType:
 def _entry(entry: Entry) -> Iterator[RenderableType]:
     if entry.name is not None:
         yield _line((entry.name, "bold underline"))
-    if entry.findings is None or entry.run is None:
+    if entry.audit is None or entry.run is None:
         yield from (_line((line, "red")) for line in f"Not audited: {entry.error}".splitlines())
         return
-    yield from _model(entry.findings.model)
-    items = wording.findings_first(entry.findings.interactions)
+    yield from _model(entry.audit.model)
+    items = words.findings_first(entry.audit.interactions)
     for item in items:
         title = _line(
-            (wording.verdict_title(item), COLORS[wording.tone(item)]), "  ", (item.term, "bold")
+            (words.verdict_title(item), COLORS[words.tone(item)]), "  ", (item.term, "bold")
         )
         yield Text()
-        if wording.is_quiet(item) and len(items) > 1:
+        if words.is_quiet(item) and len(items) > 1:
             yield title + _line(
                 f"  (reported {p_text(item.reported.p_value)}, adjusted "
                 f"{p_text(item.adjusted.p_value)})"
@@ -107,43 +104,43 @@ def _entry(entry: Entry) -> Iterator[RenderableType]:
             yield title
             yield Padding(Group(*_details(item, entry.run)), (0, 0, 0, 2), expand=False)
     if len(items) > 1:
-        yield from (Text(), _line((f"{wording.headline(items)}.", "bold")))
+        yield from (Text(), _line((f"{words.headline(items)}.", "bold")))
 
 
 def _details(item: Interaction, run: Run) -> Iterator[RenderableType]:
     yield _line(item.sentence)
-    if known := wording.acknowledgment(item):
+    if known := words.acknowledgment(item):
         yield _line((known, "cyan"))
     if not item.variables:  # it was never tested
         return
-    tests = wording.tests_table(item, run)
+    tests = tables.tests_table(item, run)
     yield _table(
         Table(
             (*tests.header[:-1], ""),
-            [(*row[:-1], SHORT_MEANINGS.get(row[0], "")) for row in tests.rows],
+            [(*row[:-1], tables.SHORT_MEANINGS.get(row[0], "")) for row in tests.rows],
             tests.numeric,
             tests.strong,
         )
     )
-    if coefficients := wording.coefficients_table(item):
+    if coefficients := tables.coefficients_table(item):
         yield _table(
             Table(coefficients.header, coefficients.rows[:SHOWN_COEFFICIENTS], coefficients.numeric)
         )
         if (hidden := len(coefficients.rows) - SHOWN_COEFFICIENTS) > 0:
             yield _line(f"and {hidden} more, in the HTML and JSON reports")
-    if overlap := wording.overlap_line(item):
+    if overlap := words.overlap_line(item):
         yield _labeled("Overlap", overlap)
-    if item.checks["simulation"].status == "passed":
+    if item.checks["simulation"].status is Status.PASSED:
         yield _labeled("Null", item.checks["simulation"].message)
     yield from (_labeled("Note", note) for note in item.notes)
-    for title, check in wording.checks_by_status(item, "flagged").items():
+    for title, check in by_title(item, Status.FLAGGED).items():
         yield _labeled(
             "Flagged",
             title if check.message in item.sentence else f"{title}: {check.message}",
             "bold yellow",
         )
-    for title, status in (("Passed", "passed"), ("Not run", "not_run")):
-        if checks := wording.checks_by_status(item, status):
+    for title, status in (("Passed", Status.PASSED), ("Not run", Status.NOT_RUN)):
+        if checks := by_title(item, status):
             yield _labeled(
                 title,
                 ", ".join(
@@ -166,24 +163,24 @@ def _sparkline(values: Sequence[float], low: float, high: float, width: int = 30
 def shape_summary(model: Model, shape: Shape) -> RenderableType:
     spline = shape.spline
     even = np.interp(np.linspace(spline.x[0], spline.x[-1], 30), spline.x, spline.fitted).tolist()
-    parts = [*_model(model), Text(), _line(shape_wording.summary(shape))]
+    parts = [*_model(model), Text(), _line(shape_words.summary(shape))]
     parts.append(
         _line(f"{spline.x[0]:.3g} {_sparkline(even, min(even), max(even))} {spline.x[-1]:.3g}")
     )
     for table in (
-        shape_wording.smoothers_table(shape),
-        shape_wording.powers_table(shape, SHOWN_POWERS),
-        shape_wording.tests_table(shape),
+        shape_words.smoothers_table(shape),
+        shape_words.powers_table(shape, SHOWN_POWERS),
+        shape_words.tests_table(shape),
     ):
         parts += [Text(), _table(table)]
     parts += [
         Text(),
-        _line(("Best by BIC, for lme4 or interaudit check:", "bold")),
+        _line((shape_words.BEST_FORMULA, "bold")),
         _line(shape.recommended_formula),
     ]
     if shape.groups is not None:
-        parts += [Text(), _line(shape_wording.people_summary(shape))]
-        if people := shape_wording.by_wiggliness(shape.groups):
+        parts += [Text(), _line(shape_words.people_summary(shape))]
+        if people := shape.crowd.fitted:
             counts = np.bincount([round(person.edf or 0) for person in people])
             parts += [
                 _line(f"edf {edf:>2} {count:>5} {'█' * round(30 * count / counts.max())}")

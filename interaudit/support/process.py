@@ -3,12 +3,13 @@
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
 _settings = threading.RLock()
+_threads = threading.Lock()
 _controller = cache(ThreadpoolController)
 
 
@@ -20,25 +21,14 @@ def quietly() -> Iterator[None]:
         yield
 
 
-class _SingleThread:
-    """Holds BLAS to one thread from the first caller's entry to the last one's exit."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._callers = 0
-        self._limit = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._callers:
-                self._limit.enter_context(_controller().limit(limits=1, user_api="blas"))
-            self._callers += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limit.close()
-
-
-single_thread = _SingleThread()
+@contextmanager
+def single_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, unless another caller does: only the one who set it can reset it."""
+    if not _threads.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _controller().limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _threads.release()

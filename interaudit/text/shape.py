@@ -1,15 +1,20 @@
 """The tables and sentences of `interaudit shape`, for the terminal and for HTML."""
 
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from interaudit.curves.fractional import Candidate
-from interaudit.curves.people import STRAIGHT_EDF, Person
-from interaudit.curves.survey import Shape
 from interaudit.text.phrases import counted, number, p_number, percent
-from interaudit.text.report import Table
+from interaudit.text.tables import Table
+from interaudit.verdicts.thresholds import STRAIGHT_EDF
 
+if TYPE_CHECKING:
+    from interaudit.curves.fractional import Candidate
+    from interaudit.curves.survey import Shape
+
+WITHOUT_RANDOM_EFFECTS = "Fitted to the response with the random effects removed."
+PERSON_TOO_SMALL = "too few rows or distinct values"
+PERSON_CONSTANT = "the response never varies"
+PERSON_NOT_CONVERGED = "the fit did not converge"
+BEST_FORMULA = "Best by BIC, for lme4 or interaudit check:"
 SOURCES = (
     "The table of powers follows the paper Fitting the Fractional Polynomial Model to Non-Gaussian "
     "Longitudinal Data, with Burnham and Anderson's grades: a difference up to 2 is substantial "
@@ -18,7 +23,7 @@ SOURCES = (
 )
 
 
-def _name(candidate: Candidate) -> str:
+def _name(candidate: "Candidate") -> str:
     return (
         f"powers {', '.join(f'{p:g}' for p in candidate.powers)}"
         if candidate.powers
@@ -26,7 +31,7 @@ def _name(candidate: Candidate) -> str:
     )
 
 
-def summary(shape: Shape) -> str:
+def summary(shape: "Shape") -> str:
     powers = shape.fractional_polynomial
     line = next(candidate for candidate in powers.table if candidate.powers == (1.0,))
     as_good = (
@@ -42,7 +47,7 @@ def summary(shape: Shape) -> str:
     )
 
 
-def smoothers_table(shape: Shape) -> Table:
+def smoothers_table(shape: "Shape") -> Table:
     rows = [
         (
             c.title,
@@ -55,7 +60,7 @@ def smoothers_table(shape: Shape) -> Table:
     return Table(("Smoother", "edf", "GCV", "Settings"), rows, (1, 2))
 
 
-def powers_table(shape: Shape, most: int | None = None) -> Table:
+def powers_table(shape: "Shape", most: int | None = None) -> Table:
     """The best candidates, then the straight line and the best conventional polynomial."""
     table = shape.fractional_polynomial.table
     chosen = dict.fromkeys(
@@ -83,7 +88,7 @@ def powers_table(shape: Shape, most: int | None = None) -> Table:
     )
 
 
-def tests_table(shape: Shape) -> Table:
+def tests_table(shape: "Shape") -> Table:
     rows = [
         (f"{t.richer} against {t.simpler}", f"{t.chi_square:.2f}", str(t.df), p_number(t.p_value))
         for t in shape.fractional_polynomial.tests
@@ -91,20 +96,24 @@ def tests_table(shape: Shape) -> Table:
     return Table(("Likelihood-ratio test", "χ²", "df", "p"), rows, (1, 2, 3))
 
 
-def by_wiggliness(people: Sequence[Person]) -> list[Person]:
-    return sorted(
-        (person for person in people if person.edf is not None),
-        key=lambda person: round(person.edf or 0, 3),
+def not_run(error: Exception) -> str:
+    return f"Not run. {error}"
+
+
+def curves_note(level: str) -> str:
+    return (
+        "Fitted without interactions, with the other terms at their averages and pointwise "
+        f"{level} bands. A smaller GCV predicts better."
     )
 
 
-def people_summary(shape: Shape) -> str:
-    fitted = by_wiggliness(shape.groups or ())
-    skipped = len(shape.groups or ()) - len(fitted)
+def people_summary(shape: "Shape") -> str:
+    crowd = shape.crowd
+    fitted, skipped = crowd.fitted, crowd.unfitted
     left_out = f" {skipped:,} could not be fitted; the JSON says why." if skipped else ""
     if not fitted:
         return f"No level of {shape.by} has enough rows and values for a curve."
-    low, middle, high = np.quantile([person.edf or 0 for person in fitted], [0.25, 0.5, 0.75])
+    low, middle, high = crowd.quartiles
     return (
         f"Of {counted(len(fitted), 'curve')}, one for each {shape.by}, "
         f"{percent(shape.share_straight or 0)} are straight (edf below {STRAIGHT_EDF}). "

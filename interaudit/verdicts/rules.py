@@ -1,135 +1,88 @@
 """The decision rules. The first that matches decides."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-
-import numpy as np
+from collections.abc import Collection, Mapping, Sequence
 
 from interaudit.errors import FINDING, NOT_AUDITED, PASSED
-from interaudit.model.study import Study
-from interaudit.procedures.adjusted import Adjusted, TermFit
-from interaudit.procedures.shift import Shift
-from interaudit.results import Check, Interaction, TermTest
+from interaudit.results import CheckName, Interaction, Reason, Verdict
+from interaudit.verdicts import thresholds
+from interaudit.verdicts.evidence import Finding, Measurements, Overlap
 
-# Skewed variables make the limit of chance very wide, but an overlap of most of the term, at twice
-# what chance gives on average, is no borderline matter.
-MOST = 0.5
-OVERTURNING = ("moderation", "slopes", "influence", "scale")
+Decision = tuple[Verdict, Reason]
+OVERTURNING = (CheckName.MODERATION, CheckName.SLOPES, CheckName.INFLUENCE, CheckName.SCALE)
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """Which tests are significant, and how the estimate moved."""
-
-    reported: bool
-    has_curves: bool
-    estimable: bool = False
-    adjusted: bool = False
-    shift: bool = False
-    retained: float = 1.0
-    turned_by_completing: bool = False
-    lost_by_completing: bool = False
-    lost_by_robust_errors: bool = False
-    overlap_beyond_chance: bool = True
-
-    @classmethod
-    def gather(
-        cls, study: Study, reported: TermTest, adjusted: Adjusted | None, shift: Shift | None
-    ) -> "Evidence":
-        alpha, robust = study.options.alpha, study.wants_robust_errors
-        if adjusted is None or shift is None:
-            return cls(reported.significant(alpha), bool(study.lines))
-        model, mimicry = adjusted.model, adjusted.mimicry
-        plain = shift.straight_plain.p_value < alpha
-        completed = bool(model.target.added)
-        return cls(
-            reported.significant(alpha),
-            bool(study.lines),
-            estimable=True,
-            adjusted=model.estimate.p_value < alpha,
-            shift=shift.p_value < alpha,
-            retained=shift.retained,
-            turned_by_completing=completed and _opposes(reported, model),
-            lost_by_completing=completed
-            and (shift.straight.p_value >= alpha if robust else not plain),
-            # Robust errors that are the user's own lose nothing by a stricter form.
-            lost_by_robust_errors=plain and not robust and shift.straight.p_value >= alpha,
-            overlap_beyond_chance=mimicry.overlap
-            > min(mimicry.chance_limit, max(MOST, 2 * mimicry.chance)),
-        )
+def decide(measured: Measurements, alpha: float) -> Decision:
+    """The verdict before the checks, for a term that could be fitted."""
+    adjusted, shift = measured.adjusted.significant(alpha), measured.shift
+    shifted = shift.p_value is not None and shift.p_value < alpha
+    explained = shift.explained or 0.0
+    if not measured.reported.significant(alpha):
+        if adjusted and shifted:
+            return Verdict.MASKED, Reason.HIDDEN_BY_CURVES
+        return Verdict.NOT_DETECTED, Reason.NOT_SIGNIFICANT
+    if not measured.has_curves:
+        if _lost_by_completing(measured, alpha):
+            return Verdict.FRAGILE, Reason.INCOMPLETE_MODEL
+        return Verdict.NOT_APPLICABLE, Reason.NOTHING_TO_SMOOTH
+    if measured.overlap is None:
+        return Verdict.AMBIGUOUS, Reason.INDISTINGUISHABLE
+    if adjusted and (explained > 1 or (measured.completed and measured.opposes_reported)):
+        return Verdict.REVERSED, Reason.SIGN_CHANGE
+    if adjusted:
+        return Verdict.ROBUST, Reason.SURVIVES_CURVES
+    if shifted and explained > 0:
+        return Verdict.AMBIGUOUS, Reason.EXPLAINED
+    if _lost_by_completing(measured, alpha):
+        return Verdict.FRAGILE, Reason.INCOMPLETE_MODEL
+    if _lost_by_robust_errors(measured, alpha):
+        return Verdict.FRAGILE, Reason.ROBUST_ERRORS
+    if _beyond_chance(measured.overlap):
+        return Verdict.AMBIGUOUS, Reason.INDISTINGUISHABLE
+    return Verdict.FRAGILE, Reason.BORDERLINE
 
 
-def _opposes(reported: TermTest, model: TermFit) -> bool:
-    """Whether the adjusted estimate points away from the reported one, where they compare."""
-    if [coefficient.name for coefficient in reported.coefficients] != model.names:
-        return False
-    ours = model.in_user_terms(model.estimate)
-    theirs = np.array([coefficient.estimate for coefficient in reported.coefficients])
-    return bool((ours.whitener @ theirs) @ (ours.whitener @ ours.values) < 0)
+def _lost_by_completing(measured: Measurements, alpha: float) -> bool:
+    """Under errors of the reported kind, so that only the added terms differ."""
+    robust = measured.reported_is_robust
+    p_value = measured.straight_p_value if robust else measured.straight_plain_p_value
+    return measured.completed and p_value >= alpha
 
 
-def decide(evidence: Evidence) -> tuple[str, str]:
-    """The verdict and its reason, for a term that could be fitted."""
-    if not evidence.reported:
-        return (
-            ("masked", "hidden_by_curves")
-            if evidence.adjusted and evidence.shift
-            else ("not_detected", "not_significant")
-        )
-    if not evidence.has_curves and evidence.lost_by_completing:
-        return "fragile", "incomplete_model"
-    if not evidence.has_curves:
-        return "not_applicable", "nothing_to_smooth"
-    if not evidence.estimable:
-        return "ambiguous", "indistinguishable"
-    if evidence.adjusted:
-        turned = evidence.retained < 0 or evidence.turned_by_completing
-        return ("reversed", "sign_change") if turned else ("robust", "survives_curves")
-    if evidence.shift and evidence.retained < 1:
-        return "ambiguous", "explained"
-    if evidence.lost_by_completing:
-        return "fragile", "incomplete_model"
-    if evidence.lost_by_robust_errors:
-        return "fragile", "robust_errors"
-    return (
-        ("ambiguous", "indistinguishable")
-        if evidence.overlap_beyond_chance
-        else ("fragile", "borderline")
-    )
+def _lost_by_robust_errors(measured: Measurements, alpha: float) -> bool:
+    """Robust errors that are the user's own lose nothing by a stricter form."""
+    lost = measured.straight_plain_p_value < alpha <= measured.straight_p_value
+    return lost and not measured.reported_is_robust
 
 
-def can_be_overturned(verdict: str) -> bool:
-    return verdict in ("robust", "not_applicable")
+def _beyond_chance(overlap: Overlap) -> bool:
+    clearly = max(thresholds.MOST_OF_TERM, thresholds.TIMES_CHANCE * overlap.chance)
+    return overlap.share > min(overlap.chance_limit, clearly)
 
 
-def is_claim(verdict: str) -> bool:
+def stands(verdict: Verdict) -> bool:
+    """Whether the term has passed so far, so that another cause could overturn it."""
+    return verdict in (Verdict.ROBUST, Verdict.NOT_APPLICABLE)
+
+
+def is_claim(verdict: Verdict) -> bool:
     """Whether the verdict says, or lets stand, that there is an interaction."""
-    return verdict in ("robust", "not_applicable", "masked")
+    return stands(verdict) or verdict is Verdict.MASKED
 
 
-def unfinished(checks: Mapping[str, Check]) -> list[str]:
-    return [name for name in OVERTURNING if checks[name].failed]
+def unfinished(findings: Mapping[CheckName, Finding]) -> list[CheckName]:
+    return [name for name in OVERTURNING if findings[name].unfinished]
 
 
-def after_checks(verdict: str, reason: str, checks: Mapping[str, Check]) -> tuple[str, str]:
-    if not can_be_overturned(verdict):
-        return verdict, reason
-    if causes := [check.overturns for check in checks.values() if check.overturns]:
-        return "fragile", causes[0]
-    return ("not_auditable", "check_failed") if unfinished(checks) else (verdict, reason)
+def after_checks(decision: Decision, findings: Mapping[CheckName, Finding]) -> Decision:
+    if not stands(decision[0]):
+        return decision
+    if causes := [finding.overturns for finding in findings.values() if finding.overturns]:
+        return Verdict.FRAGILE, causes[0]
+    return (Verdict.NOT_AUDITABLE, Reason.CHECK_FAILED) if unfinished(findings) else decision
 
 
-def exit_code(interactions: Sequence[Interaction], fail_on: Sequence[str]) -> int:
-    if any(item.verdict == "not_auditable" for item in interactions):
+def exit_code(interactions: Sequence[Interaction], fail_on: Collection[Verdict]) -> int:
+    if any(item.verdict is Verdict.NOT_AUDITABLE for item in interactions):
         return NOT_AUDITED
     failing = any(item.verdict in fail_on and item.acknowledged is None for item in interactions)
     return FINDING if failing else PASSED
-
-
-def holm(p_values: list[float | None]) -> list[float | None]:
-    ordered = sorted((p, index) for index, p in enumerate(p_values) if p is not None)
-    adjusted: list[float | None] = [None] * len(p_values)
-    highest = 0.0
-    for position, (p, index) in enumerate(ordered):
-        adjusted[index] = highest = min(1.0, max(highest, p * (len(ordered) - position)))
-    return adjusted

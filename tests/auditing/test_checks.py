@@ -5,7 +5,7 @@ import statsmodels.formula.api as smf
 
 import interaudit
 from benchmarks.scenarios import SCENARIOS
-from interaudit.inputs.options import CHECKS
+from interaudit.results import CheckName
 from tests.support import draw, t, term
 
 OVERTURNING = ["moderation", "slopes", "influence", "scale"]
@@ -136,11 +136,14 @@ def test_covariates_that_hardly_overlap_are_flagged():
 
 def test_a_clean_interaction_passes_and_every_check_reports():
     item = term(
-        draw("clean-controls", 0.5), SCENARIOS["clean-controls"].formula, CHECKS, simulations=199
+        draw("clean-controls", 0.5),
+        SCENARIOS["clean-controls"].formula,
+        list(CheckName),
+        simulations=199,
     )
     assert item.verdict == "robust"
     assert {name: check.status for name, check in item.checks.items()} == {
-        **dict.fromkeys(CHECKS, "passed"),
+        **dict.fromkeys(list(CheckName), "passed"),
         "slopes": "not_run",
     }
 
@@ -170,7 +173,7 @@ def test_a_check_that_could_overturn_and_fails_is_not_passed(name, monkeypatch):
     def failing(case):
         raise interaudit.FitError("It did not converge.")
 
-    monkeypatch.setattr(f"interaudit.auditing.pipeline.check_{name}", failing)
+    monkeypatch.setattr(f"interaudit.auditing.checks.{name}.run", failing)
     result = interaudit.audit(draw("clean", 0.5), "y ~ x * z", checks=[name])
     item = result["x:z"]
     assert item.checks[name].failed

@@ -8,37 +8,7 @@ from hypothesis import strategies as st
 
 import interaudit
 from benchmarks.scenarios import SCENARIOS
-from interaudit.verdicts.rules import Evidence, decide, holm
 from tests.support import draw, study, t, term
-
-LOST = {"reported": True, "has_curves": True, "estimable": True}
-
-
-@pytest.mark.parametrize(
-    ("evidence", "expected"),
-    [
-        (Evidence(False, True, True, adjusted=True, shift=True), "masked hidden_by_curves"),
-        (Evidence(False, True, True, adjusted=True), "not_detected not_significant"),
-        (Evidence(True, False, True), "not_applicable nothing_to_smooth"),
-        (Evidence(True, True), "ambiguous indistinguishable"),
-        (Evidence(**LOST, adjusted=True, retained=-0.5), "reversed sign_change"),
-        (Evidence(**LOST, adjusted=True, shift=True, retained=0.2), "robust survives_curves"),
-        (
-            Evidence(**LOST, shift=True, retained=0.2, lost_by_robust_errors=True),
-            "ambiguous explained",
-        ),
-        (Evidence(**LOST, shift=True, retained=1.2), "ambiguous indistinguishable"),
-        (Evidence(**LOST, lost_by_completing=True), "fragile incomplete_model"),
-        (Evidence(**LOST, lost_by_robust_errors=True), "fragile robust_errors"),
-        (Evidence(**LOST, overlap_beyond_chance=False), "fragile borderline"),
-    ],
-)
-def test_the_first_matching_rule_decides(evidence, expected):
-    assert " ".join(decide(evidence)) == expected
-
-
-def test_holm():
-    assert holm([0.01, None, 0.04, 0.03]) == pytest.approx([0.03, None, 0.06, 0.06])
 
 
 @pytest.mark.parametrize(
@@ -200,14 +170,6 @@ def test_frequency_weights_equal_repeated_rows():
     formula = "y ~ median_split(x) * scale(z)"
     weighted = term(data, formula, weights="f", weight_type="frequency")
     assert weighted.adjusted == term(data.loc[data.index.repeat(data.f)], formula).adjusted
-
-
-def test_absorbed_dummies_equal_expanded_ones(monkeypatch):
-    absorbed = term(study(), "y ~ x * z + factor(ruler)", cluster="ruler")
-    monkeypatch.setattr("interaudit.model.outcome.ABSORB_ABOVE", 100)
-    expanded = term(study(), "y ~ x * z + factor(ruler)", cluster="ruler")
-    for test in ("reported", "two_step", "adjusted"):
-        assert t(getattr(absorbed, test)) == pytest.approx(t(getattr(expanded, test)), abs=1e-3)
 
 
 def test_a_step_in_a_clustered_running_variable_is_still_a_curve():

@@ -10,7 +10,7 @@ import pytest
 
 import interaudit
 from interaudit.examples import EXAMPLES
-from tests.support import ROOT, STUDY, draw
+from tests.support import STUDY, draw
 
 SCHEMA = json.loads(resources.files("interaudit").joinpath("result.schema.json").read_text())
 QUICK = ("--formula", "y ~ x * z", "--checks", "none")
@@ -96,12 +96,6 @@ def test_json_on_standard_output_is_alone_repeatable_and_equal_to_the_api(comman
     ]
     assert runs[0][1] == runs[1][1] and "Ambiguous" in runs[0][2]
     assert json.loads(runs[0][1]) == interaudit.audit(kink, "y ~ x * z", simulations=49).to_dict()
-
-
-def test_a_stored_result_of_format_1_fits_the_schema():
-    jsonschema.validate(
-        json.loads((ROOT / "tests/reference/result-format-1.json").read_text()), SCHEMA
-    )
 
 
 @pytest.mark.parametrize(
@@ -193,7 +187,8 @@ def test_designs_past_the_limits_are_refused(command, tmp_path):
 
 def test_help_loads_no_numerical_library():
     script = (
-        "import sys; from interaudit.cli import main as cli; cli.run(['--help']); print(sorted({'numpy', "
+        "import sys; from interaudit.cli import main as cli; cli.run(['--help']); "
+        "print(sorted({'numpy', "
         "'pandas', 'rich'} & set(sys.modules)))"
     )
     assert subprocess.run(

@@ -6,15 +6,18 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from interaudit.engine.censored import Censored
-from interaudit.engine.families import Family
-from interaudit.engine.fit import Outcome, fit
+from interaudit.engine.blocks import Block
+from interaudit.engine.covariance.jackknife import Jackknife
+from interaudit.engine.families import FAMILIES
+from interaudit.engine.families.censored import Censored
+from interaudit.engine.fit import fit
 from interaudit.engine.grouping import GroupFactor, Grouping
-from interaudit.engine.inference import Jackknife
-from interaudit.engine.laplace import LaplacePoint
+from interaudit.engine.laplace import LaplacePoint, Problem
+from interaudit.engine.outcome import Outcome
 from interaudit.engine.reml import CrossProducts, RemlPoint
 from interaudit.engine.row_covariance import GroupedCovariance
 from interaudit.engine.smoothing import Search
+from interaudit.engine.units import Clusters, Units
 from interaudit.support.arrays import Columns
 
 ROWS = 400
@@ -41,7 +44,7 @@ def dense_covariance(groups, theta, weights):
 
 
 @pytest.mark.parametrize("design", ["single", "crossed", "nested"])
-def test_metric_equals_the_dense_inverse(design):
+def test_covariance_equals_the_dense_inverse(design):
     rng = np.random.default_rng(1)
     groups, weights, values = (
         grouping(rng, design),
@@ -49,19 +52,43 @@ def test_metric_equals_the_dense_inverse(design):
         rng.normal(size=(ROWS, 3)),
     )
     theta = rng.uniform(0.2, 1, len(groups.start()))
-    metric, dense = (
+    covariance, dense = (
         GroupedCovariance(weights, groups, theta),
         dense_covariance(groups, theta, weights),
     )
     inverse = np.linalg.inv(dense)
     assert (groups.parts > 1) == (design == "nested")
-    assert metric.solve(values) == pytest.approx(inverse @ values)
-    assert metric.grams(Columns([values]))[0] == pytest.approx(values.T @ inverse @ values)
-    assert metric.covariance(values) == pytest.approx(values.T @ dense @ values)
-    assert metric.group_leverage == pytest.approx(1 - np.diag(inverse) / weights)
-    assert metric.log_determinant == pytest.approx(
+    assert covariance.solve(values) == pytest.approx(inverse @ values)
+    assert covariance.grams(Columns([values]))[0] == pytest.approx(values.T @ inverse @ values)
+    assert covariance.covariance(values) == pytest.approx(values.T @ dense @ values)
+    assert covariance.group_leverage == pytest.approx(1 - np.diag(inverse) / weights)
+    assert covariance.log_determinant == pytest.approx(
         np.linalg.slogdet(dense)[1] + np.log(weights).sum()
     )
+
+
+@pytest.mark.parametrize("levels", [(30,), (30, 12), (80, 70, 9), (160, 80, 40)])
+@pytest.mark.parametrize("random", [False, True])
+def test_absorption_is_an_exact_projection(levels, random):
+    rng = np.random.default_rng(6)
+    nested = levels[0] == 160
+    codes = [np.arange(ROWS) * n // ROWS if nested else rng.permutation(ROWS) % n for n in levels]
+    weights, values = 1e-9 * rng.uniform(0.5, 2, ROWS), rng.normal(size=(ROWS, 2))
+    groups = Grouping(
+        grouping(rng, "single").factors if random else [GroupFactor.of_dummies("d", codes[0])]
+    )
+    theta = 3e4 * rng.uniform(0.2, 1, len(groups.start()))
+    inverse = np.linalg.inv(
+        dense_covariance(groups, theta, weights) if random else np.diag(1 / weights)
+    )
+    dummies = np.hstack([np.eye(n)[own] for n, own in zip(levels, codes, strict=True)])
+    middle = np.linalg.pinv(dummies.T @ inverse @ dummies, rcond=1e-10, hermitian=True)
+    projection = inverse - inverse @ dummies @ middle @ dummies.T @ inverse
+    absorbed = [GroupFactor.of_dummies("d", own) for own in codes]
+    covariance = GroupedCovariance(weights, Grouping(groups.random + absorbed), theta)
+    assert covariance.absorbed_rank == np.linalg.matrix_rank(dummies)
+    assert 1e9 * covariance.solve(values) == pytest.approx(1e9 * projection @ values, abs=1e-7)
+    assert covariance.group_leverage == pytest.approx(1 - np.diag(projection) / weights, abs=1e-7)
 
 
 def differences(function, at):
@@ -98,12 +125,13 @@ def test_laplace_gradient(name, link):
         name, rng.poisson(2, ROWS)
     )
     outcome = replace(
-        Outcome.plain(y.astype(float)), family=Family(name, link), grouping=grouping(rng, "crossed")
+        Outcome.plain(y.astype(float)),
+        family=FAMILIES[name](link),
+        grouping=grouping(rng, "crossed"),
     )
     start = np.r_[0.3, 0.1, 0.2, 0.4, 0.1, 0.1, -0.1, [-1.0] * (name == "negative-binomial")]
-    point = LaplacePoint(
-        outcome, np.column_stack([np.ones(ROWS), rng.normal(size=ROWS)]), 1.0, start, np.zeros(ROWS)
-    )
+    columns = np.column_stack([np.ones(ROWS), rng.normal(size=ROWS)])
+    point = LaplacePoint(Problem(outcome, outcome.grouping, columns, 1.0), start, np.zeros(ROWS))
     assert point.gradient == pytest.approx(
         differences(lambda at: point.moved(at - start).value, start), abs=5e-3
     )
@@ -114,7 +142,12 @@ def test_robust_errors_equal_a_jackknife_by_hand(clustered):
     rng = np.random.default_rng(4)
     x, y, weights = rng.normal(size=(60, 3)), rng.normal(size=60), rng.uniform(0.5, 2, 60)
     units = np.r_[np.arange(9), rng.integers(0, 9, 51)] if clustered else np.arange(60)
-    result = fit(Outcome(y, weights, np.zeros(60), cluster=units if clustered else None), [x])
+    result = fit(
+        Outcome(
+            y, weights, np.zeros(60), units=Units((Clusters("g", units),) if clustered else ())
+        ),
+        [Block.of("x", x)],
+    )
 
     def without(unit):
         root = np.sqrt(weights * (units != unit))
@@ -138,5 +171,5 @@ def test_censored_fit_maximizes_the_tobit_likelihood():
             [y == 0, y == 2], [stats.norm.logcdf(r), stats.norm.logsf(r)], stats.norm.logpdf(r)
         ).sum()
 
-    result = fit(replace(Outcome.plain(y), family=Censored(floor=0, ceiling=2)), [x])
+    result = fit(replace(Outcome.plain(y), family=Censored(floor=0, ceiling=2)), [Block.of("x", x)])
     assert result.coefficients == pytest.approx(optimize.minimize(loss, [0, 0]).x, abs=1e-4)

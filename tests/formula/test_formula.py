@@ -174,7 +174,7 @@ def test_arbitrary_expressions_give_a_result_or_a_clear_error(text):
 
 @pytest.mark.parametrize("name", ["nbinom2", "negbin", "Negative Binomial", "negative.binomial"])
 def test_other_spellings_of_a_family(name):
-    assert Options.of({"family": name}).family == "negative-binomial"
+    assert Options.of({"family": name}).model.family == "negative-binomial"
 
 
 def test_rows_that_a_transformation_leaves_undefined_are_counted():

@@ -364,6 +364,10 @@ def test_thousands_marks_are_never_read_as_decimal_unasked(delimiter, mark, tmp_
         (range(98), [98, 99], "read"),
         (range(8), [-3, -2, -1] * 3, "read"),
         ([1, 3], [9, 9, 9], "read"),
+        ([0, 1], [9, 9, 9], "noted"),
+        ([-1, 1], [-999], "refused"),
+        (range(-2, 45), [-200] * 3, "refused"),
+        (range(30, 70), [0] * 9, "read"),
     ],
 )
 def test_numbers_that_look_like_missing_codes(values, codes, answer):
@@ -430,3 +434,26 @@ def test_typed_frames_equal_the_same_data_in_r(kind, tmp_path):
 def test_measurements_that_are_stored_as_text_are_refused():
     with pytest.raises(InputError, match=r"as\.numeric\(amount\)"):
         term(GRID / "typed.rds", "y ~ x * amount")
+
+
+def test_rounded_thirds_are_decimal_whatever_other_columns_hold(tmp_path):
+    data = CLEAN.assign(
+        x=(np.arange(60) % 13 / 3 + 1).round(3), y=range(60), größe=CLEAN.größe // 1
+    )
+    content = data.assign(race=["1", "2", "1,2"] * 20).to_csv(index=False, float_format="%g")
+    assert f_statistic(audit_bytes(tmp_path, content)) == pytest.approx(
+        term(data, FORMULA).reported.f_statistic
+    )
+
+
+def test_a_declared_decimal_mark_leaves_alone_the_columns_that_show_their_own(tmp_path):
+    data = CLEAN.assign(x=(1000 + 300 * CLEAN.x).round())
+    content = data.assign(x=[f"{x:,.0f}".replace(",", ".") for x in data.x]).to_csv(index=False)
+    assert f_statistic(audit_bytes(tmp_path, content, decimal=",")) == pytest.approx(
+        term(data, FORMULA).reported.f_statistic
+    )
+
+
+def test_an_unused_polars_column_that_numpy_cannot_hold():
+    data = pl.from_pandas(CLEAN).with_columns(wide=pl.lit(1, pl.Int128))
+    assert term(data, FORMULA).reported.f_statistic == pytest.approx(EXPECTED)

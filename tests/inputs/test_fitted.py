@@ -139,6 +139,8 @@ def stripped():
             "not converge",
         ),
         (stripped, {}, "remove_data"),
+        (lambda: smf.ols("y ~ x * g", DATA, drop_cols=["x:g[T.low]"]).fit(), {}, "columns dropped"),
+        (lambda: smf.ols("x ~ u * w", HOLED).fit(), {"cluster": "z"}, "missing z"),
         (FITS["cluster"], {"cluster": "item"}, "own cluster"),
         (FITS["logit"], {"robust_errors": True}, "own robust_errors"),
         (FITS["wls"], {"weight_type": "frequency"}, "precision weights"),

@@ -53,3 +53,12 @@ def test_an_empty_cell_is_named():
 def test_complete_separation():
     item = term(DATA.assign(yes=DATA.x > 0), "yes ~ x * z", family="binomial")
     assert item.verdict == "not_auditable" and "separate" in item.sentence
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_count_that_is_zero_wherever_a_measure_is_not(seed):
+    rng = np.random.default_rng(seed)
+    data = DATA.assign(q=(rng.normal(size=480) - 1).clip(0)).assign(n=lambda d: d.f * (d.q == 0))
+    expected = term(data.query("q == 0"), "n ~ x * z", family="poisson")
+    found = term(data, "n ~ x * z + q", family="poisson")
+    assert t(found.reported) == pytest.approx(t(expected.reported), abs=1e-3)

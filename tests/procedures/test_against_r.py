@@ -1,13 +1,9 @@
-"""The numbers of lm, glm, lmerTest, glmer, sandwich and mgcv, stored by
-reference/make_reference.R."""
+"""The numbers of lm, glm, lmerTest, glmer, sandwich and mgcv, from make_reference.R."""
 
 import pytest
 
 import interaudit
-from interaudit.inputs.options import Options
-from interaudit.model.study import load_study
-from interaudit.procedures.two_step import run_two_step
-from tests.support import REFERENCE, STUDY
+from tests.support import REFERENCE, STUDY, bound, two_step_of
 
 
 def name(case):
@@ -47,8 +43,9 @@ def test_two_step(case):
         assert ours[key][0].statistic == pytest.approx(
             expected["estimate"] / expected["std_error"], abs=0.005
         )
-    study = load_study(STUDY, case["formula"], Options.of(case["options"] or {}))
-    fitted = run_two_step(study, study.first_ranks).step_one.linear_predictor
+    fitted = two_step_of(
+        bound(STUDY, case["formula"], **(case["options"] or {}))
+    ).step_one.linear_predictor
     assert fitted[:40] == pytest.approx(case["fitted"], abs=0.005)
 
 

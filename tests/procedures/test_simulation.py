@@ -8,24 +8,17 @@ from scipy.special import expit
 
 import interaudit
 from benchmarks.scenarios import SCENARIOS
-from interaudit.inputs.options import Options
-from interaudit.model.study import load_study
-from interaudit.procedures.adjusted import adjust
 from interaudit.procedures.reported import fit_reported
 from interaudit.procedures.simulation import Simulator
-from interaudit.procedures.target import isolate
-from interaudit.procedures.two_step import run_two_step
-from tests.support import draw, study, term
+from tests.support import adjusted_of, bound, draw, study, term, two_step_of
 
 TESTS = ("reported", "two_step", "adjusted")
 
 
 def simulator(data, formula, **options):
-    bound = load_study(data, formula, Options.of(options))
-    reported = fit_reported(bound.outcome, bound.basis.columns, bound.wants_robust_errors)
-    two_step, last = run_two_step(bound, bound.first_ranks), bound.interactions[-1]
-    model = adjust(bound, isolate(bound, last), two_step.ranks, two_step.step_one).model
-    return Simulator(reported.working, two_step, model, bound.contrasts(last)[0])
+    model = bound(data, formula, **options)
+    two_step, contrasts = two_step_of(model), model.contrasts(model.interactions[-1])[0]
+    return Simulator(fit_reported(model).working, two_step, adjusted_of(model, two_step), contrasts)
 
 
 def refits(data, formula, responses, **options):
@@ -74,7 +67,7 @@ def test_each_replicate_of_a_linear_model_equals_its_refit(formula, options):
     ],
 )
 def test_draws_of_cross_products_give_the_rates_of_full_refits(name, effect, monkeypatch):
-    monkeypatch.setattr("interaudit.procedures.simulation.ROW_ROUTE_ROWS", 0)
+    monkeypatch.setattr("interaudit.procedures.simulation.MOST_BOOTSTRAPPED_ROWS", 0)
     scenario, rng, runs = SCENARIOS[name], np.random.default_rng(1), 100
     data = draw(name, effect)
     batch = simulator(data, scenario.formula, **scenario.options)
@@ -107,13 +100,14 @@ def test_draws_of_cross_products_give_the_rates_of_full_refits(name, effect, mon
 def test_holding_the_controls_smoothness_changes_little(monkeypatch):
     data, formula = draw("clean-controls"), SCENARIOS["clean-controls"].formula
     held = simulator(data, formula)
-    monkeypatch.setattr("interaudit.procedures.simulation.FRESH_COLUMNS", 1000)
+    assert len(held.batch.held) == 6
+    monkeypatch.setattr("interaudit.procedures.two_step_batch.FRESH_COLUMNS", 1000)
     fresh = simulator(data, formula)
     p_values = [
         batch.run(data.x.to_numpy() ** 2, 50, np.random.default_rng(0)).p_values["two_step"]
         for batch in (held, fresh)
     ]
-    assert len(held.held) == 6 and not fresh.held
+    assert not fresh.batch.held
     assert np.corrcoef(p_values)[0, 1] > 0.97
 
 

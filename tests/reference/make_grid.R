@@ -28,6 +28,8 @@ typed <- within(typed, {
   spare <- with_contrasts(factor(g, c("high", "low", "Mid")), "contr.sum"); levels(spare) <- c(levels(spare), "unused")
   blank <- c("", "a", "b")[d$k4 %% 3 + 1]; tenths <- c(0.3, 0.1 + 0.2, 0.5, 0.7)[d$k4]; amount <- as.character(d$u)
   span <- day - as.Date("2021-01-01"); flag <- d$flag; count <- d$cigs; scaled <- scale(d$m); `NA` <- d$u })
+typed$spelled <- as.character(as.integer(d$m > 5)); typed$coded <- labelled_spss(d$g, na_values = "Mid")
+typed$moment <- as.POSIXct(d$visit, "UTC") + round(d$u * 5000)
 saveRDS(typed, "grid/typed.rds")
 model <- lm(y ~ x, typed); helper <- compiler::cmpfun(function(v) v + 1); lookup <- data.frame(g = "low", code = 1)
 save(model, helper, lookup, typed, file = "grid/workspace.RData", compress = "xz")
@@ -63,7 +65,7 @@ plain <- c(
 stored <- with_x("sas", "summed", "steps", "halves", "ranked", "spare", "factor(summed)", "as.factor(summed)", "relevel(summed, 'low')",
   "relevel(sas, 'high')", "factor(ranked)", "droplevels(spare)", "I(ranked > 'low')", "as.numeric(ranked)", "as.numeric(dose)",
   "as.numeric(as.character(dose))", "as.numeric(site)", "as.numeric(amount)", "ifelse(z > 0, dose, 0)", "blank", "factor(tenths)", "span", "flag", "count",
-  "scaled", "`NA`")
+  "scaled", "`NA`", "spelled", "coded", "as.Date(moment)", "I(as.Date(moment) > as.Date('2021-06-01'))")
 shared <- with_x("site", "region", "day", "stamp", "g")
 files <- list(
   plain.csv = list(read.csv("grid/plain.csv", na.strings = "", encoding = "UTF-8"), plain), typed.rds = list(typed, c(shared, stored)),

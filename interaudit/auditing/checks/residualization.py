@@ -3,49 +3,61 @@
 The two directions can disagree completely, so this informs and never decides.
 """
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import permutations
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
-from interaudit.auditing.checks.case import Case
-from interaudit.engine.fit import Outcome, fit
-from interaudit.engine.linalg import orthonormalize, standardize
+from interaudit.auditing.case import Case
+from interaudit.engine.blocks import Block
+from interaudit.engine.fit import fit
+from interaudit.engine.linalg import orthonormalize
+from interaudit.engine.outcome import Outcome
 from interaudit.formula.contrasts import Numbers
 from interaudit.formula.design import build_design
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Value, coded
+from interaudit.model.smooths import Ranks
 from interaudit.model.study import Study
+from interaudit.procedures.dependence import Dependence, dependence
 from interaudit.procedures.summary import summarize
-from interaudit.results import Check, TermTest
-from interaudit.support.arrays import Array, row_products
-from interaudit.text.phrases import listing
+from interaudit.results import Status, TermTest
+from interaudit.support.arrays import (
+    Array,
+    row_products,
+)
+from interaudit.verdicts.evidence import Finding, flagged_if
 
-MEASURED_ROWS = 20_000
 HIGHEST_POWER = 10
 
 
-def dependence(x: Array, z: Array) -> dict[str, float]:
-    """The correlation, and the best that a curve in either variable correlates with the other."""
-    step = -(-len(x) // MEASURED_ROWS)
-    correlation = float(np.corrcoef(x, z)[0, 1])
-    curved = [_curve_correlation(a[::step], b[::step]) for a, b in ((x, z), (z, x))]
-    return {"correlation": correlation, "nonlinear": max(abs(correlation), *curved)}
+class Refit(TypedDict):
+    residualized: str
+    on: str
+    method: str
+    dependence_before: Dependence
+    dependence_after: Dependence | None
+    test: TermTest
 
 
-def _curve_correlation(x: Array, z: Array) -> float:
-    ordered = np.sort(x)
-    ranks = (np.searchsorted(ordered, x) + np.searchsorted(ordered, x, side="right")) / len(x) - 1
-    curves = standardize(np.column_stack([x, np.polynomial.legendre.legvander(ranks, 6)[:, 1:]]))
-    explained = ((curves.T @ z) ** 2).sum() / (len(z) ** 2 * max(z.var(), 1e-300))
-    return float(
-        np.sqrt(
-            np.clip(1 - (1 - explained) * (len(z) - 1) / max(len(z) - 1 - curves.shape[1], 1), 0, 1)
-        )
-    )
+class Details(TypedDict):
+    fits: list[Refit]
 
 
-def check_residualization(case: Case) -> Check:
+@dataclass(frozen=True, kw_only=True)
+class Result(Finding):
+    details: Details
+    was_significant: bool = False
+    differing: Sequence[Refit] = ()
+
+
+def blank(ranks: Ranks) -> Details:
+    return {"fits": []}
+
+
+def run(case: Case) -> Finding:
     study = case.study
     forms = {
         name: {atom: _powers(study, name, atom) for atom in study.variables.by_name[name].atoms}
@@ -57,54 +69,54 @@ def check_residualization(case: Case) -> Check:
         if all(forms[name][atom] is not None for atom in case.target.variables[name])
     ]
     if len(names) < 2:
-        return Check.not_run("It needs two numeric variables in the term.")
-    fits: list[dict[str, Any]] = []
-    for name, other in permutations(names, 2):
-        x, z = study.lines[other], study.lines[name][:, 0]
-        before, line = dependence(x[:, 0], z), np.hstack([np.ones_like(x), x])
-        for method, fixed, blocks in (
-            ("linear", [line], []),
-            ("quadratic", [line, x**2], []),
-            ("spline", [line], [case.two_step.curves[other]]),
-        ):
-            left = fit(Outcome.plain(z), fixed, blocks).residuals
-            freed = left.std() > 1e-6
-            fits.append(
-                {
-                    "residualized": name,
-                    "on": other,
-                    "method": method,
-                    "dependence_before": before,
-                    "dependence_after": dependence(x[:, 0], left) if freed else None,
-                    "test": _test_with(case, forms[name], left) if freed else TermTest(),
-                }
-            )
-    was = case.reported_test.significant(case.alpha)
-    differing = [f for f in fits if f["test"].significant(case.alpha) != was]
-    state = "significant" if was else "not significant"
-    if not differing:
-        return Check.of(
-            False, f"The term stays {state} in all {len(fits)} residualized fits.", fits=fits
-        )
-    where = listing(dict.fromkeys(f"{f['residualized']} on {f['on']}" for f in differing))
-    return Check.of(
-        True,
-        f"The term {'is lost' if was else 'appears'} in {len(differing)} of {len(fits)} "
-        f"residualized fits ({where}).",
-        fits=fits,
+        return Result(status=Status.NOT_RUN, details={"fits": []})
+    fits = [
+        refit
+        for name, other in permutations(names, 2)
+        for refit in _refits(case, name, other, forms[name])
+    ]
+    was = case.measured.reported.significant(case.alpha)
+    differing = [refit for refit in fits if refit["test"].significant(case.alpha) != was]
+    return Result(
+        status=flagged_if(bool(differing)),
+        details={"fits": fits},
+        was_significant=was,
+        differing=differing,
     )
+
+
+def _refits(case: Case, name: str, other: str, forms: dict[Node, Array | None]) -> Iterator[Refit]:
+    line, constant = case.study.lines[other], Block.constant(case.study.rows)
+    x, z = line.columns[:, 0], case.study.lines[name].columns[:, 0]
+    before = dependence(x, z)
+    for method, fixed, ridges in (
+        ("linear", [constant, line], []),
+        ("quadratic", [constant, line, line.times(line)], []),
+        ("spline", [constant, line], [case.two_step.smooths.curve(other)]),
+    ):
+        left = fit(Outcome.plain(z), fixed, ridges).residuals
+        freed = left.std() > 1e-6
+        yield Refit(
+            residualized=name,
+            on=other,
+            method=method,
+            dependence_before=before,
+            dependence_after=dependence(x, left) if freed else None,
+            test=_test_with(case, forms, left) if freed else TermTest(),
+        )
 
 
 def _powers(study: Study, name: str, atom: Node) -> Array | None:
     """An atom as coefficients on the powers of its standardized variable, if it is a polynomial."""
-    value = study.sample.evaluator.value(atom)
+    value = study.value(atom)
     if not isinstance(value, Numbers):
         return None
-    values = study.sorted_values[name]
+    values = study.variables.by_name[name].ordered
+    assert values is not None
     rows = np.empty(len(values.distinct), dtype=np.intp)
     rows[values.position] = np.arange(study.rows)
     rows = rows[:: max(1, len(rows) // 200)]
-    x, columns = study.lines[name][rows, 0], value.columns[rows]
+    x, columns = study.lines[name].columns[rows, 0], value.columns[rows]
     for degree in range(value.columns.shape[1], min(value.columns.shape[1] + 3, HIGHEST_POWER + 1)):
         powers = np.vander(x, degree + 1)
         coefficients = np.linalg.lstsq(powers, columns)[0]
@@ -119,7 +131,7 @@ def _test_with(case: Case, forms: dict[Node, Array | None], left: Array) -> Term
 
     def part_value(part: Node) -> Value:
         powers = forms.get(part)
-        value = study.sample.evaluator.value(part)
+        value = study.value(part)
         return (
             value
             if powers is None
@@ -136,12 +148,10 @@ def _test_with(case: Case, forms: dict[Node, Array | None], left: Array) -> Term
     values = {atom: atom_value(atom) for atom in study.formula.atoms}
     design = build_design(study.formula.fixed, values.__getitem__, study.rows, study.absorbed)
     basis = orthonormalize(design.matrix)
-    contrasts, names = design.contrasts(case.term, basis)
+    contrasts, names = design.contrasts(case.target.term, basis)
     if not names:
         return TermTest()
-    refit = fit(study.outcome, [basis.columns], start=case.reported.working)
-    return summarize(
-        study.users_estimate(refit, contrasts),
-        names,
-        case.alpha,
+    refit = fit(
+        study.outcome, [Block.of("residualized", basis.columns)], start=case.fits.reported.working
     )
+    return summarize(study.covariance.estimate(refit, contrasts), names, case.alpha)

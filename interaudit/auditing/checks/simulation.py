@@ -1,20 +1,78 @@
 """The simulated null: how often would each test find this term in data like these without it?"""
 
 import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Required, TypedDict
 
 import numpy as np
 
-from interaudit.auditing.checks.case import NOT_ESTIMABLE, Case
+from interaudit.auditing.case import Case
 from interaudit.engine.fit import fit
+from interaudit.model.smooths import Ranks
 from interaudit.procedures.adjusted import Adjusted
 from interaudit.procedures.shift import straight_estimator
 from interaudit.procedures.simulation import Simulator
-from interaudit.results import Check
-from interaudit.support.arrays import Array
-from interaudit.text.phrases import listing, percent
+from interaudit.results import Status
+from interaudit.support.arrays import (
+    Array,
+)
+from interaudit.verdicts import thresholds
+from interaudit.verdicts.evidence import Finding, Skip, Skipped, flagged_if
 
 HISTOGRAM_BINS = 30
-TOLERATED_EXCESS = 1.5
+
+
+class Power(TypedDict):
+    two_step: float
+    adjusted: float
+
+
+class Rates(Power):
+    reported: float
+
+
+class MonteCarloError(TypedDict):
+    null_rejection: Rates
+    power: Power
+
+
+class Histogram(TypedDict):
+    edges: list[float]
+    counts: list[int]
+
+
+class Details(TypedDict, total=False):
+    null_rejection: Required[Rates | None]
+    power: Required[Power | None]
+    replicates: int
+    monte_carlo_error: MonteCarloError
+    p_values: Rates
+    failed_refits: int
+    null_statistics: Histogram
+    noise: str
+    held_fixed: list[str]
+
+
+@dataclass(frozen=True)
+class Method:
+    """How the replicates were drawn."""
+
+    linear: bool
+    mixed: bool
+    clustered: bool
+    by_rows: bool
+    held_smooths: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Finding):
+    details: Details
+    method: Method | None = None
+
+
+def blank(ranks: Ranks) -> Details:
+    return {"null_rejection": None, "power": None}
 
 
 def null_world(case: Case, adjusted: Adjusted) -> Array:
@@ -28,107 +86,75 @@ def null_world(case: Case, adjusted: Adjusted) -> Array:
 def effect_world(case: Case, adjusted: Adjusted) -> Array:
     """The adjusted fit with the term at its reported size."""
     model, target = adjusted.model, case.target
-    reported = {c.name: c.estimate for c in case.reported_test.coefficients}
+    reported = {c.name: c.estimate for c in case.measured.reported.coefficients}
     if list(reported) == target.names and model.estimable.all():
         wanted = np.linalg.solve(target.to_user, list(reported.values()))
     else:  # completing the model changed the term's columns
         wanted = straight_estimator(model).T @ model.fit.response
     return np.asarray(
-        model.fit.fixed_part + target.columns[:, model.estimable] @ (wanted - model.estimate.values)
+        model.fit.fixed_part
+        + target.own.columns[:, model.estimable] @ (wanted - model.estimate.values)
     )
 
 
-def check_simulation(case: Case) -> Check:
-    options, adjusted = case.study.options, case.adjusted
-    if not options.simulations or adjusted is None:
-        why = NOT_ESTIMABLE if options.simulations else "No simulations were asked for."
-        return Check.not_run(why)
-    simulator = Simulator(
-        case.reported.working, case.two_step, adjusted.model, case.study.contrasts(case.term)[0]
-    )
+def run(case: Case) -> Finding:
+    options, adjusted, count = case.fits.options, case.adjusted, case.fits.options.simulations
+    if not count:
+        return Result(status=Status.NOT_RUN, details=blank({}))
+    if adjusted is None:
+        return Skipped(Skip.NOT_ESTIMABLE)
+    contrasts = case.study.contrasts(case.target.term)[0]
+    simulator = Simulator(case.fits.reported.working, case.two_step, adjusted.model, contrasts)
     # Each term has its own stream, so its numbers do not depend on which others are audited.
-    rng = np.random.default_rng(
-        [options.seed, zlib.crc32(":".join(case.target.variables).encode())]
-    )
-    null = simulator.run(null_world(case, adjusted), options.simulations, rng)
-    real = simulator.run(effect_world(case, adjusted), options.simulations, rng)
+    stream = zlib.crc32(":".join(case.target.variables).encode())
+    rng = np.random.default_rng([options.seed, stream])
+    null = simulator.run(null_world(case, adjusted), count, rng)
+    real = simulator.run(effect_world(case, adjusted), count, rng)
 
     def rate(p_values: Array) -> float:
         return float((p_values < case.alpha).sum() / max(np.isfinite(p_values).sum(), 1))
 
-    def error(share: float) -> float:
-        return float(np.sqrt(share * (1 - share) / options.simulations))
+    def error(p_values: Array) -> float:
+        return float(np.sqrt(rate(p_values) * (1 - rate(p_values)) / count))
 
-    rejection = {name: rate(p_values) for name, p_values in null.p_values.items()}
-    power = {name: rate(real.p_values[name]) for name in ("two_step", "adjusted")}
-    observed = {
-        "reported": case.reported_test,
-        "two_step": case.two_step_test,
-        "adjusted": case.adjusted_test,
-    }
-    p_values = {
-        name: float(
-            ((found <= (observed[name].p_value or 0)).sum() + 1) / (np.isfinite(found).sum() + 1)
-        )
-        for name, found in null.p_values.items()
-    }
+    def as_extreme(test: str) -> float:
+        found, observed = null.p_values[test], getattr(case.measured, test).p_value or 0
+        return float(((found <= observed).sum() + 1) / (np.isfinite(found).sum() + 1))
+
     counts, edges = np.histogram(
         null.reported_statistic[np.isfinite(null.reported_statistic)], HISTOGRAM_BINS
     )
-    flagged = (
-        rejection["adjusted"] - 1.96 * error(rejection["adjusted"]) > TOLERATED_EXCESS * case.alpha
-    )
-    message = (
-        f"In {options.simulations:,} data sets with these curves and no interaction, the reported "
-        f"test finds one in {percent(rejection['reported'])} and the adjusted test in "
-        f"{percent(rejection['adjusted'])}{', which is too often to trust it here' * flagged}. One "
-        f"of the reported size is found by the two-step test in {percent(power['two_step'])} and "
-        f"by the adjusted test in {percent(power['adjusted'])}."
-    )
-    return Check.of(
-        flagged,
-        message,
-        replicates=options.simulations,
-        null_rejection=rejection,
-        power=power,
+    every = [*null.p_values.values(), *real.p_values.values()]
+    details = Details(
+        null_rejection=_rates(lambda test: rate(null.p_values[test])),
+        power=_power(lambda test: rate(real.p_values[test])),
+        replicates=count,
         monte_carlo_error={
-            "null_rejection": {name: error(share) for name, share in rejection.items()},
-            "power": {name: error(share) for name, share in power.items()},
+            "null_rejection": _rates(lambda test: error(null.p_values[test])),
+            "power": _power(lambda test: error(real.p_values[test])),
         },
-        p_values=p_values,
-        failed_refits=sum(
-            int(np.isnan(found).sum())
-            for world in (null, real)
-            for found in world.p_values.values()
+        p_values=_rates(as_extreme),
+        failed_refits=sum(int(np.isnan(p_values).sum()) for p_values in every),
+        null_statistics={"edges": edges.tolist(), "counts": counts.tolist()},
+    )
+    lowest = rate(null.p_values["adjusted"]) - 1.96 * error(null.p_values["adjusted"])
+    outcome = case.study.outcome
+    return Result(
+        status=flagged_if(lowest > thresholds.TOLERATED_EXCESS * case.alpha),
+        details=details,
+        method=Method(
+            outcome.family.linear,
+            outcome.mixed,
+            bool(outcome.units.clusters),
+            simulator.by_rows,
+            simulator.batch.held,
         ),
-        noise=_noise(case, simulator),
-        held_fixed=_held_fixed(case, simulator),
-        null_statistics={"edges": edges, "counts": counts},
     )
 
 
-def _noise(case: Case, simulator: Simulator) -> str:
-    outcome = case.study.outcome
-    if simulator.wild:
-        signs = "random signs" if simulator.by_rows else "normal multipliers"
-        return (
-            f"wild bootstrap of the adjusted fit's residuals, with {signs} by "
-            f"{'row' if outcome.cluster is None else 'cluster'}"
-        )
-    redrawn = ", random effects redrawn" if outcome.mixed else ""
-    if outcome.family.linear:
-        return f"normal errors{redrawn}"
-    return f"one-step approximation: normal scores at the adjusted fit's working weights{redrawn}"
+def _power(of: Callable[[str], float]) -> Power:
+    return {"two_step": of("two_step"), "adjusted": of("adjusted")}
 
 
-def _held_fixed(case: Case, simulator: Simulator) -> list[str]:
-    held = ["the covariates", "the basis size k", "the adjusted test's smoothness and mimics"]
-    if simulator.held:
-        held.append(f"the two-step smoothness of {listing(simulator.held)}")
-    if case.study.outcome.mixed:
-        held.append("the ratios of the random effects' variances")
-    if not simulator.by_rows:
-        held.append(
-            "the standard errors, apart from the variation that their degrees of freedom imply"
-        )
-    return held
+def _rates(of: Callable[[str], float]) -> Rates:
+    return {"reported": of("reported"), **_power(of)}

@@ -1,28 +1,46 @@
 """Missing random slopes: does the term survive letting its effects differ between groups?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from scipy.special import chdtrc
 
-from interaudit.auditing.checks.case import Case, lost_to
+from interaudit.auditing.case import Case
 from interaudit.engine.fit import Fit
 from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.linalg import orthonormalize, standardize
 from interaudit.formula.terms import label
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.summary import summarize_term
 from interaudit.procedures.target import lower_terms
-from interaudit.results import Check
+from interaudit.results import Reason, Status, TermTest
 from interaudit.support import limits
-from interaudit.support.arrays import Array, by_row, constant_within, group_sums
-from interaudit.text.phrases import counted, listing, p_text
+from interaudit.support.arrays import (
+    Array,
+    by_row,
+    constant_within,
+    group_sums,
+)
+from interaudit.verdicts import thresholds
+from interaudit.verdicts.evidence import Finding
 
-# A slope whose score test is weaker than this would get a variance of zero, or nearly.
-# The slope that sets the term's error gets more benefit of the doubt than those below it.
-WORTH_FITTING, WORTH_FITTING_IF_HIGHEST = 0.1, 0.3
 AFFORDABLE_OPERATIONS = 2e10
+
+
+class Details(TypedDict, total=False):
+    allowed: list[str]
+    added: list[str]
+    supported: list[str]
+    test: TermTest
+    formula: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Finding):
+    details: Details
+    # Slopes that the data support, but that would take too long to fit.
+    too_large: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -37,93 +55,58 @@ class Slope:
         return f"(0 + {self.effect} | {self.factor.name})"
 
 
-def check_slopes(case: Case) -> Check:
+def run(case: Case) -> Finding:
     grouping = case.study.outcome.grouping
     if grouping is None or not grouping.random:
-        return Check.not_run("The model has no random effects.")
+        return Result(status=Status.NOT_RUN, details={})
     # A missing slope inflates the reported test even where robust errors already doubt the term.
     if case.adjusted is None or not case.stands:
         return case.not_standing()
     model = case.adjusted.model
-    allowed = [
-        slope for factor in grouping.random for slope in _allowed_slopes(case, model.fit, factor)
-    ]
+    allowed = [s for factor in grouping.random for s in _allowed_slopes(case, model.fit, factor)]
     if not allowed:
-        return Check.of(
-            False,
-            "The model has every random slope that the design allows for this term.",
-            allowed=[],
-            added=[],
-        )
-    # The slope of all that varies within a group sets the term's error, so it goes in first.
-    wanted = sorted(
-        (
-            s
-            for s in allowed
-            if s.p_value < (WORTH_FITTING_IF_HIGHEST if s.highest else WORTH_FITTING)
-        ),
-        key=lambda s: (not s.highest, s.p_value),
-    )
-    added: list[Slope] = []
-    for slope in wanted:
-        if _operations(_with_slopes(grouping, [*added, slope])) <= max(
-            AFFORDABLE_OPERATIONS, 5 * _operations(grouping.factors)
-        ):
-            added.append(slope)
+        return Result(status=Status.PASSED, details={"allowed": [], "added": []})
 
     def refit_with(slopes: list[Slope]) -> TermFit | None:
-        return (
-            model.refit(
-                replace(model.fit.outcome, grouping=Grouping(_with_slopes(grouping, slopes)))
-            )
-            if slopes
-            else model
-        )
+        if not slopes:
+            return model
+        extended = Grouping(_with_slopes(grouping, slopes), grouping.active)
+        return model.refit(replace(model.fit.outcome, grouping=extended))
 
+    added, left_out = _worth_fitting(grouping, allowed)
     refit = refit_with(added)
-    test = summarize_term(refit, case.alpha)
     supported = [slope for slope in added if slope.p_value < case.alpha]
-    details: dict[str, Any] = {
-        "allowed": list(map(str, allowed)),
-        "added": list(map(str, added)),
-        "supported": list(map(str, supported)),
-        "test": test,
-    }
-
+    names = list(map(str, supported))
+    details = Details(
+        allowed=list(map(str, allowed)),
+        added=list(map(str, added)),
+        supported=names,
+        test=case.test(refit),
+    )
     if added and case.lost_in(refit):
         fewer = refit if len(supported) == len(added) else refit_with(supported)
         if not supported or not case.lost_in(fewer):
-            return Check.of(
-                True,
-                f"The term is lost with {listing(added)} ({p_text(test.p_value)}), though the "
-                "data do not clearly ask for that.",
-                **details,
-            )
-        return lost_to(case, supported, "random_slope", fewer, **details)
-    if skipped := [
-        slope
-        for slope in wanted
-        if str(slope) not in details["added"] and slope.p_value < case.alpha
-    ]:
-        return Check.failure(
-            f"The data support {listing(skipped)}, which is too large to fit here. Fit it on a "
-            "subset of the groups.",
-            **details,
+            return Result(status=Status.FLAGGED, details=details)
+        details.update(
+            {"added": names, "test": case.test(fewer), "formula": case.formula_with(names)}
         )
-    if not added:
-        return Check.of(
-            False,
-            f"The data show no sign of the {len(allowed)} further random slopes that the design "
-            "allows.",
-            **details,
-        )
-    return Check.of(
-        False,
-        "The term holds with "
-        f"{listing(added) if len(added) < 4 else counted(len(added), 'random slope')} added "
-        f"({p_text(test.p_value)}).",
-        **details,
-    )
+        return Result(status=Status.FLAGGED, details=details, overturns=Reason.RANDOM_SLOPE)
+    if too_large := [str(slope) for slope in left_out if slope.p_value < case.alpha]:
+        return Result(status=Status.NOT_RUN, details=details, unfinished=True, too_large=too_large)
+    return Result(status=Status.PASSED, details=details)
+
+
+def _worth_fitting(grouping: Grouping, allowed: list[Slope]) -> tuple[list[Slope], list[Slope]]:
+    """The slopes that the data hint at: those that can be afforded, and the others."""
+    levels = {False: thresholds.SLOPE_WORTH_FITTING, True: thresholds.HIGHEST_SLOPE_WORTH_FITTING}
+    wanted = [slope for slope in allowed if slope.p_value < levels[slope.highest]]
+    budget = max(AFFORDABLE_OPERATIONS, 5 * _operations(grouping.factors))
+    added, left_out = list[Slope](), list[Slope]()
+    # The slope of all that varies within a group sets the term's error, so it goes in first.
+    for slope in sorted(wanted, key=lambda slope: (not slope.highest, slope.p_value)):
+        affordable = _operations(_with_slopes(grouping, [*added, slope])) <= budget
+        (added if affordable else left_out).append(slope)
+    return added, left_out
 
 
 def _allowed_slopes(case: Case, fit: Fit, factor: GroupFactor) -> list[Slope]:
@@ -131,12 +114,12 @@ def _allowed_slopes(case: Case, fit: Fit, factor: GroupFactor) -> list[Slope]:
     varying = {
         name: atoms
         for name, atoms in case.target.variables.items()
-        if not constant_within(factor.codes, study.columns_of(atoms)).all()
+        if not constant_within(factor.codes, study.block_of(atoms).columns).all()
     }
     whole = tuple(atom for atoms in varying.values() for atom in atoms)
     slopes, held = [], factor.values
     for term in [*lower_terms(varying), whole] if varying else []:
-        columns = standardize(study.columns_of(term))
+        columns = standardize(study.block_of(term).columns)
         basis = orthonormalize(np.hstack([np.ones((study.rows, 1)), held, columns]))
         new = int(basis.kept[-columns.shape[1] :].sum())
         width = held.shape[1] + new

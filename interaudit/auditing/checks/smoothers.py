@@ -1,103 +1,104 @@
 """Does the two-step test's answer hang on the thin-plate spline? Repeat it with other smoothers."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Required, TypedDict
 
-from interaudit.auditing.checks.case import Case
+from interaudit.auditing.case import Case, Fits
 from interaudit.curves.additive import fit_curves, working_data
-from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE, WITHOUT_RANDOM_EFFECTS
+from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE
 from interaudit.curves.smoothers.interface import MOST_POINTS
-from interaudit.engine.inference import model_based
+from interaudit.engine.covariance.kinds import ModelBased
 from interaudit.errors import FitError
 from interaudit.formula.terms import Term
+from interaudit.model.smooths import Ranks
 from interaudit.procedures.summary import summarize
-from interaudit.procedures.two_step import TwoStep, second_step
-from interaudit.results import Check, TermTest
-from interaudit.text.phrases import listing
+from interaudit.procedures.two_step import second_step
+from interaudit.results import TermTest
+from interaudit.text import shape as words
+from interaudit.verdicts.evidence import Finding, Skip, Skipped, flagged_if
 
 DETAIL, DETAIL_IN_LARGE_DATA = 32, 16
 
 
-class SmootherPanel:
-    """Step one does not depend on the term, so each smoother is fitted once for all terms."""
-
-    def __init__(self, two_step: TwoStep) -> None:
-        self.two_step, study = two_step, two_step.study
-        self.names = [name for name in two_step.curves if name in study.interacting]
-
-    @cached_property
-    def fits(self) -> list[tuple[dict[str, Any], dict[Term, TermTest]]]:
-        study = self.two_step.study
-        data = working_data(
-            self.two_step, self.names, DETAIL if not study.large else DETAIL_IN_LARGE_DATA
-        )
-        found = []
-        for smoother in SMOOTHERS:
-            entry: dict[str, Any] = {
-                "smoother": smoother.name,
-                "title": smoother.title,
-                "settings": {},
-                "note": None,
-            }
-            tests = {}
-            try:
-                components = smoother.choose(data)
-                refit = second_step(
-                    study, fit_curves(self.two_step, components).fit.linear_predictor
-                )
-            except FitError as error:
-                entry["note"] = f"Not run. {error}"
-            else:
-                entry["settings"] = {
-                    name: component.setting for name, component in components.items()
-                }
-                if study.outcome.mixed and any(
-                    component.curve for component in components.values()
-                ):
-                    entry["note"] = WITHOUT_RANDOM_EFFECTS
-                for term in study.interactions:
-                    contrasts, names = study.contrasts(term)
-                    tests[term] = summarize(
-                        model_based(refit, contrasts) if names else None, names, study.options.alpha
-                    )
-            found.append((entry, tests))
-        return found
-
-    @property
-    def shortcuts(self) -> list[str]:
-        study, notes = self.two_step.study, []
-        if any(study.variables.by_name[name].distinct > MOST_POINTS for name in self.names):
-            notes.append(
-                f"Tuning and the local fits use up to {MOST_POINTS} bins of each variable, pyGAM "
-                "a grid of cells in large data, and the Gaussian processes are low-rank."
-            )
-        if controls := [name for name in self.two_step.curves if name not in self.names]:
-            notes.append(f"{listing(controls)} kept the thin-plate spline.")
-        return notes
+class Refit(TypedDict):
+    smoother: str
+    title: str
+    settings: Mapping[str, str]
+    note: str | None
+    test: TermTest
 
 
-def check_smoothers(case: Case, panel: SmootherPanel) -> Check:
+class Details(TypedDict, total=False):
+    fits: Required[list[Refit]]
+    shortcuts: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result(Finding):
+    details: Details
+    was_significant: bool
+    differing: Sequence[Refit]
+    # The bins to which a variable was reduced, and the controls that kept the thin-plate spline.
+    bins: int | None
+    controls: Sequence[str]
+
+
+def blank(ranks: Ranks) -> Details:
+    return {"fits": []}
+
+
+def run(case: Case) -> Finding:
     if not case.smoothed:
-        return Check.not_run("The term has no numeric variable.")
-    settings = {name: f"k = {case.two_step.ranks[name]}" for name in panel.names}
-    fits: list[dict[str, Any]] = [
-        {
-            "smoother": THIN_PLATE[0],
-            "title": THIN_PLATE[1],
-            "settings": settings,
-            "note": None,
-            "test": case.two_step_test,
-        }
+        return Skipped(Skip.NO_NUMERIC_VARIABLE)
+    study, ranks, names = case.study, case.two_step.smooths.ranks, _resmoothed(case.fits)
+    settings, test = {name: f"k = {ranks[name]}" for name in names}, case.measured.two_step
+    fits = [
+        Refit(smoother=THIN_PLATE[0], title=THIN_PLATE[1], settings=settings, note=None, test=test)
     ]
-    fits += [{**entry, "test": tests.get(case.term, TermTest())} for entry, tests in panel.fits]
-    ran = [entry for entry in fits if entry["test"].p_value is not None]
-    was = case.two_step_test.significant(case.alpha)
-    differing = [entry["title"] for entry in ran if entry["test"].significant(case.alpha) != was]
-    state = "significant" if was else "not significant"
-    message = f"All {len(ran)} smoothers agree that the two-step test is {state}."
-    if differing:
-        message = (
-            f"The two-step test is {state} with the thin-plate spline, but {len(differing)} of "
-            f"{len(ran)} smoothers disagree: {'; '.join(differing)}."
+    for refit, tests in case.fits.once(_with_each_smoother):
+        fits.append({**refit, "test": tests.get(case.target.term, TermTest())})
+    was = test.significant(case.alpha)
+    ran = [refit for refit in fits if refit["test"].p_value is not None]
+    differing = [refit for refit in ran if refit["test"].significant(case.alpha) != was]
+    binned = any(study.variables.by_name[name].distinct > MOST_POINTS for name in names)
+    return Result(
+        status=flagged_if(bool(differing)),
+        details={"fits": fits},
+        was_significant=was,
+        differing=differing,
+        bins=MOST_POINTS if binned else None,
+        controls=[name for name in ranks if name not in names],
+    )
+
+
+def _resmoothed(fits: Fits) -> list[str]:
+    return [name for name in fits.study.lines if name in fits.study.interacting]
+
+
+def _with_each_smoother(fits: Fits) -> list[tuple[Refit, dict[Term, TermTest]]]:
+    """Step one does not depend on the term, so each smoother is fitted once for all terms."""
+    study, two_step, found = fits.study, fits.ranks.two_step, []
+    data = working_data(
+        two_step, _resmoothed(fits), DETAIL_IN_LARGE_DATA if study.large else DETAIL
+    )
+    for smoother in SMOOTHERS:
+        refit = Refit(
+            smoother=smoother.name, title=smoother.title, settings={}, note=None, test=TermTest()
         )
-    return Check.of(bool(differing), message, fits=fits, shortcuts=panel.shortcuts)
+        tests: dict[Term, TermTest] = {}
+        found.append((refit, tests))
+        try:
+            components = smoother.choose(data)
+            step_two = second_step(study, fit_curves(two_step, components).fit.linear_predictor)
+        except FitError as error:
+            refit["note"] = words.not_run(error)
+            continue
+        refit["settings"] = {name: component.setting for name, component in components.items()}
+        if study.outcome.mixed and any(component.curve for component in components.values()):
+            refit["note"] = words.WITHOUT_RANDOM_EFFECTS
+        for term in study.interactions:
+            contrasts, names = study.contrasts(term)
+            estimate = ModelBased().estimate(step_two, contrasts) if names else None
+            tests[term] = summarize(estimate, names, fits.options.alpha)
+    return found

@@ -11,7 +11,6 @@ from interaudit.curves.smoothers.local import local_polynomial
 from interaudit.curves.smoothers.polynomial import quadratic, selected_degree
 from interaudit.curves.smoothers.psplines import psplines
 
-WITHOUT_RANDOM_EFFECTS = "Fitted to the response with the random effects removed."
 THIN_PLATE = "thin_plate", "Thin-plate spline"
 SMOOTHERS = (
     Smoother("quadratic", "Quadratic", each(quadratic)),

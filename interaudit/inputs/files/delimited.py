@@ -65,7 +65,7 @@ def read_delimited(raw: bytes, reading: Reading) -> Table:
         else None
         for i, name in enumerate(header)
     ]
-    shown = decimal_marks(cell for row in rows for cell in row)
+    shown = {mark for own in marks for mark in own or ()}  # by the model's columns alone
     source = Source(
         kind="text",
         delimiter=delimiter,

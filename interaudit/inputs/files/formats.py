@@ -92,7 +92,9 @@ def read_polars(frame: Any) -> Table:
     def converted(column: Any) -> Any:
         if type(column.dtype).__name__ == "Enum":
             return pd.Categorical(column.to_list(), list(column.dtype.categories))
-        values = column.to_numpy()
+        values = (
+            column.cast(float) if type(column.dtype).__name__.endswith("Int128") else column
+        ).to_numpy()
         return values if values.ndim == 1 else list(values)
 
     return Table(numbered(pd.DataFrame({c.name: converted(c) for c in frame.get_columns()})))

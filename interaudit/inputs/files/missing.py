@@ -27,6 +27,7 @@ LONG_CODES = [
 CODES = np.array([*LONG_CODES, *(-code for code in LONG_CODES), *range(-9, 0), 8, 9])
 LEAST_SCALE_POINTS = 4
 LEAST_HEAP = 3
+MANY_VALUES = 20
 
 
 def codes_for(name: str, codes: Sequence[str], table: Table) -> list[str]:
@@ -92,13 +93,17 @@ class Suspects:
 
 def suspects(values: Array, real: Sequence[float]) -> Suspects:
     values = values[np.isfinite(values)]
-    candidates = np.setdiff1d(CODES, real)
-    if not values.size or not np.isin([values.min(), values.max()], candidates).any():
-        return Suspects([], [])
     distinct, counts = np.unique(values, return_counts=True)
+    is_code = np.isin(distinct, CODES)
+    if len(distinct) > MANY_VALUES:  # among measurements, so is any whole number heaped at an end
+        ends = distinct[[0, -1]]
+        is_code[[0, -1]] |= (counts[[0, -1]] >= LEAST_HEAP) & (ends == ends.round()) & (ends != 0)
+    is_code &= ~np.isin(distinct, real)
+    if (~is_code).sum() < 2:  # −1 beside 1 is a contrast
+        is_code &= np.abs(distinct) >= 9
     # Codes are peeled off both ends, as long as each stands apart from the values within.
-    plain = np.flatnonzero(~np.isin(distinct, candidates))
-    if len(plain) < 2:
+    plain = np.flatnonzero(~is_code)
+    if len(plain) < 2 or not is_code[[0, -1]].any():
         return Suspects([], [])
     first, last = int(plain[0]), int(plain[-1])
     step = float(np.median(np.diff(distinct[first : last + 1])))
@@ -111,13 +116,15 @@ def suspects(values: Array, real: Sequence[float]) -> Suspects:
     for index in (*range(first), *range(last + 1, len(distinct))):
         code = float(distinct[index])
         gap = max(low - code, code - high)
-        if code <= -9 and low >= 0:
+        is_usual = code in CODES
+        if is_usual and code <= -9 and low >= 0:
             is_far = code < -9 or is_scale or gap > 2 * (high - low)
         else:
-            is_far = abs(code) >= 9 + (code > 0) and gap > max(high - low, abs(code) / 3)
+            is_far = (code <= -9 or code > 9) and gap > max(high - low, abs(code) / 3)
         if is_far:
             far.append(code)
-        if is_far or (is_scale and counts[index] >= LEAST_HEAP and gap >= 2 * step):
+        is_item = is_scale or step == 1
+        if is_far or (is_usual and is_item and counts[index] >= LEAST_HEAP and gap >= 2 * step):
             codes.append(code)
     return Suspects(codes, far, float(low), float(high))
 

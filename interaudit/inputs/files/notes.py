@@ -1,4 +1,4 @@
-"""What a reader of the report should know about how the file was read."""
+"""Which notes a reader of the report needs on how the file was read."""
 
 from collections.abc import Iterator
 
@@ -11,51 +11,38 @@ from interaudit.inputs.files import missing
 from interaudit.inputs.files.columns import lookalikes
 from interaudit.inputs.files.dates import as_times
 from interaudit.inputs.files.table import Reading, Source, Table
-from interaudit.text.phrases import counted, listing
+from interaudit.text import notes
 
 
 def source_notes(source: Source, reading: Reading) -> Iterator[str]:
     if reading.encoding is None and not source.encoding.startswith("utf"):
-        yield (
-            f"The file is not in UTF-8, and was read as {source.encoding}. If names or levels "
-            "look garbled, give its encoding with --encoding."
-        )
+        yield notes.assumed_encoding(source.encoding)
     if source.extra_headers:
-        yield (
-            f"Qualtrics' {counted(source.extra_headers, 'further header row')} did not count as "
-            "data."
-        )
+        yield notes.extra_headers(source.extra_headers)
 
 
 def column_notes(
     table: Table, name: str, reading: Reading, column: Column, use: Use
 ) -> Iterator[str]:
-    declared, quoted = table.declared(name), quote_name(name)
+    declared = table.declared(name)
     if declared.nominal and use is Use.AS_IT_IS:
-        yield (
-            f"The file marks {name} as labeled categories, so it is a factor. "
-            f"as.numeric({quoted}) would use its codes."
-        )
+        yield notes.labeled_categories(name, quote_name(name))
     if isinstance(column, Factor):
         yield from _text_notes(table, name, reading, column, use)
         return
     if len(declared.labels) > 2 and use is Use.AS_IT_IS:
-        yield (
-            f"{name} has value labels and is used as a number. factor({quoted}) would make it "
-            "categories."
-        )
+        yield notes.labeled_numbers(name, quote_name(name))
     if times := as_times(table.series(name)):
-        yield f"{name} holds dates or times, which count as {times.unit}."
+        yield notes.dates(name, times.unit)
     elif use is not Use.AS_LABELS:
         real = missing.as_numbers(missing.codes_for(name, reading.not_na, table))
         if (found := missing.suspects(column, real)).codes:
             codes = [f"{code:.10g}" for code in found.codes]
-            yield (
-                f"{name} has {listing(codes)} in "
-                f"{counted(int(np.isin(column, found.codes).sum()), 'row')}, apart from its other "
-                f"values ({found.low:g} to {found.high:g}). If that marks missing values, add --na "
-                f"{missing.column_option(name, codes[0])}."
+            rows, option = (
+                int(np.isin(column, found.codes).sum()),
+                missing.column_option(name, codes[0]),
             )
+            yield notes.possible_codes(name, codes, rows, (found.low, found.high), option)
 
 
 def _text_notes(
@@ -64,20 +51,11 @@ def _text_notes(
     # Labels may be people's names, so the note gives rows in their place.
     if twins := lookalikes(factor.levels):
         rows = np.sort([(factor.codes == code).argmax() for code in twins[0]])
-        yield (
-            f"Levels of {name} that differ only in case, spaces or leading zeros count as "
-            f"different, as in {table.place(rows)}."
-        )
+        yield notes.lookalike_levels(name, table.place(rows))
     if not table.source.typed or reading.exact or use is Use.AS_NUMBERS:
         return
     if blank := [level for level in factor.levels if level in ("", "NA", "N/A", "NaN", ".")]:
-        yield (
-            f"{name} has the text {blank[0]!r}, which the data do not mark as missing, so it is "
-            f"a level. --na {missing.column_option(name, blank[0])} would drop its rows."
-        )
+        yield notes.blank_level(name, blank[0], missing.column_option(name, blank[0]))
     is_text = factor.kind is Kind.PLAIN and factor.numbers is None
     if is_text and use is Use.AS_IT_IS and len(missing.as_numbers(factor.levels)) > 2:
-        yield (
-            f"{name} is stored as text, so it is a factor. as.numeric({quote_name(name)}) would "
-            "use its numbers."
-        )
+        yield notes.digits_as_text(name, quote_name(name))

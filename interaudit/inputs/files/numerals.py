@@ -29,7 +29,7 @@ def decimal_marks(cells: Iterable[str]) -> set[str]:
 def parse_numerals(
     name: str, texts: Sequence[str | None], source: Source, decimal: str | None, as_labels: bool
 ) -> Array:
-    """Each text as a number, or NaN."""
+    """Each text as a number, or NaN. `decimal` settles what the column itself leaves open."""
     plain = [text and text.replace("\u2212", "-") for text in texts]
 
     def under(mark: str) -> Array:
@@ -41,29 +41,31 @@ def parse_numerals(
             ]
         )
 
-    if decimal:
-        return under(decimal)
     point = under(".")
     if not any(text and ("," in text or "." in text) for text in plain):
         return point
-    comma = under(",")
-    if (lead := np.isnan(comma).sum() - np.isnan(point).sum()) != 0:
-        return point if lead > 0 else comma
-    marked = np.abs(point - comma) > 0
-    if not marked.any() or as_labels:
-        return point
-    example = str(plain[int(marked.argmax())])
-    mark = "," if "," in example else "."
-    if not marked[np.abs(point) > 0].all():
-        if source.decimal not in (None, mark):  # beside smaller whole numbers, it groups thousands
-            return comma if source.decimal == "," else point
-    # With the mark in every value, the two readings differ only in their unit.
-    elif mark == source.decimal or (
+    readings = {".": point, ",": under(",")}
+    if (lead := np.isnan(readings[","]).sum() - np.isnan(point).sum()) != 0:
+        return readings["." if lead > 0 else ","]
+    marked = np.abs(point - readings[","]) > 0
+    if decimal or as_labels or not marked.any():
+        return readings[decimal or "."]
+
+    examples = [str(plain[index]) for index in np.flatnonzero(marked)]
+    mark, other = (",", ".") if "," in examples[0] else (".", ",")
+    usual = mark == source.decimal or (
         not source.decimal and (mark == "." or source.delimiter == ";")
-    ):
-        return comma if mark == "," else point
+    )
+    unmarked = np.abs(point[~marked & (np.abs(point) > 0)])
+    # With the mark in every value, the readings differ only in their unit. And 2.667 beside 4 is
+    # what dropping zeros gives, where thousands would have hundreds beside them.
+    if not unmarked.size or (unmarked.max() < 100 and not any(t.endswith("0") for t in examples)):
+        if usual:
+            return readings[mark]
+    elif source.decimal == other:
+        return readings[other]
     raise InputError(
-        f"Column {name!r} has values such as {example}, where the mark could be decimal or group "
-        f"thousands. Add --decimal {mark} if it is decimal, or --decimal "
-        f"{'.' if mark == ',' else ','} if it groups thousands."
+        f"Column {name!r} has values such as {examples[0]}, where the mark could be decimal or "
+        f"group thousands. Add --decimal {mark} if it is decimal, or --decimal {other} if it "
+        "groups thousands."
     )

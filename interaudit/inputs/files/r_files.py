@@ -4,12 +4,13 @@ Only the data frames in a file are converted, so the models and functions beside
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from rdata.conversion import convert_char
-from rdata.parser import RObject, RObjectType, parse_data
+from rdata.parser import DEFAULT_ALTREP_MAP, RObject, RObjectType, parse_data
 
 from interaudit.errors import InputError
 from interaudit.formula.contrasts import CONTRASTS, Numbers
@@ -31,16 +32,33 @@ VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL)
 SAVE_ALONE = "Save the data frame alone, with saveRDS(data, file)."
 
 
+def _deferred_text(state: RObject) -> tuple[Any, Any]:
+    """as.character() of numbers is stored as those numbers, and rdata spells their NA out."""
+    numbers = _numbers(state.value[0])
+    missing = np.isnan(numbers)
+    filled = replace(state.value[0], value=np.where(missing, 0, state.value[0].value))
+    info, cells = DEFAULT_ALTREP_MAP[b"deferred_string"](
+        replace(state, value=(filled, state.value[1]))
+    )
+    return info, [
+        replace(c, value=None) if gap else c for c, gap in zip(cells, missing, strict=True)
+    ]
+
+
+COMPACT_FORMS = {**DEFAULT_ALTREP_MAP, b"deferred_string": _deferred_text}
+
+
 def read_r_file(raw: bytes, reading: Reading) -> Table:
     is_workspace = raw.startswith((b"RDX", b"RDA", b"RDB"))
     try:
         with quietly():  # it warns where the extension is not the one that it expects
-            parsed = parse_data(raw, extension=None)
-    except (NotImplementedError, RecursionError) as error:
+            parsed = parse_data(raw, altrep_constructor_dict=COMPACT_FORMS)
+    except (NotImplementedError, RecursionError, ValueError, AssertionError) as error:
         if not is_workspace and not raw.startswith((b"X\n", b"A\n", b"B\n")):
             raise
         raise InputError(
-            f"The file holds an R object that cannot be read, such as a fitted model. {SAVE_ALONE}"
+            "The file holds an R object that cannot be read, such as a fitted model, or it is cut "
+            f"short. {SAVE_ALONE}"
         ) from error
     reader = _Reader(reading.encoding or parsed.extra.encoding or "utf-8")
     objects = dict(reader.entries(parsed.object)) if is_workspace else {"": parsed.object}
@@ -107,7 +125,8 @@ class _Reader:
         if "dim" in attributes and np.prod(attributes["dim"].value[1:]) != 1:
             return None
         if column.info.type is RObjectType.STR:
-            return pd.Series(self.texts(column), dtype=object)
+            texts = pd.Series(self.texts(column), dtype=object)
+            return texts.mask(texts.isin(self.texts(attributes.get("na_values"))))
         if column.info.type not in VECTORS:
             return None
         if "factor" in classes:

@@ -13,6 +13,7 @@ import pandas as pd
 from interaudit.errors import InputError
 from interaudit.formula.contrasts import Numbers
 from interaudit.formula.values import level_name
+from interaudit.inputs.options import FileOptions
 from interaudit.support.arrays import Array
 
 HEAD_ROWS = 200
@@ -20,7 +21,7 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Reading:
+class Reading(FileOptions):
     """How a file is to be read, for a model that names the columns `wanted`.
 
     `labels` are those that name groups. `exact` takes every cell as it is, because a fitted model
@@ -29,11 +30,6 @@ class Reading:
 
     wanted: Sequence[str] = ()
     labels: frozenset[str] = frozenset()
-    na: Sequence[str] = ()
-    not_na: Sequence[str] = ()
-    decimal: str | None = None
-    sheet: str | None = None
-    encoding: str | None = None
     exact: bool = False
 
 

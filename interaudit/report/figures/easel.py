@@ -12,7 +12,9 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from interaudit.support.arrays import Array
 from interaudit.support.process import quietly
+from interaudit.text.figures import Legend
 from interaudit.text.phrases import visible
 
 # Okabe and Ito's colors, each with its own marker and dash.
@@ -40,11 +42,7 @@ STYLE: dict[Any, Any] = {
 
 @dataclass(frozen=True)
 class Picture:
-    """`description` is the text alternative, and `caption` is for everyone."""
-
-    title: str
-    caption: str
-    description: str
+    legend: Legend
     svg: str
 
 
@@ -67,7 +65,7 @@ class Easel:
         axes.locator_params(nbins=5)
         return axes
 
-    def finish(self, axes: Axes, title: str, caption: str, description: str) -> Picture:
+    def finish(self, axes: Axes, legend: Legend) -> Picture:
         figure = axes.get_figure(root=True)
         assert figure is not None
         with matplotlib.rc_context({"svg.hashsalt": f"figure{next(self._numbers)}"}):
@@ -87,12 +85,13 @@ class Easel:
         svg = re.sub(
             r"<[^>]*>", lambda tag: re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", tag[0])), svg
         )
-        return Picture(
-            title,
-            caption,
-            description,
-            re.sub(r">\s+<", "><", re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;? ?", "", svg)),
-        )
+        svg = re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;? ?", "", svg)
+        return Picture(legend, re.sub(r">\s+<", "><", svg))
+
+
+def band(axes: Axes, x: Array, fitted: Array, low: Array, high: Array) -> None:
+    axes.fill_between(x, low, high, color=COLORS[0], alpha=0.18, linewidth=0)
+    axes.plot(x, fitted, color=COLORS[0], linewidth=1.8)
 
 
 @contextmanager

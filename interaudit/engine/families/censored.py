@@ -1,31 +1,30 @@
 """A normal response that is recorded only between a floor and a ceiling (the Tobit model)."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy.special import log_ndtr
 
-from interaudit.engine.families import Family
+from interaudit.engine.families.likelihood import Likelihood
 from interaudit.support.arrays import Array
 
 
 @dataclass(frozen=True)
-class Censored(Family):
+class Censored(Likelihood):
     """The linear predictor is the latent mean, and `dispersion` the latent variance."""
 
-    name: str = "censored"
+    name = "censored"
+    links = ("identity",)
+
     floor: float = -np.inf
     ceiling: float = np.inf
-
-    def mean(self, eta: Array) -> Array:
-        return eta
 
     def start(self, y: Array, weights: Array) -> Array:
         return y
 
     def _standard(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array, Array]:
-        """Each row's side (−1 floor, 1 ceiling, else 0), its noise, and its
-        standardized residual."""
+        """Each row's side (−1 floor, 1 ceiling, else 0), noise and standardized residual."""
         spread = np.sqrt(self.dispersion / weights)
         return (y >= self.ceiling).astype(float) - (y <= self.floor), spread, (y - eta) / spread
 
@@ -33,15 +32,18 @@ class Censored(Family):
         side, spread, residual = self._standard(y, eta, weights)
         depth = (-side * residual).clip(-30, 7)  # how far past its bound the latent mean lies
         hazard = np.exp(-(depth**2) / 2 - log_ndtr(depth)) / np.sqrt(2 * np.pi)
+        score = np.where(side == 0, residual, side * hazard)
         information = np.where(side == 0, 1, hazard * (hazard + depth))
-        return spread * np.where(
-            side == 0, residual, side * hazard
-        ) / information, information / spread**2
+        return spread * score / information, information / spread**2
 
-    def deviance(self, y: Array, mu: Array, weights: Array) -> float:
-        side, _, residual = self._standard(y, mu, weights)
+    def deviance(self, y: Array, eta: Array, weights: Array) -> float:
+        side, _, residual = self._standard(y, eta, weights)
         return float(np.where(side == 0, residual**2, -2 * log_ndtr(-side * residual)).sum())
 
     def saturated(self, y: Array, weights: Array) -> float:
         inside = (y > self.floor) & (y < self.ceiling)
         return -float(np.log(2 * np.pi * self.dispersion / weights[inside]).sum()) / 2
+
+    def refitted(self, y: Array, eta: Array, weights: Array) -> Self:
+        bounds = np.log(self.dispersion) + np.array([-10, 10])
+        return self._likeliest_dispersion(y, eta, weights, bounds)

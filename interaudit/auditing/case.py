@@ -1,0 +1,88 @@
+"""Everything that is fitted when a term's checks begin."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from interaudit.inputs.options import AuditOptions
+from interaudit.model.study import Study
+from interaudit.procedures.adjusted import Adjusted, TermFit
+from interaudit.procedures.ranks import Settled
+from interaudit.procedures.reported import Reported
+from interaudit.procedures.summary import summarize_term
+from interaudit.procedures.target import Target
+from interaudit.procedures.two_step import TwoStep
+from interaudit.results import TermTest
+from interaudit.verdicts.evidence import Measurements, Skip, Skipped
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Fits:
+    """What all terms of a model share."""
+
+    study: Study
+    options: AuditOptions
+    reported: Reported
+    ranks: Settled
+    _results: dict[object, Any] = field(default_factory=dict, repr=False)
+
+    def once(self, compute: Callable[["Fits"], Result]) -> Result:
+        """A result that does not depend on the term, computed for the first that needs it."""
+        if compute not in self._results:
+            self._results[compute] = compute(self)
+        return self._results[compute]
+
+
+@dataclass(frozen=True)
+class Case:
+    fits: Fits
+    target: Target
+    adjusted: Adjusted | None
+    measured: Measurements
+    # Whether the term has passed so far, so that another cause could overturn it.
+    stands: bool
+
+    @property
+    def study(self) -> Study:
+        return self.fits.study
+
+    @property
+    def two_step(self) -> TwoStep:
+        return self.fits.ranks.two_step
+
+    @property
+    def alpha(self) -> float:
+        return self.fits.options.alpha
+
+    @property
+    def smoothed(self) -> list[str]:
+        """The term's variables that have a smooth."""
+        return [name for name in self.target.variables if name in self.study.lines]
+
+    @property
+    def standing(self) -> TermFit | None:
+        """The adjusted fit, if the term is significant there and so has something to lose."""
+        significant = self.stands and self.measured.adjusted.significant(self.alpha)
+        return self.adjusted.model if self.adjusted and significant else None
+
+    def not_standing(self) -> Skipped:
+        if self.adjusted is None:
+            return Skipped(Skip.NOT_ESTIMABLE)
+        against = self.measured.reported.significant(self.alpha) and not self.stands
+        return Skipped(Skip.ALREADY_AGAINST if against else Skip.NOTHING_TO_LOSE)
+
+    def test(self, other: TermFit | None) -> TermTest:
+        """The term's test in another fit."""
+        return summarize_term(other, self.alpha)
+
+    def lost_in(self, other: TermFit | None) -> bool:
+        """Whether the term is no longer significant, or has turned around, in another fit."""
+        assert self.adjusted is not None
+        if other is None or not self.test(other).significant(self.alpha):
+            return True
+        return self.adjusted.model.retained_in(other) < 0
+
+    def formula_with(self, additions: list[str]) -> str:
+        return " + ".join([str(self.study.formula.tree), *additions])

@@ -1,0 +1,153 @@
+"""The last stage: measurements and a decision, put into words as the records that users get."""
+
+from collections.abc import Iterator, Mapping
+
+from interaudit.auditing.case import Case
+from interaudit.auditing.checks import blank_details
+from interaudit.curves.fractional import suggest_formula
+from interaudit.engine.families.likelihood import Support
+from interaudit.formula.syntax import Node
+from interaudit.formula.terms import Term, label
+from interaudit.formula.values import Factor, Value
+from interaudit.model.separation import separated_places
+from interaudit.model.smooths import Ranks
+from interaudit.model.study import Study
+from interaudit.procedures.reported import Reported
+from interaudit.procedures.summary import detectable_effect
+from interaudit.results import Check, CheckName, Interaction, Model, Reason, TermTest, Verdict
+from interaudit.text import checks as check_words
+from interaudit.text import notes
+from interaudit.text import verdicts as verdict_words
+from interaudit.text.checks.parts import Wording
+from interaudit.verdicts.evidence import Finding, Skip, Skipped
+from interaudit.verdicts.rules import Decision
+
+# A smooth is named as a cause if it imitates the term by this share of what the best one does.
+CREDITED_SHARE = 0.25
+
+
+def model_record(study: Study, reported: Reported | None, converged: bool) -> Model:
+    outcome, sample = study.outcome, study.sample
+    random = outcome.grouping.random if outcome.grouping else []
+    return Model(
+        formula=study.spec.text,
+        family=outcome.family.name,
+        link=outcome.family.link,
+        rows_used=sample.rows_used,
+        rows_dropped=sum(sample.dropped.values()),
+        dropped_because=sample.dropped,
+        groups={factor.name: factor.levels for factor in random},
+        clusters=outcome.units.coarsest.count if outcome.units.coarsest else None,
+        converged=converged,
+        singular=reported is not None and reported.singular,
+        log_likelihood=reported.maximum.log_likelihood if reported and reported.maximum else None,
+        notes=(*study.notes, *_fit_notes(study, reported)),
+    )
+
+
+def _fit_notes(study: Study, reported: Reported | None) -> Iterator[str]:
+    outcome, family = study.outcome, study.outcome.family
+    if reported and reported.singular:
+        yield notes.SINGULAR
+    if outcome.separated is not None:
+        places = separated_places(study, name_all_levels=False)
+        yield notes.separated(places, int(outcome.separated.sum()))
+    if study.curve_terms:
+        yield notes.curves_not_audited(study.curve_terms)
+    if reported and reported.overdispersion:
+        counts = family.support is Support.COUNTS
+        yield notes.overdispersed(family.name, reported.overdispersion, counts)
+    if outcome.mixed and not family.linear:
+        yield notes.QUASI_LIKELIHOOD
+
+
+def unaudited(
+    term: Term, reason: Reason, why: str, reported: TermTest | None = None
+) -> Interaction:
+    skipped = Skipped(Skip.NOT_AUDITED)
+    checks = {
+        str(name): _check(name, skipped, check_words.word(name, skipped), {}) for name in CheckName
+    }
+    return Interaction(
+        label(term),
+        Verdict.NOT_AUDITABLE,
+        reason,
+        why,
+        reported=reported or TermTest(),
+        checks=checks,
+    )
+
+
+def term_record(
+    case: Case, decision: Decision, findings: Mapping[CheckName, Finding]
+) -> Interaction:
+    measured, ranks = case.measured, case.two_step.smooths.ranks
+    wordings = {name: check_words.word(name, finding) for name, finding in findings.items()}
+    curves, suggested = _likeliest_curves(case), None
+    if decision[0] is Verdict.AMBIGUOUS and CheckName.SMOOTHERS in case.fits.options.checks:
+        suggested = suggest_formula(case.two_step, [name for name, by in curves if not by])
+    story = verdict_words.Story(
+        *decision,
+        measured=measured,
+        findings=findings,
+        wordings=wordings,
+        alpha=case.alpha,
+        variables=tuple(case.target.variables),
+        smoothed=case.smoothed,
+        curves=curves,
+        added=case.target.added,
+        tested_at=list(dict.fromkeys(_tested_at(case))),
+        mixed=case.study.outcome.mixed,
+        overdispersion=case.fits.reported.overdispersion,
+        suggested_formula=suggested,
+    )
+    return Interaction(
+        label(case.target.term),
+        *decision,
+        sentence=verdict_words.sentence(story),
+        next_steps=tuple(verdict_words.next_steps(story)),
+        notes=tuple(verdict_words.remarks(story)),
+        variables=tuple(case.target.variables),
+        overlap=measured.overlap.share if measured.overlap else 1.0,
+        overlap_by_chance=measured.overlap.chance if measured.overlap else None,
+        detectable_effect=detectable_effect(measured.adjusted, case.alpha),
+        reported=measured.reported,
+        two_step=measured.two_step,
+        two_step_mixed=measured.two_step_mixed,
+        two_step_robust=measured.two_step_robust,
+        adjusted=measured.adjusted,
+        shift=measured.shift,
+        suggested_formula=suggested,
+        checks={str(n): _check(n, findings[n], wordings[n], ranks) for n in findings},
+    )
+
+
+def _check(name: CheckName, finding: Finding, wording: Wording, ranks: Ranks) -> Check:
+    details = {**blank_details(name, ranks), **finding.details, **wording.details}
+    return Check(
+        finding.status, wording.message, details | ({"failed": True} if finding.unfinished else {})
+    )
+
+
+def _likeliest_curves(case: Case) -> list[tuple[str, tuple[str, ...]]]:
+    """The smooths that imitate the term most, each with its moderators."""
+    shares = case.adjusted.mimicry.shares if case.adjusted else {}
+    least = CREDITED_SHARE * max(shares.values(), default=0)
+    credited = [rival for rival, share in shares.items() if share > least]
+    return credited or [(name, ()) for name in case.smoothed or case.study.lines]
+
+
+def _tested_at(case: Case) -> Iterator[str]:
+    """Where a higher-order term's other variables stand when this one is tested."""
+    study, own = case.study, set(case.target.variables)
+    for variables in map(study.variables.of_term, study.interactions):
+        if own < set(variables):
+            others = [atom for name in variables if name not in own for atom in variables[name]]
+            yield from (_zero_of(atom, study.value(atom)) for atom in others)
+
+
+def _zero_of(atom: Node, value: Value) -> str:
+    if isinstance(value, Factor):
+        return verdict_words.factor_at_zero(atom, value.baseline, isinstance(value.coding, str))
+    outside = (value.columns.min(axis=0) > 0).any() or (value.columns.max(axis=0) < 0).any()
+    return verdict_words.number_at_zero(atom, bool(outside))

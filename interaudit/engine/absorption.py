@@ -1,0 +1,51 @@
+"""Which dummies of several factors are independent, so that they can be absorbed exactly."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from interaudit.support.arrays import Array
+
+
+def dummy_matrix(codes: Sequence[Array], rows: Array | slice) -> Any:
+    """The sparse dummies of the factors side by side, for the given rows."""
+    from scipy.sparse import csr_array
+
+    starts = np.cumsum([0, *(int(own.max()) + 1 for own in codes)])
+    index = np.column_stack([own[rows] for own in codes]) + starts[:-1]
+    pointers = np.arange(0, index.size + 1, len(codes))
+    return csr_array((np.ones(index.size), index.ravel(), pointers), (len(index), starts[-1]))
+
+
+def independent_levels(codes: Sequence[Array], active: Array | slice) -> list[Array]:
+    """For each factor, the levels whose dummies add something on the active rows.
+
+    The first factor keeps all its levels. Once it is eliminated, the others' cross-products fall
+    into connected sets. Two factors lose one level in each set; more need a pivoted Cholesky.
+    """
+    present = [np.bincount(own[active], minlength=own.max() + 1) > 0 for own in codes]
+    if len(codes) == 1:
+        return present
+    from scipy.linalg.lapack import dpstrf
+    from scipy.sparse import diags_array
+    from scipy.sparse.csgraph import connected_components
+
+    dummies, first = dummy_matrix(codes, active), len(present[0])
+    products = (dummies.T @ dummies).tocsr()
+    sets = connected_components(products, directed=False)[1][first:]
+    kept = np.concatenate(present[1:])
+    if len(codes) == 2:
+        kept[np.unique(sets, return_index=True)[1]] = False
+        return [present[0], kept]
+    counts, between = products.diagonal().clip(1), products[:first, first:]
+    left = products[first:, first:] - between.T @ diags_array(1 / counts[:first]) @ between
+    kept[:] = False
+    for members in np.split(np.argsort(sets, kind="stable"), np.cumsum(np.bincount(sets))[:-1]):
+        if len(members):
+            sizes = np.sqrt(counts[first:][members])
+            block = left[members][:, members].toarray() / np.outer(sizes, sizes)
+            if block.max() > 1e-9:
+                _, pivots, rank, _ = dpstrf(block, tol=1e-9)
+                kept[members[pivots[:rank] - 1]] = True
+    return [present[0], *np.split(kept, np.cumsum([len(levels) for levels in present[1:-1]]))]

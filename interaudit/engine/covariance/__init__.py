@@ -1,0 +1,1 @@
+"""The uncertainty of estimates: model-based, sandwich and jackknife errors, and their tests."""

@@ -1,0 +1,15 @@
+"""Response distributions, one class a file, with R's conventions for weights and likelihoods."""
+
+from interaudit.engine.families.binomial import Binomial
+from interaudit.engine.families.gamma import Gamma
+from interaudit.engine.families.gaussian import Gaussian
+from interaudit.engine.families.inverse_gaussian import InverseGaussian
+from interaudit.engine.families.likelihood import Likelihood
+from interaudit.engine.families.negative_binomial import NegativeBinomial
+from interaudit.engine.families.poisson import Poisson
+
+# Those that users can ask for.
+FAMILIES: dict[str, type[Likelihood]] = {
+    family.name: family
+    for family in (Gaussian, Binomial, Poisson, Gamma, InverseGaussian, NegativeBinomial)
+}

@@ -1,0 +1,53 @@
+"""The negative binomial distribution. `dispersion` is one over its size."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import gammaln, rel_entr, xlogy
+
+from interaudit.engine.families.likelihood import ExponentialFamily, Support
+from interaudit.support.arrays import Array
+
+DISPERSION_RANGE = (1e-6, 1e3)
+
+
+@dataclass(frozen=True)
+class NegativeBinomial(ExponentialFamily):
+    name = "negative-binomial"
+    links = ("log", "identity", "sqrt")
+    spellings = ("nb", "nb2", "negbin", "nbinom", "nbinom2", "negbinomial")
+    support = Support.COUNTS
+
+    @property
+    def shape(self) -> Array:
+        return np.log([self.dispersion])
+
+    def with_shape(self, shape: Array) -> Self:
+        return self.with_dispersion(np.exp(shape[0]))
+
+    def shape_beside_random_effects(self) -> Array:
+        return np.log([max(self.dispersion / 2, 1e-3)])
+
+    @property
+    def r_source(self) -> str:
+        return f'MASS::negative.binomial({1 / self.dispersion:.8g}, "{self.link}")'
+
+    @property
+    def mgcv_source(self) -> str:
+        return f"negbin({1 / self.dispersion:.8g})"
+
+    def variance(self, mu: Array) -> Array:
+        return mu + self.dispersion * mu**2
+
+    def unit_deviance(self, y: Array, mu: Array) -> Array:
+        size = 1 / self.dispersion
+        return 2 * (rel_entr(y, mu) - (y + size) * np.log1p((y - mu) / (mu + size)))
+
+    def saturated(self, y: Array, weights: Array) -> float:
+        size = 1 / self.dispersion
+        ways = gammaln(y + size) - gammaln(size) - gammaln(y + 1)
+        return float(weights @ (ways + xlogy(y, y / (y + size)) - size * np.log1p(y / size)))
+
+    def refitted(self, y: Array, eta: Array, weights: Array) -> Self:
+        return self._likeliest_dispersion(y, eta, weights, np.log(DISPERSION_RANGE))

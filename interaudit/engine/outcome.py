@@ -1,0 +1,53 @@
+"""What all fits to one response share."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from interaudit.engine.families.gaussian import Gaussian
+from interaudit.engine.families.likelihood import Likelihood
+from interaudit.engine.grouping import Grouping
+from interaudit.engine.units import Units
+from interaudit.errors import CompleteSeparation
+from interaudit.support.arrays import Array
+
+# Rows that are predicted perfectly add nothing to the likelihood at its limit. This share of their
+# weight keeps them in place and out of every result.
+SET_ASIDE = 1e-20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    values: Array
+    weights: Array
+    offset: Array
+    family: Likelihood = field(default_factory=Gaussian)
+    # Random effects and absorbed dummies.
+    grouping: Grouping | None = None
+    units: Units = field(default_factory=Units)
+    # False asks for maximum likelihood in place of REML.
+    restricted: bool = True
+    # Marks the rows that were set aside.
+    separated: Array | None = None
+    # Set where the model has many dummies as controls: those that are not absorbed, with the
+    # intercept. Robust errors then treat them as they treat absorbed ones.
+    dummies: Array | None = None
+
+    @classmethod
+    def plain(cls, values: Array) -> "Outcome":
+        return cls(values, np.ones(len(values)), np.zeros(len(values)))
+
+    @property
+    def mixed(self) -> bool:
+        return self.grouping is not None and bool(self.grouping.random)
+
+    def without_random_effects(self) -> "Outcome":
+        return replace(self, grouping=self.grouping and self.grouping.absorbed_part)
+
+    def setting_aside(self, rows: Array) -> "Outcome":
+        separated = rows if self.separated is None else rows | self.separated
+        if separated.all():
+            raise CompleteSeparation
+        grouping = self.grouping and Grouping(self.grouping.factors, ~separated)
+        weights = np.where(rows, SET_ASIDE * self.weights, self.weights)
+        return replace(self, weights=weights, grouping=grouping, separated=separated)

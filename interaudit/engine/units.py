@@ -1,0 +1,36 @@
+"""The units that robust errors take to be independent: rows, or clusters of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.support.arrays import Array
+
+
+@dataclass(frozen=True)
+class Clusters:
+    name: str
+    codes: Array
+
+    @property
+    def count(self) -> int:
+        return int(self.codes.max()) + 1
+
+
+@dataclass(frozen=True)
+class Units:
+    """With no `clusters`, every row is a unit."""
+
+    clusters: tuple[Clusters, ...] = ()
+
+    @property
+    def coarsest(self) -> Clusters | None:
+        return min(self.clusters, key=lambda clusters: clusters.count, default=None)
+
+    def count(self, rows: int) -> int:
+        return rows if self.coarsest is None else self.coarsest.count
+
+    def signs(self, rows: int, count: int, rng: np.random.Generator) -> Array:
+        """(rows, count) random signs for a wild bootstrap, shared within each unit."""
+        signs = 2.0 * rng.integers(0, 2, (self.count(rows), count), dtype=np.bool_) - 1
+        return signs if self.coarsest is None else signs[self.coarsest.codes]

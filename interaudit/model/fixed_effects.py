@@ -1,0 +1,83 @@
+"""Factors that are controls with many levels, such as a dummy for each firm."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from interaudit.engine.grouping import Grouping
+from interaudit.engine.linalg import Orthonormal, independent_columns, orthonormalize
+from interaudit.engine.row_covariance import row_covariance
+from interaudit.errors import InputError
+from interaudit.formula.design import Design
+from interaudit.formula.evaluate import Evaluator
+from interaudit.formula.terms import Formula, Term
+from interaudit.formula.values import Factor
+from interaudit.model.variables import Variables
+from interaudit.support.arrays import Array, Columns, is_binary
+from interaudit.verdicts import thresholds
+
+# Whether dummies are absorbed is a matter of cost alone. No result depends on it.
+ABSORB_ABOVE = 50
+
+
+def lone_factors(formula: Formula, evaluator: Evaluator, levels_above: int) -> list[Term]:
+    """Factors that are in no interaction and have more than that many levels."""
+    inside = {atom for term in formula.fixed.terms if len(term) > 1 for atom in term}
+    return [
+        term
+        for term in formula.fixed.terms
+        if term[0] not in inside
+        and isinstance(value := evaluator.value(term[0]), Factor)
+        and len(value.levels) > levels_above
+    ]
+
+
+def absorbed_terms(formula: Formula, evaluator: Evaluator, linear: bool) -> list[Term]:
+    """Laplace's approximation needs all dummies as columns."""
+    return [] if formula.random and not linear else lone_factors(formula, evaluator, ABSORB_ABOVE)
+
+
+def beyond_absorbed(design: Design, basis: Orthonormal, grouping: Grouping) -> Orthonormal:
+    """Drop the columns, other than the intercept, that the absorbed dummies already hold."""
+    rows = row_covariance(np.ones(len(design.matrix)), grouping)
+    kept = basis.kept.copy()
+    kept[kept] = independent_columns(*rows.grams(Columns([basis.columns])))
+    kept |= design.of_term(())
+    if not kept.any():
+        raise InputError(
+            "The factor with many levels determines every other predictor. Make it a random "
+            "effect, as in (1 | g)."
+        )
+    return replace(orthonormalize(design.matrix[:, kept]), kept=kept)
+
+
+def many_dummies(
+    design: Design,
+    kept: Array,
+    absorbed: Sequence[Term],
+    variables: Variables,
+    evaluator: Evaluator,
+) -> Array | None:
+    """The intercept and the categorical controls' columns, if with the absorbed ones they are many.
+
+    They count alike whether they were absorbed, expanded, or typed in as columns of 0 and 1.
+    """
+    terms = dict.fromkeys(design.terms)
+    interacting = {
+        name for term in terms if variables.is_interaction(term) for name in variables.of_term(term)
+    }
+    categorical = {
+        term
+        for term in terms
+        if len(term) == 1
+        and interacting.isdisjoint(variables.of_term(term))
+        and (isinstance(value := evaluator.value(term[0]), Factor) or is_binary(value.columns))
+    }
+    chosen = kept & np.array([term in categorical for term in design.terms])
+    count = chosen.sum() + sum(len(evaluator.factor(term[0]).levels) - 1 for term in absorbed)
+    rows = len(design.matrix)
+    crowded = count >= max(thresholds.LEAST_DUMMIES, rows / thresholds.ROWS_PER_DUMMY)
+    if not crowded and count < thresholds.MANY_LEVELS:
+        return None
+    return np.column_stack([np.ones(rows), design.matrix[:, chosen]])

@@ -1,0 +1,206 @@
+"""The part of each rival that imitates a term.
+
+Let T be the term's d columns, freed of the other unpenalized columns and whitened, so that
+TᵀV⁻¹T = I. Let C = [C₁ … Cₘ] be the rivals' curves, freed of the same. With one smoothness for
+each rival, chosen by REML,
+
+    T = C₁B₁ + … + CₘBₘ + E.
+
+Rival j's mimic is CⱼBⱼ. All that follows needs only K = CᵀV⁻¹C and S = CᵀV⁻¹T: a set of
+directions A in the rivals' coefficients explains tr[SᵀA(AᵀKA)⁻¹AᵀS] of the d that T has. The
+overlap is the share of the term that the lines and the chosen mimics explain together.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import chdtri
+
+from interaudit.engine.blocks import Block, columns_of
+from interaudit.engine.covariance.estimate import f_tail
+from interaudit.engine.linalg import independent_root
+from interaudit.engine.row_covariance import RowCovariance
+from interaudit.engine.smoothing import Penalized
+from interaudit.procedures.rivals import Rival
+from interaudit.procedures.target import Target
+from interaudit.support.arrays import Array, Columns
+from interaudit.verdicts import thresholds
+
+SCREENED_DIRECTIONS = 3
+# Smoothed against pure noise, a rival spends about this many.
+DIRECTIONS_BY_CHANCE = 2
+
+
+@dataclass(frozen=True)
+class Mimicry:
+    mimics: list[Block]
+    overlap: float
+    # What independent covariates would give on average, and exceed one time in 20.
+    chance: float
+    chance_limit: float
+    # The share that each chosen rival explains alone, by its variable and moderators.
+    shares: dict[tuple[str, tuple[str, ...]], float]
+
+
+@dataclass(frozen=True)
+class _Regression:
+    """The regression of T on C. Directions are columns of coefficients on all of C."""
+
+    rivals: Sequence[Rival]
+    # Holds K as its `gram`, for curves scaled by its `unit`.
+    model: Penalized
+    scores: Array  # S
+    coefficients: Array  # B
+    # The sum of squares of the term before the rivals' lines, on T's scale.
+    total: float
+
+    @property
+    def width(self) -> int:
+        return int(self.scores.shape[1])
+
+    def explained(self, directions: Sequence[Array]) -> float:
+        joined = np.hstack([np.zeros((len(self.scores), 0)), *directions])
+        sizes, vectors = np.linalg.eigh(joined.T @ self.model.gram @ joined)
+        whitened = joined @ vectors[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
+        return float(((whitened.T @ self.scores) ** 2).sum())
+
+    def weights(self, rival: int, directions: Array) -> Array:
+        """Directions as coefficients on that rival's own curve."""
+        return np.asarray((self.model.unit[:, None] * directions)[self.model.owner == rival])
+
+    @cached_property
+    def mimic_directions(self) -> list[Array]:
+        """Each Bⱼ, with orthonormal CⱼBⱼ. In a balanced design a rival has none."""
+        found = []
+        for own in (self.model.owner == rival for rival in range(len(self.rivals))):
+            if (self.scores[own] ** 2).sum() < 1e-14:
+                found.append(np.zeros((len(own), 0)))
+                continue
+            directions = self.coefficients * own[:, None]
+            sizes, rotation = np.linalg.eigh(directions.T @ self.model.gram @ directions)
+            useful = sizes > 1e-10 * sizes[-1]
+            found.append(directions @ rotation[:, useful] / np.sqrt(sizes[useful]))
+        return found
+
+    @cached_property
+    def smoothest_directions(self) -> list[Array]:
+        found = []
+        for own in (self.model.owner == rival for rival in range(len(self.rivals))):
+            sizes, vectors = np.linalg.eigh(self.model.gram[own][:, own])
+            leading = np.flatnonzero(sizes > 1e-10)[::-1][:SCREENED_DIRECTIONS]
+            directions = np.zeros((len(own), len(leading)))
+            directions[own] = vectors[:, leading] / np.sqrt(sizes[leading])
+            found.append(directions)
+        return found
+
+    def inflation(self, index: int) -> Array:
+        """How many times its fair share each smoothest direction explains by chance.
+
+        A product of independent variables is noise whose size follows the rival's own variables,
+        so a curve explains more of it the more weight it puts where they are extreme.
+        """
+        rival, directions = self.rivals[index], self.smoothest_directions[index]
+        if not rival.own:
+            return np.ones(directions.shape[1])
+        squared = (rival.curve.columns @ self.weights(index, directions)) ** 2
+        sizes = (rival.line.columns**2).mean(axis=1)
+        return np.asarray(sizes @ squared / squared.sum(axis=0) / sizes.mean())
+
+    def predicts(self, index: int, chosen: Sequence[int], inflation: Array) -> bool:
+        """The F test of a rival's smoothest directions, beyond the mimics chosen so far."""
+        held = [self.mimic_directions[other] for other in chosen]
+        tried = self.smoothest_directions[index]
+        freedom = self.model.freedom - sum(part.shape[1] for part in (*held, tried))
+        if not tried.size or freedom < 1:
+            return False
+        both = self.explained([*held, tried])
+        gain = max(both - self.explained(held), 0) / inflation.sum()
+        ratio = gain / max((self.width - both) / freedom, 1e-300)
+        p_value = f_tail(np.array(ratio), tried.shape[1] * self.width, freedom * self.width)
+        return bool(p_value < thresholds.MIMIC_LEVEL)
+
+
+def find_mimics(target: Target, rivals: Sequence[Rival], rows: RowCovariance) -> Mimicry | None:
+    """None if the rivals' straight parts already hold the term."""
+    if (regression := _regress(target, rivals, rows)) is None:
+        return None
+    directions = regression.mimic_directions
+    alone = [regression.explained([own]) for own in directions]
+    inflations = [regression.inflation(index) for index in range(len(rivals))]
+
+    # A two-way term's own variables get their mimics unasked. The others must earn theirs.
+    two_way = len(target.variables) == 2
+    chosen = [i for i, r in enumerate(rivals) if two_way and r.own and not r.moderators]
+    for index in sorted(set(range(len(rivals))) - set(chosen), key=lambda i: -alone[i]):
+        if regression.predicts(index, chosen, inflations[index]):
+            chosen.append(index)
+
+    left = regression.width - regression.explained([directions[index] for index in chosen])
+    by_chance = [
+        inflation / regression.model.freedom
+        for index, rival in enumerate(rivals)
+        if rival.own or index in chosen
+        for inflation in inflations[index][:DIRECTIONS_BY_CHANCE]
+    ]
+    mimics = [
+        rivals[index].curve.mixed(regression.weights(index, directions[index])).standardized()
+        for index in chosen
+        if directions[index].size
+    ]
+    return Mimicry(
+        mimics,
+        float(np.clip(1 - left / regression.total, 0, 1)),
+        *_chance(by_chance, regression.width),
+        {(rivals[i].variable, rivals[i].moderators): alone[i] / regression.width for i in chosen},
+    )
+
+
+def _regress(target: Target, rivals: Sequence[Rival], rows: RowCovariance) -> _Regression | None:
+    unpenalized = [target.others, *(rival.line for rival in rivals)]
+    curves = [rival.curve for rival in rivals]
+    columns = Columns(columns_of([*unpenalized, *curves, target.own]))
+    gram, sizes = rows.grams(columns)
+    others = slice(0, target.others.width)
+    fixed = slice(0, sum(block.width for block in unpenalized))
+    predictors = slice(0, columns.width - target.width)
+    term = slice(predictors.stop, None)
+    model = Penalized(
+        gram[predictors, predictors],
+        sizes[predictors],
+        fixed.stop,
+        [curve.width for curve in curves],
+        columns.rows - rows.absorbed_rank,
+    )
+    if target.units is not None:  # the sample is then one of groups
+        model.freedom = max(target.unit_freedom, 1)
+
+    # Whitened columns share each rival's smoothness, so the term's coding does not matter.
+    explained = model.fixed_root.T @ gram[fixed, term]
+    variances, directions = np.linalg.eigh(gram[term, term] - explained.T @ explained)
+    useful = variances > 1e-8 * sizes[term].max()
+    if not useful.any():
+        return None
+    whitener = directions[:, useful] / np.sqrt(variances[useful])
+    crossed = gram[predictors, term] @ whitener
+    squares = float(np.trace(whitener.T @ gram[term, term] @ whitener))
+
+    fitted = model.solve(crossed, squares).coefficients[fixed.stop :]
+    others_root = independent_root(gram[others, others], sizes[others])[0]
+    return _Regression(
+        rivals,
+        model,
+        scores=model.reduce(crossed[None], np.array([squares]))[0][0],
+        coefficients=fitted / np.where(model.unit > 0, model.unit, 1)[:, None],
+        total=squares - float(((others_root.T @ crossed[others]) ** 2).sum()),
+    )
+
+
+def _chance(shares: Sequence[float], width: int) -> tuple[float, float]:
+    """The mean and upper 5% point of the overlap, as a scaled chi-square of the same moments."""
+    if not shares:
+        return 0.0, 0.0
+    mean = float(np.sum(shares))
+    degrees = width * mean**2 / np.square(shares).sum()
+    return min(mean, 1.0), min(float(mean * chdtri(degrees, 0.05) / degrees), 1.0)

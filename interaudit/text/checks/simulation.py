@@ -1,0 +1,78 @@
+"""The sentences of the simulated null."""
+
+from typing import TYPE_CHECKING
+
+from interaudit.results import Check, Status
+from interaudit.text.checks.parts import Section, Wording
+from interaudit.text.phrases import listing, p_number, percent
+from interaudit.text.tables import TEST_TITLES, Table
+
+if TYPE_CHECKING:
+    from interaudit.auditing.checks.simulation import Method, Result
+
+TITLE = "simulated null"
+
+
+def word(result: "Result") -> Wording:
+    null, power, method = result.details["null_rejection"], result.details["power"], result.method
+    if null is None or power is None or method is None:
+        return Wording("No simulations were asked for.")
+    doubt = ", which is too often to trust it here" if result.status is Status.FLAGGED else ""
+    return Wording(
+        f"In {result.details['replicates']:,} data sets with these curves and no interaction, the "
+        f"reported test finds one in {percent(null['reported'])} and the adjusted test in "
+        f"{percent(null['adjusted'])}{doubt}. One of the reported size is found by the two-step "
+        f"test in {percent(power['two_step'])} and by the adjusted test in "
+        f"{percent(power['adjusted'])}.",
+        details={"noise": _noise(method), "held_fixed": _held_fixed(method)},
+    )
+
+
+def _noise(method: "Method") -> str:
+    if method.linear and not method.mixed:
+        signs = "random signs" if method.by_rows else "normal multipliers"
+        unit = "cluster" if method.clustered else "row"
+        return f"wild bootstrap of the adjusted fit's residuals, with {signs} by {unit}"
+    redrawn = ", random effects redrawn" if method.mixed else ""
+    if method.linear:
+        return f"normal errors{redrawn}"
+    return f"one-step approximation: normal scores at the adjusted fit's working weights{redrawn}"
+
+
+def _held_fixed(method: "Method") -> list[str]:
+    held = ["the covariates", "the basis size k", "the adjusted test's smoothness and mimics"]
+    if method.held_smooths:
+        held.append(f"the two-step smoothness of {listing(method.held_smooths)}")
+    if method.mixed:
+        held.append("the ratios of the random effects' variances")
+    if not method.by_rows:
+        held.append(
+            "the standard errors, apart from the variation that their degrees of freedom imply"
+        )
+    return held
+
+
+def section(check: Check) -> Section:
+    def rate(kind: str, name: str) -> str:
+        if name not in check[kind]:
+            return "–"
+        return f"{check[kind][name]:.1%} ± {check['monte_carlo_error'][kind][name]:.1%}"
+
+    rows = [
+        (TEST_TITLES[name][0], rate("null_rejection", name), rate("power", name), p_number(p))
+        for name, p in check["p_values"].items()
+    ]
+    header = (
+        "Test",
+        "Significant with no interaction",
+        "With one of the reported size",
+        "Simulated p",
+    )
+    return Section(
+        "Simulated null",
+        [Table(header, rows, (1, 2, 3))],
+        after=f"{check['replicates']:,} replicates each, ± one Monte Carlo error; "
+        f"{check['failed_refits']:,} refits failed. Noise: {check['noise']}. Held fixed: "
+        f"{listing(check['held_fixed'])}. The world without the term absorbs part of any true "
+        "one, so a high rate for the reported test shows ambiguity, not absence.",
+    )

@@ -1,0 +1,31 @@
+"""The sentences of the check for an interaction that is no product."""
+
+from typing import TYPE_CHECKING
+
+from interaudit.results import Status
+from interaudit.text.checks.parts import Wording
+from interaudit.text.phrases import p_text
+
+if TYPE_CHECKING:
+    from interaudit.auditing.checks.tensor import Result
+
+TITLE = "non-product shape"
+
+
+def word(result: "Result") -> Wording:
+    if result.status is Status.NOT_RUN:
+        return Wording(
+            "There are too few rows or values to tell a curved interaction from a product."
+        )
+    p_value = p_text(result.details["p_value"])
+    if result.status is Status.FLAGGED:
+        return Wording(
+            f"The variables interact in a way that a product does not describe ({p_value}).",
+            remedy="Plot the effect of each variable at several values of the others, or fit a "
+            "tensor-product smooth (mgcv's ti).",
+        )
+    if result.significant:
+        return Wording(
+            f"The interaction departs from a product ({p_value}), but by too little to matter."
+        )
+    return Wording(f"There is no sign of an interaction beyond the product ({p_value}).")

@@ -1,0 +1,80 @@
+"""Every cutoff that decides a verdict or a check's status, with its reason.
+
+Alpha is the user's. docs/error-rates.md shows what these values do together.
+"""
+
+# The adjusted test.
+
+# Past this overlap, what is left of the term is rounding error.
+ALL_OVERLAP = 1 - 1e-6
+# A rival has one knot for this many rows. With a knot at every value, it could pass through the
+# extreme rows of a skewed variable one by one, and those say most about a product.
+ROWS_PER_KNOT = 20
+# With fewer degrees of freedom between groups, a wiggly curve cannot be told from their variance.
+FEW_GROUPS = 25
+# A needless mimic costs power, so a rival must predict the term at this level to get one.
+MIMIC_LEVEL = 0.05
+# A control factor with more levels than this is a set of groups, not a variable to interpret.
+MANY_LEVELS = 50
+# Dummies are also many where there is one for every 25 rows: correcting their leverage twice would
+# then inflate the variance by 4% or more. A handful never are.
+ROWS_PER_DUMMY, LEAST_DUMMIES = 25, 10
+
+# The verdict.
+
+# Skewed variables make the limit of chance very wide, but an overlap of most of the term, at twice
+# what chance gives on average, is no borderline matter.
+MOST_OF_TERM, TIMES_CHANCE = 0.5, 2.0
+# Overdispersion is named if Pearson's ratio is this large, and significant at this level.
+OVERDISPERSED, OVERDISPERSION_LEVEL = 1.5, 0.01
+
+# The simulated null.
+
+# The adjusted test is doubted if even the lower bound of its rate is this many times alpha.
+TOLERATED_EXCESS = 1.5
+
+# Omitted moderation.
+
+# All products go in at once if they take one column for 25 rows or less, within these bounds.
+# More would cost power, so they are then screened.
+ROWS_PER_PRODUCT, FEW_PRODUCTS, MOST_PRODUCTS = 25, 4, 40
+# A control factor's slopes cannot be estimated from fewer rows per level.
+ROWS_PER_LEVEL = 8
+
+# Random slopes.
+
+# A slope whose score test is weaker than this would get a variance of zero, or nearly. The slope
+# that sets the term's error gets more benefit of the doubt than those below it.
+SLOPE_WORTH_FITTING, HIGHEST_SLOPE_WORTH_FITTING = 0.1, 0.3
+
+# Influence and support.
+
+HANDFUL = 5
+# Leaving anything out can tip a borderline p-value, so the estimate must also fall by this share.
+SINGLE_FALL, HANDFUL_FALL = 0.25, 0.5
+# Some group always pulls most. It is suspect only this many standard deviations out.
+OUTLYING_GROUP = 3.0
+# Noise puts influential rows on both sides, so a handful must outweigh its opposite by this much.
+ONE_SIDED = 2.0
+# In a small sample, any handful is a large part of the evidence.
+ROWS_PER_HANDFUL_ROW = 40
+# With less of the data in a range common to all levels, slopes are compared by extrapolation.
+LEAST_COMMON_SUPPORT = 0.1
+
+# The response's scale.
+
+# A smaller pile at a bound bends the means too little to make a product.
+LEAST_PILE = 0.05
+# Another power of the response must win a likelihood-ratio test at 1%, and a power with a name is
+# preferred unless it loses one at 5%.
+CLEARLY_BETTER, AS_GOOD = 6.63, 3.84
+
+# An interaction that is no product.
+
+# In a large sample nothing is exactly a product. This much of the noise's variance is worth saying.
+WORTH_FLAGGING = 0.005
+
+# The shape of a main effect.
+
+# A person's spline is straight below this many degrees of freedom: 1, and rounding.
+STRAIGHT_EDF = 1.001

@@ -1,0 +1,61 @@
+"""Writes into result.schema.json what the code's types settle: names, reasons and checks' details.
+
+python tests/reference/make_schema.py
+"""
+
+import json
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Union, get_args, get_origin, get_type_hints, is_typeddict
+
+from interaudit.auditing.checks import MODULES
+from interaudit.results import Reason, Status, TermTest, Verdict
+
+PATH = Path(str(resources.files("interaudit").joinpath("result.schema.json")))
+# A float that is not finite is written as null.
+SIMPLE = {
+    str: "string",
+    int: "integer",
+    float: ["number", "null"],
+    bool: "boolean",
+    NoneType: "null",
+}
+
+
+def described(kind):
+    if kind in SIMPLE:
+        return {"type": SIMPLE[kind]}
+    if kind is TermTest:
+        return {"$ref": "#/$defs/test"}
+    if is_typeddict(kind):
+        properties = {name: described(own) for name, own in get_type_hints(kind).items()}
+        return {
+            "type": "object",
+            "required": sorted(kind.__required_keys__),
+            "properties": properties,
+        }
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        return {"anyOf": [described(option) for option in arguments]}
+    if origin is Mapping:
+        return {"type": "object", "additionalProperties": described(arguments[1])}
+    return {"type": "array", "items": described(arguments[0])}
+
+
+def schema():
+    whole = json.loads(PATH.read_text(encoding="utf-8"))
+    check, interaction = (whole["$defs"][name]["properties"] for name in ("check", "interaction"))
+    check["status"], check["failed"] = {"enum": list(Status)}, described(bool)
+    interaction["verdict"] = {"enum": list(Verdict)}
+    interaction["reason"] = {"type": "string", "examples": list(Reason)}
+    interaction["checks"]["properties"] = {
+        name: {"allOf": [{"$ref": "#/$defs/check"}, described(module.Details)]}
+        for name, module in MODULES.items()
+    }
+    return json.loads(json.dumps(whole))
+
+
+if __name__ == "__main__":
+    PATH.write_text(json.dumps(schema(), indent=1) + "\n", encoding="utf-8")

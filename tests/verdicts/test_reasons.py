@@ -1,0 +1,168 @@
+"""Every reason for a verdict, from data made to have it, beside least squares by hand."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+import interaudit
+from interaudit.results import Reason
+
+SQUARES = " + I(x**2) + I(z**2)"
+
+
+def covariates(seed, rows=600, r=0.7):
+    x, other, noise = np.random.default_rng(seed).normal(size=(3, rows))
+    return pd.DataFrame({"x": x, "z": r * x + np.sqrt(1 - r * r) * other, "e": noise})
+
+
+def made(y, seed=0, rows=600, r=0.7, **columns):
+    return covariates(seed, rows, r).assign(**columns).assign(y=lambda d: d.eval(y))
+
+
+def t_by_hand(data, more="", errors="nonrobust"):
+    return smf.ols("y ~ x * z" + more, data).fit(cov_type=errors).tvalues["x:z"]
+
+
+def with_exact_t(data, wanted):
+    """The data with the reported t set to a value."""
+    fitted = smf.ols("y ~ x * z", data).fit()
+    return data.assign(y=data.y + (wanted * fitted.bse - fitted.params)["x:z"] * data.x * data.z)
+
+
+def group_slopes(slopes):
+    return made(
+        "e + slope * x * z", rows=1200, r=0, g=np.arange(1200) % 12, slope=np.tile(slopes, 100)
+    )
+
+
+def alternating(period):
+    return np.arange(600) // period % 2
+
+
+# The data, the formula, and what least squares must show for the reason to be the right one.
+CASES = {
+    "not_significant": (made("x + e"), "", lambda d: abs(t_by_hand(d)) < 1.9),
+    "survives_curves": (made("x * z + e"), "", lambda d: t_by_hand(d, SQUARES, "HC3") > 3),
+    "explained": (
+        made("x**2 + e"),
+        "",
+        lambda d: t_by_hand(d) > 9 and abs(t_by_hand(d, SQUARES)) < 1.5,
+    ),
+    "sign_change": (
+        made("2 * x**2 - x * z + e"),
+        "",
+        lambda d: t_by_hand(d) > 3 > -3 > t_by_hand(d, SQUARES),
+    ),
+    "hidden_by_curves": (
+        with_exact_t(made("x**2 + e"), 0),
+        "",
+        lambda d: abs(t_by_hand(d)) < 0.1 and t_by_hand(d, SQUARES) < -3,
+    ),
+    "indistinguishable": (
+        with_exact_t(made("e", r=0.97), 4),
+        "",
+        lambda d: t_by_hand(d) > 3 and abs(t_by_hand(d, SQUARES)) < 1.5,
+    ),
+    "robust_errors": (
+        with_exact_t(made("e * x * z", r=0), 3),
+        "",
+        lambda d: t_by_hand(d, errors="HC3") < 1.5 < 2.9 < t_by_hand(d),
+    ),
+    "incomplete_model": (
+        made("x + e", r=0).assign(z=lambda d: d.z + 2),
+        "y ~ z + x:z",
+        lambda d: smf.ols("y ~ z + x:z", d).fit().tvalues["x:z"] > 9 and abs(t_by_hand(d)) < 1.5,
+    ),
+    "nothing_to_smooth": (
+        made("e").assign(x=alternating(1), z=alternating(2), y=lambda d: d.y + d.x * d.z),
+        "",
+        lambda d: t_by_hand(d) > 3,
+    ),
+    "omitted_moderation": (
+        made("x * w + e", r=0, w=lambda d: d.z + covariates(5).x),
+        "y ~ x * z + w",
+        lambda d: t_by_hand(d, " + w" + SQUARES) > 9 and abs(t_by_hand(d, " + x * w")) < 1.5,
+    ),
+    "random_slope": (
+        group_slopes(np.tile([1.2, -0.8], 6)),
+        "y ~ x * z + (1|g)",
+        lambda d: (
+            t_by_hand(d) > 3
+            and abs(
+                smf.ols("y ~ x * z", d)
+                .fit(cov_type="cluster", cov_kwds={"groups": d.g})
+                .tvalues["x:z"]
+            )
+            < 1.5
+        ),
+    ),
+    "censoring": (
+        made("x + z + e", r=0).assign(latent=lambda d: d.y, y=lambda d: d.y.clip(0)),
+        "",
+        lambda d: t_by_hand(d, SQUARES, "HC3") > 3 and abs(t_by_hand(d.assign(y=d.latent))) < 1.5,
+    ),
+    "aliased": (
+        made("e").assign(x=alternating(1), z=1 - alternating(1)),
+        "",
+        lambda d: not (d.x * d.z).any(),
+    ),
+}
+
+
+@pytest.mark.parametrize("reason", CASES)
+def test_reason(reason):
+    data, formula, shown_by_hand = CASES[reason]
+    assert shown_by_hand(data)
+    columns = [name for name in data if name not in ("e", "latent", "slope")]
+    result = interaudit.audit(data[columns], formula or "y ~ x * z", simulations=0)
+    assert result["x:z"].reason is Reason(reason)
+
+
+def test_borderline():
+    data = with_exact_t(made("e", seed=16, r=0), 2.05)
+    assert 1.97 < t_by_hand(data, errors="HC3") < 2.2 and abs(data.x.corr(data.z)) < 0.05
+    assert interaudit.audit(data, "y ~ x * z", checks=[])["x:z"].reason is Reason.BORDERLINE
+
+
+def test_single_row():
+    data = made("e").assign(x=alternating(1), z=alternating(2))
+    data = data[(data.x * data.z == 0) | (data.index == 3)]
+    data.loc[3, "y"] = 9
+    assert t_by_hand(data) > 3 and (data.x * data.z).sum() == 1
+    item = interaudit.audit(data, "y ~ x * z", checks=["influence"])["x:z"]
+    assert item.reason is Reason.SINGLE_ROW and "row 4 " in item.sentence
+
+
+def test_single_group():
+    data = group_slopes(np.r_[3, np.zeros(11)])
+    assert abs(t_by_hand(data[data.g > 0])) < 1.5 < 3 < t_by_hand(data, SQUARES, "HC3")
+    item = interaudit.audit(data, "y ~ x * z + (1|g)", checks=["influence"])["x:z"]
+    assert item.reason is Reason.SINGLE_GROUP and "the g of row 1 " in item.sentence
+
+
+def test_fit_failed():
+    data = made("x > z")
+    assert (data.y == (data.x - data.z > 0)).all()
+    item = interaudit.audit(data, "y ~ x * z", family="binomial")["x:z"]
+    assert item.reason is Reason.FIT_FAILED
+
+
+def test_too_large_costs_only_the_term_that_is(monkeypatch):
+    monkeypatch.setattr("interaudit.support.limits.SPLINE_COLUMNS", 40)
+    data = made("e", u=covariates(2).x, v=covariates(3).x)
+    result = interaudit.audit(data, "y ~ x * z * u + x:v + v", checks=[])
+    assert result["x:z:u"].reason is Reason.TOO_LARGE is not result["x:v"].reason
+
+
+def test_check_failed(monkeypatch):
+    monkeypatch.setattr("interaudit.auditing.checks.slopes.AFFORDABLE_OPERATIONS", 0)
+    data = made(
+        "x * z + e + (g - 6) * (x + z + x * z / 9) / 3",
+        rows=1200,
+        r=0,
+        g=np.arange(1200) % 12,
+        h=np.arange(1200) // 20,
+    )
+    result = interaudit.audit(data, "y ~ x * z + (1|g) + (1|h)", checks=["slopes"])
+    assert result["x:z"].reason is Reason.CHECK_FAILED and result.exit_code() == 3
