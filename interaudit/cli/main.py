@@ -4,6 +4,7 @@ The numerical libraries load only when there is work.
 """
 
 import codecs
+import gc
 import os
 import shlex
 import sys
@@ -253,4 +254,8 @@ def main() -> None:
     codecs.register_error("interaudit", _plain_signs)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="interaudit")  # type: ignore[union-attr]
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many objects and little garbage. Sweeping them, now or on exit, is time lost.
+    gc.set_threshold(100_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

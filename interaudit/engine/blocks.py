@@ -85,7 +85,9 @@ class Block:
         return self.mixed(np.eye(self.width)[:, which], self.columns[:, which])
 
     def rebased(self, basis: Orthonormal) -> "Block":
-        return self.mixed(np.eye(self.width)[:, basis.kept] @ basis.to_original, basis.columns)
+        mixing = np.zeros((self.width, len(basis.to_original)))
+        mixing[basis.kept] = basis.to_original
+        return self.mixed(mixing, basis.columns)
 
     def orthonormal(self) -> "Block":
         return self.rebased(orthonormalize(self.columns))

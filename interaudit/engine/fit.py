@@ -215,10 +215,11 @@ def _require_freedom(penalized: Penalized) -> None:
 def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit | None) -> Fit:
     """Iteratively reweighted fits, choosing variances and smoothness on each working model."""
     family, y, prior = outcome.family, outcome.values, outcome.weights
-    eta = family.start(y, prior)
-    if start and start.outcome.family.link == family.link and family.admits(start.linear_predictor):
-        eta = start.linear_predictor
+    warm = start is not None and start.outcome.family.link == family.link
+    if start is None or not warm or not family.admits(eta := start.linear_predictor):
+        eta = family.start(y, prior)
     plain, search = not design.sizes and not outcome.mixed, AFRESH
+    deviance = np.inf
     last_rank, last_step = 0, np.zeros(len(y))
     clipped = LINKS[family.link].extreme is not None and not (plain and family.has_scale)
     for count in range(MAX_REWEIGHTINGS):
@@ -248,9 +249,9 @@ def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit 
             step = np.where(running, step, step.clip(-LONGEST_STEP, LONGEST_STEP))
         if not plain and count > 3 * FREE_REWEIGHTINGS:
             step /= 2
-        limit = 2 * family.deviance(y, eta, prior) + len(y) if count else np.inf
+        limit = 2 * deviance + len(y)
         for _ in range(30):
-            if family.deviance(y, eta + step, prior) < limit:
+            if (deviance := family.deviance(y, eta + step, prior)) < limit:
                 break
             step /= 2
         eta = eta + step

@@ -134,6 +134,8 @@ class Grouping:
                     own[...] = True
                     self.is_absorbed[index[:, first]] = next(independent)[factor.codes]
             self.is_held &= ~self.is_absorbed
+        self.priors = self.halves(1.0 - self.is_absorbed[:, None])
+        self.free = self.halves(1.0 - self.is_held[:, None])
 
     @property
     def absorbed_part(self) -> "Grouping | None":

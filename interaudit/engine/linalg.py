@@ -32,14 +32,23 @@ def inverse_root(matrices: Array) -> tuple[Array, float]:
     return lower_inverse(lower).swapaxes(-1, -2), log_determinant
 
 
+def _full_rank_factor(gram: Array, sizes: Array) -> Array | None:
+    try:
+        lower = np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:
+        return None
+    return lower if (np.diag(lower) ** 2 > ALIASED_SQUARE * sizes).all() else None
+
+
 def independent_columns(gram: Array, sizes: Array) -> Array:
     """Mark the columns that add something to those before them, relative to their squared sizes."""
+    if _full_rank_factor(gram, sizes) is not None:
+        return np.ones(len(gram), dtype=bool)
+    return _independent_in_order(gram, sizes)
+
+
+def _independent_in_order(gram: Array, sizes: Array) -> Array:
     floor = ALIASED_SQUARE * sizes
-    try:
-        if (np.diag(np.linalg.cholesky(gram)) ** 2 > floor).all():
-            return np.ones(len(gram), dtype=bool)
-    except np.linalg.LinAlgError:
-        pass
     kept, lower = np.zeros(len(gram), dtype=bool), np.zeros_like(gram)
     for j in range(len(gram)):
         column = gram[:, j] - lower[:, :j] @ lower[j, :j]
@@ -50,7 +59,10 @@ def independent_columns(gram: Array, sizes: Array) -> Array:
 
 def independent_root(gram: Array, sizes: Array) -> tuple[Array, Array, float]:
     """`inverse_root` of the independent columns, with zero rows for the others, and their marks."""
-    kept = independent_columns(gram, sizes)
+    if (lower := _full_rank_factor(gram, sizes)) is not None:
+        log_determinant = 2 * float(np.log(np.diag(lower)).sum())
+        return lower_inverse(lower).T, np.ones(len(gram), dtype=bool), log_determinant
+    kept = _independent_in_order(gram, sizes)
     inner, log_determinant = inverse_root(gram[kept][:, kept])
     root = np.zeros((len(gram), inner.shape[1]))
     root[kept] = inner

@@ -95,8 +95,7 @@ class GroupedCovariance(RowCovariance):
         self.grouping, self.theta = grouping, theta
         self.products = grouping.products(weights)
         self.roots = grouping.roots(theta)
-        lead_prior, rest_prior = grouping.halves(1.0 - grouping.is_absorbed[:, None])
-        lead_free, rest_free = grouping.halves(1.0 - grouping.is_held[:, None])
+        (lead_prior, rest_prior), (lead_free, rest_free) = grouping.priors, grouping.free
 
         lead = self.roots[0]
         if grouping.factors[0].absorbed:
@@ -104,9 +103,12 @@ class GroupedCovariance(RowCovariance):
             system = lead * self.products.lead + lead_prior[..., None]
         else:
             system = lead.T @ self.products.lead @ lead + np.eye(len(lead))
-        root, lead_determinant = inverse_root(system)
+        root, self.log_determinant = inverse_root(system)
         self._lead_root = lead @ root
 
+        self._schur = self._rest_root = self.products.rest
+        if not grouping.rest_size:
+            return
         coupling = self._by_level(self._lead_root.swapaxes(-1, -2), self.products.between)
         self._schur = self.products.rest - coupling.swapaxes(1, 2) @ coupling
         half_scaled = self._times_rest_roots(self._schur, transposed=True)
@@ -117,7 +119,7 @@ class GroupedCovariance(RowCovariance):
         root, rest_determinant = inverse_root(system)
         root = rest_free * root if grouping.absorbed else root
         self._rest_root = self._times_rest_roots(root, transposed=False)
-        self.log_determinant = lead_determinant + rest_determinant
+        self.log_determinant += rest_determinant
 
     def reweighted(self, weights: Array) -> "RowCovariance":
         return GroupedCovariance(weights, self.grouping, self.theta)
@@ -147,6 +149,8 @@ class GroupedCovariance(RowCovariance):
         """The predicted group effects of columns, from their (size, d) products ZᵀWC."""
         lead, rest = self.grouping.halves(crossed)
         between, alone = self.products.between, self._by_level(self._lead_covariance, lead)
+        if not self.grouping.rest_size:
+            return alone.reshape(crossed.shape)
         left = rest - between.swapaxes(1, 2) @ alone
         rest_effects = self._rest_root @ (self._rest_root.swapaxes(1, 2) @ left)
         lead_effects = alone - self._by_level(self._lead_covariance, between @ rest_effects)

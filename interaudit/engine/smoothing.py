@@ -227,6 +227,12 @@ class Penalized:
         """Fit one response, or the columns of (p, d) cross-products with shared smoothness."""
         scores, left = self.reduce(crossed.reshape(1, len(crossed), -1), np.array([squares]))
         left = np.maximum(left, 1e-15 * squares + 1e-300)
+        if not self.owner.size:
+            root, none = self.fixed_root, np.empty(0)
+            fitted = root @ (root.T @ crossed)
+            return Solution(
+                none, none, fitted, root, float(left[0]), self._fixed_determinant, none, True
+            )
         roughness, converged = self.choose(scores, left, search)
         spread, system = self._system(roughness[0])
         inner, log_determinant = inverse_root(system)

@@ -93,6 +93,11 @@ class Suspects:
 
 def suspects(values: Array, real: Sequence[float]) -> Suspects:
     values = values[np.isfinite(values)]
+    # Codes are whole numbers or nines, and stand at an end.
+    if not values.size or not any(
+        (e % 1 == 0 and e != 0) or e in CODES for e in (values.min(), values.max())
+    ):
+        return Suspects([], [])
     distinct, counts = np.unique(values, return_counts=True)
     is_code = np.isin(distinct, CODES)
     if len(distinct) > MANY_VALUES:  # among measurements, so is any whole number heaped at an end
