@@ -32,8 +32,10 @@ def one_run(job):
         data, scenario.formula, terms=[scenario.term], checks=CHECKS, **scenario.options
     ).interactions[0]
     rejected = {test: (p := getattr(item, test).p_value) is not None and p < 0.05 for test in TESTS}
+    truth, found = scenario.effect * real, item.adjusted.coefficients
     return {
         **rejected,
+        "covered": bool(found) and found[0].low <= truth <= found[0].high,
         "verdict": item.verdict,
         **{check: item.checks[check].status == "flagged" for check in CHECKS},
     }
@@ -58,8 +60,9 @@ def rows_for(name, study, null_runs, real_runs):
         null, real = study(name, False, null_runs), study(name, True, real_runs)
         shift = f"{null['shift'].mean():.3f}" + " (straight)" * SCENARIOS[name].straight
         rates = [f"{runs[test].mean():.3f}" for runs in (null, real) for test in TESTS[:3]]
+        coverage = f"{real.covered.mean():.3f}" if SCENARIOS[name].is_coefficient else "–"
         return {
-            "tests": [*rates[:3], shift, *rates[3:], f"{real['shift'].mean():.3f}"],
+            "tests": [*rates[:3], shift, *rates[3:], f"{real['shift'].mean():.3f}", coverage],
             "verdicts": [verdicts(null), verdicts(real)],
         }
     runs = study(name, name in CLEAN, null_runs if name in OTHER_CAUSES else real_runs)
@@ -94,6 +97,7 @@ HEADERS = {
         "two-step",
         "**adjusted**",
         "shift",
+        "**Coverage**",
     ],
     "verdicts": ["With no interaction", "With one"],
     "causes": ["Reported is significant", "**Robust, nothing flagged**", "Verdicts", "Flags"],

@@ -14,7 +14,10 @@ from scipy.special import expit
 
 @dataclass(frozen=True)
 class Scenario:
-    """`straight` marks true main effects without curvature, where the shift test has no cause."""
+    """`straight` marks true main effects without curvature, where the shift test has no cause.
+
+    Without `is_coefficient`, the term has no single coefficient that equals `effect`.
+    """
 
     draw: Callable[[np.random.Generator, float], pd.DataFrame]
     effect: float
@@ -22,6 +25,7 @@ class Scenario:
     term: str = "x:z"
     options: dict = field(default_factory=dict)
     straight: bool = False
+    is_coefficient: bool = True
 
 
 def correlated(rng, n, r):
@@ -215,8 +219,65 @@ def median_splits(rng, effect):
     return pd.DataFrame({"y": y, "x": x, "z": z})
 
 
+def panel(firms, years, slopes=0.0):
+    """With `slopes`, each firm and each year has its own slope of x, and the rows are dependent."""
+
+    def draw(rng, effect):
+        firm, year = np.divmod(np.arange(firms * years), years)
+
+        def shared():
+            return rng.normal(size=firms)[firm] + rng.normal(size=years)[year]
+
+        level = shared()
+        x, z = np.array(correlated(rng, len(firm), 0.6)) + 0.4 * level
+        z = z + slopes * shared()
+        y = bowl(x, z) + effect * x * z + level + slopes * shared() * x + rng.normal(size=len(x))
+        return pd.DataFrame({"y": y, "x": x, "z": z, "firm": firm, "year": year})
+
+    return draw
+
+
+def imputed(rng, effect, count=5):
+    """A third of y is missing at random, and is drawn from its posterior under a rich model."""
+    frame = simple(normal(300, 0.6), bowl)(rng, effect)
+    x, z = frame.x.to_numpy(), frame.z.to_numpy()
+    lost = rng.random(300) < expit(0.5 * z - 0.7)
+    columns = np.column_stack([np.vander(x, 5), np.vander(z, 5)[:, :-1], x * z])
+    known, y = columns[~lost], frame.y.to_numpy()[~lost]
+    estimate, squares = np.linalg.lstsq(known, y)[:2]
+    root, sets = np.linalg.cholesky(np.linalg.inv(known.T @ known)), []
+    for number in range(1, count + 1):
+        spread = np.sqrt(squares[0] / rng.chisquare(len(y) - len(estimate)))
+        drawn = estimate + spread * root @ rng.normal(size=len(estimate))
+        filled = np.where(lost, columns @ drawn + spread * rng.normal(size=300), frame.y)
+        sets.append(frame.assign(y=filled, Imputation_=number))
+    return pd.concat(sets)
+
+
+def rated(latent):
+    return np.digitize(latent, [-2, -0.6, 0.4, 2]) + 1
+
+
+def logistic_noise(rng, x):
+    return rng.logistic(size=len(x))
+
+
+def rated_in_groups(rng, effect):
+    frame = grouped([12] * 40, noise=logistic_noise)(rng, effect)
+    return frame.assign(y=rated(frame.y))
+
+
+def small_unlike_groups(rng, effect):
+    """Where penalized quasi-likelihood is at its worst."""
+    group, (x, z) = np.repeat(np.arange(300), 6), correlated(rng, 1800, 0.3)
+    y = rng.binomial(1, expit(plane(x, z) + effect * x * z + 2 * rng.normal(size=300)[group]))
+    return pd.DataFrame({"y": y, "x": x, "z": z, "g": group})
+
+
 CROSSED = "y ~ x * z + (1|subject) + (1|item)"
 GROUPED = "y ~ x * z + (1|g)"
+PANEL = "y ~ x * z | firm + year"
+ORDINAL = {"family": "ordinal"}
 BINOMIAL, CLUSTERED = {"family": "binomial"}, {"cluster": "g"}
 
 CURVES = {
@@ -247,7 +308,7 @@ CURVES = {
     "kink": Scenario(simple(normal(1000, 0.7), lambda x, z: 2 * np.maximum(x - 0.5, 0)), 0.21),
     "fast-wave": Scenario(simple(wavy_dependence, lambda x, z: np.sin(20 * x)), 0.26),
     "binary-moderator": Scenario(simple(binary_moderator, bowl), 0.48),
-    "six-level-moderator": Scenario(many_levels, 0.42),
+    "six-level-moderator": Scenario(many_levels, 0.42, is_coefficient=False),
     "15-controls": Scenario(with_controls(200, 15, 0.6, bowl), 0.45, controlled(15)),
     "two-way-in-three-way": Scenario(three_way(inner=True), 0.27, "y ~ x * z * g"),
     "missing-main-effect": Scenario(missing_main_effect, 0.32, "y ~ g + g:x", "g:x", straight=True),
@@ -279,6 +340,23 @@ CURVES = {
     "50-clusters": Scenario(grouped([12] * 50, between="z", slope=0.3), 0.35, options=CLUSTERED),
     "sampling-weights": Scenario(
         surveyed, 0.28, options={"weights": "w", "weight_type": "sampling"}
+    ),
+    "two-way-fixed-effects": Scenario(panel(60, 8), 0.22, PANEL, options={"cluster": "firm"}),
+    "two-way-clusters": Scenario(
+        panel(30, 20, slopes=0.3), 0.25, PANEL, options={"cluster": ["firm", "year"]}
+    ),
+    "own-spline": Scenario(
+        simple(normal(600, 0.7), lambda x, z: np.sin(2.5 * x) + np.abs(x)),
+        0.3,
+        "y ~ ns(x, 3) + ns(z, 3) + x:z",
+    ),
+    "imputations": Scenario(imputed, 0.42),
+    "ordinal": Scenario(
+        simple(normal(500, 0.6), bowl, logistic_noise, rated), 0.45, options=ORDINAL
+    ),
+    "ordinal-mixed": Scenario(rated_in_groups, 0.48, GROUPED, options=ORDINAL),
+    "glmm-300-groups-of-6": Scenario(
+        small_unlike_groups, 0.6, GROUPED, options=BINOMIAL, straight=True
     ),
 }
 

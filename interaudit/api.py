@@ -19,8 +19,10 @@ from interaudit.errors import PASSED, FitError, InputError
 from interaudit.inputs.choices import names_among, texts
 from interaudit.inputs.fitted import is_fitted, specify_fitted
 from interaudit.inputs.options import AUDIT_ONLY, Options
-from interaudit.inputs.spec import specify
-from interaudit.model.study import Study, bind
+from interaudit.inputs.pyfixest import is_pyfixest, specify_pyfixest
+from interaudit.inputs.spec import ModelSpec, specify
+from interaudit.model.imputations import bind_each
+from interaudit.model.study import Study
 from interaudit.procedures.reported import fit_reported
 from interaudit.report.entry import Entry
 from interaudit.report.writing import PathLike, check_destinations, write_whole
@@ -175,23 +177,22 @@ def audit(
 ) -> AuditResult:
     """Audit the interactions of a model.
 
-    `data` is a DataFrame or a file's path, with an lme4 `formula`, or a fitted statsmodels result
-    alone. The options are those of `interaudit check`, with underscores. `progress` is called with
-    a stage's name, its number and the number of stages. Bad input raises InputError.
+    `data` is a DataFrame or a file's path, with an lme4 `formula`, or a fitted statsmodels or
+    pyfixest model alone. The options are those of `interaudit check`, with underscores. `progress`
+    is called with a stage's name, its number and the number of stages. Bad input raises InputError.
     """
-    if not is_fitted(data):
+    if not (is_pyfixest(data) or is_fitted(data)):
         settings = Options.of(options)
         spec = specify(data, _formula(formula), settings)
     elif formula is None:
-        spec, settings = specify_fitted(data, options)
+        spec, settings = (specify_pyfixest if is_pyfixest(data) else specify_fitted)(data, options)
     else:
         raise InputError("A fitted model brings its own formula. Leave that argument out.")
-    study = bind(spec)
-    with limited_threads(study):
-        found = run_audit(study, settings.audit, progress)
-    return AuditResult(
-        found.model, found.interactions, _run(study, settings), found.kept, _inputs(data)
-    )
+    studies = bind_each(spec)
+    with limited_threads(studies[0]):
+        found = run_audit(studies, settings.audit, progress)
+    run = _run(spec, studies[0], settings)
+    return AuditResult(found.model, found.interactions, run, found.kept, _inputs(data))
 
 
 def shape(
@@ -203,14 +204,13 @@ def shape(
             f"The option {unused[0]} belongs to audit(), not to shape(). Leave it out."
         )
     settings = Options.of(options)
-    study = bind(specify(data, _formula(formula), settings, [by] if by else []))
+    spec = specify(data, _formula(formula), settings, [by] if by else [])
+    study = bind_each(spec)[0]
     with limited_threads(study):
         reported = fit_reported(study)
         found = survey(study, variable, by, reported, settings.audit)
-        model = model_record(
-            replace(study, outcome=reported.working.outcome), reported, converged=True
-        )
-    return ShapeResult(model, found, _run(study, settings), _inputs(data))
+        model = model_record(replace(study, outcome=reported.outcome), reported, converged=True)
+    return ShapeResult(model, found, _run(spec, study, settings), _inputs(data))
 
 
 def assert_unambiguous(
@@ -251,8 +251,8 @@ def _saved(text: str, path: PathLike | None, inputs: Sequence[str]) -> str:
     return text
 
 
-def _run(study: Study, options: Options) -> Run:
-    table = study.sample.table
+def _run(spec: ModelSpec, study: Study, options: Options) -> Run:
+    table = spec.table
     versions = {
         "interaudit": __version__,
         "python": sys.version.split()[0],

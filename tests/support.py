@@ -17,6 +17,7 @@ from interaudit.procedures.two_step import run_two_step
 ROOT = Path(__file__).parent.parent
 STUDY = ROOT / "tests/reference/study.csv"
 GRID = ROOT / "tests/reference/grid"
+MODELS = ROOT / "tests/reference/models"
 REFERENCE = json.loads((ROOT / "tests/reference/results.json").read_text())
 
 

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from interaudit.inputs.options import AuditOptions
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import Adjusted, TermFit
+from interaudit.procedures.pooling import moved_alike
 from interaudit.procedures.ranks import Settled
 from interaudit.procedures.reported import Reported
-from interaudit.procedures.summary import summarize_term
+from interaudit.procedures.summary import summarize_pooled, summarize_term
 from interaudit.procedures.target import Target
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import TermTest
@@ -43,6 +44,8 @@ class Case:
     measured: Measurements
     # Whether the term has passed so far, so that another cause could overturn it.
     stands: bool
+    # Under multiple imputation, each one's own case, and `measured` is pooled from them.
+    imputed: tuple["Case", ...] = ()
 
     @property
     def study(self) -> Study:
@@ -75,7 +78,12 @@ class Case:
 
     def test(self, other: TermFit | None) -> TermTest:
         """The term's test in another fit."""
-        return summarize_term(other, self.alpha)
+        own = self.adjusted.model if self.adjusted else None
+        if not (self.imputed and own and other) or other.names != own.names:
+            return summarize_term(other, self.alpha)
+        each = [case.adjusted.model.user_estimate for case in self.imputed if case.adjusted]
+        moved = moved_alike(each, own.user_estimate, other.user_estimate)
+        return summarize_pooled(moved, own.names, self.alpha)
 
     def lost_in(self, other: TermFit | None) -> bool:
         """Whether the term is no longer significant, or has turned around, in another fit."""
@@ -85,4 +93,4 @@ class Case:
         return self.adjusted.model.retained_in(other) < 0
 
     def formula_with(self, additions: list[str]) -> str:
-        return " + ".join([str(self.study.formula.tree), *additions])
+        return self.study.formula.adding(additions)

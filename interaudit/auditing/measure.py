@@ -1,8 +1,8 @@
 """The first stage: every number of a term, and what its checks find."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,60 +11,110 @@ from interaudit.auditing.checks import run_check
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import FitError
 from interaudit.formula.terms import Term, label
+from interaudit.model.study import Study
 from interaudit.procedures.adjusted import Adjusted, TermFit, adjust
-from interaudit.procedures.shift import measure_shift
-from interaudit.procedures.summary import summarize, summarize_term
-from interaudit.procedures.target import isolate
-from interaudit.results import CheckName, ShiftTest, TermTest
+from interaudit.procedures.pooling import pool, require_alike
+from interaudit.procedures.shift import Shift, measure_shift, pool_shifts
+from interaudit.procedures.summary import summarize_pooled, summarize_term
+from interaudit.procedures.target import Target, isolate
+from interaudit.results import CheckName, ShiftTest, Status, TermTest
 from interaudit.verdicts import rules
 from interaudit.verdicts.evidence import Finding, Measurements, Overlap, Skip, Skipped
 
+# The checks that can overturn a term run on this many imputations, and the middle answer counts.
+CHECKED_IMPUTATIONS = 5
 
-def measure_term(fits: Fits, term: Term, reported: TermTest) -> Case:
-    study, two_step, alpha = fits.study, fits.ranks.two_step, fits.options.alpha
-    contrasts, names = study.contrasts(term)
 
-    def variant(estimate: Estimate | None) -> TermTest | None:
-        return summarize(estimate, names, alpha) if estimate else None
+def measure_term(each: Sequence[Fits], term: Term, reported: Sequence[Estimate]) -> Case:
+    """`each` has one entry for every imputation, and the case is the first one's."""
+    alpha = each[0].options.alpha
+    tests = [_run_tests(fits, term, own) for fits, own in zip(each, reported, strict=True)]
+    cases = tuple(
+        _case(fits, own, _measurements([own], fits.study, alpha))
+        for fits, own in zip(each, tests, strict=True)
+    )
+    if len(cases) == 1:
+        return cases[0]
+    pooled = _case(each[0], tests[0], _measurements(tests, each[0].study, alpha))
+    adjusted = pooled.adjusted if pooled.measured.overlap else None
+    return replace(pooled, adjusted=adjusted, imputed=cases)
 
-    mixed = None
+
+@dataclass(frozen=True)
+class _Tests:
+    """A term's tests in one data set."""
+
+    names: list[str]
+    reported: Estimate
+    two_step: Estimate
+    two_step_mixed: Estimate | None
+    two_step_robust: Estimate | None
+    target: Target
+    adjusted: Adjusted | None
+    shift: Shift | None
+
+
+def _run_tests(fits: Fits, term: Term, reported: Estimate) -> _Tests:
+    study, two_step, mixed = fits.study, fits.ranks.two_step, None
+    (contrasts, names), target = study.contrasts(term), isolate(study, term)
     with suppress(FitError):  # it is for information, and must not cost the verdict
         mixed = two_step.mixed_estimate(contrasts)
+    plain, robust = two_step.estimate(contrasts), two_step.robust_estimate(contrasts)
+    adjusted = adjust(study, target, two_step.smooths, two_step.step_one)
+    shift = measure_shift(adjusted.model, fits.options.alpha) if adjusted else None
+    return _Tests(names, reported, plain, mixed, robust, target, adjusted, shift)
+
+
+def _case(fits: Fits, tests: _Tests, measured: Measurements) -> Case:
+    stands = rules.stands(rules.decide(measured, fits.options.alpha)[0])
+    return Case(fits, tests.target, tests.adjusted, measured, stands)
+
+
+def _measurements(tests: Sequence[_Tests], study: Study, alpha: float) -> Measurements:
+    def variant(estimates: Sequence[Estimate | None]) -> TermTest | None:
+        found = [estimate for estimate in estimates if estimate]
+        return summarize_pooled(found, tests[0].names, alpha) if len(found) == len(tests) else None
+
     measured = Measurements(
-        reported=reported,
-        two_step=summarize(two_step.estimate(contrasts), names, alpha),
-        two_step_mixed=variant(mixed),
-        two_step_robust=variant(two_step.robust_estimate(contrasts)),
+        reported=summarize_pooled([t.reported for t in tests], tests[0].names, alpha),
+        two_step=summarize_pooled([t.two_step for t in tests], tests[0].names, alpha),
+        two_step_mixed=variant([t.two_step_mixed for t in tests]),
+        two_step_robust=variant([t.two_step_robust for t in tests]),
         has_curves=bool(study.lines),
         reported_is_robust=study.covariance.robust,
     )
-    target = isolate(study, term)
-    if adjusted := adjust(study, target, two_step.smooths, two_step.step_one):
-        measured = _with_adjusted(measured, adjusted, alpha)
-    return Case(fits, target, adjusted, measured, rules.stands(rules.decide(measured, alpha)[0]))
-
-
-def _with_adjusted(measured: Measurements, adjusted: Adjusted, alpha: float) -> Measurements:
-    model, mimicry = adjusted.model, adjusted.mimicry
-    shift = measure_shift(model, alpha)
+    adjusted, shifts = (
+        [t.adjusted for t in tests if t.adjusted],
+        [t.shift for t in tests if t.shift],
+    )
+    if len(adjusted) < len(tests):
+        return measured
+    models, mimicry = [a.model for a in adjusted], [a.mimicry for a in adjusted]
+    if len(models) == 1:
+        test, shift = summarize_term(models[0], alpha), shifts[0]
+    else:
+        require_alike([model.names for model in models])
+        test = summarize_pooled([model.user_estimate for model in models], models[0].names, alpha)
+        shift = pool_shifts(models, shifts, alpha)
     bounds = (1 - shift.interval[1], 1 - shift.interval[0]) if shift.interval else (None, None)
+    overlaps = np.mean([(m.overlap, m.chance, m.chance_limit) for m in mimicry], axis=0)
     return replace(
         measured,
-        adjusted=summarize_term(model, alpha),
+        adjusted=test,
         shift=ShiftTest(shift.p_value, 1 - shift.retained, *bounds),
-        overlap=Overlap(mimicry.overlap, mimicry.chance, mimicry.chance_limit),
+        overlap=Overlap(*overlaps.tolist()),
         straight_p_value=shift.straight.p_value,
         straight_plain_p_value=shift.straight_plain.p_value,
-        completed=bool(model.target.added),
-        opposes_reported=_opposes(measured.reported, model),
+        completed=bool(models[0].target.added),
+        opposes_reported=_opposes(measured.reported, models),
     )
 
 
-def _opposes(reported: TermTest, model: TermFit) -> bool:
+def _opposes(reported: TermTest, models: Sequence[TermFit]) -> bool:
     """Whether the adjusted estimate points away from the reported one, where they compare."""
-    if [coefficient.name for coefficient in reported.coefficients] != model.names:
+    if [coefficient.name for coefficient in reported.coefficients] != models[0].names:
         return False
-    ours = model.in_user_terms(model.estimate)
+    ours = pool([model.user_estimate for model in models])
     theirs = np.array([coefficient.estimate for coefficient in reported.coefficients])
     return bool((ours.whitener @ theirs) @ (ours.whitener @ ours.values) < 0)
 
@@ -73,5 +123,19 @@ def run_checks(case: Case, announce: Callable[[str], None]) -> dict[CheckName, F
     findings: dict[CheckName, Finding] = dict.fromkeys(CheckName, Skipped(Skip.NOT_CHOSEN))
     for name in case.fits.options.checks:
         announce(f"{label(case.target.term)}: {name}")
-        findings[name] = run_check(name, case)
+        found = sorted((run_check(name, one) for one in _to_check(case, name)), key=_severity)
+        findings[name] = found[len(found) // 2]
     return findings
+
+
+def _to_check(case: Case, name: CheckName) -> list[Case]:
+    if not case.imputed or case.adjusted is None:
+        return [case]
+    if name not in rules.OVERTURNING:
+        return [case.imputed[0]]
+    chosen = case.imputed[:CHECKED_IMPUTATIONS]
+    return [replace(case, fits=c.fits, target=c.target, adjusted=c.adjusted) for c in chosen]
+
+
+def _severity(finding: Finding) -> tuple[bool, bool, bool]:
+    return finding.overturns is not None, finding.unfinished, finding.status is Status.FLAGGED

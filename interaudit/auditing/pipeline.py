@@ -14,10 +14,11 @@ from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions
 from interaudit.model.own_estimates import OwnEstimates
 from interaudit.model.separation import depends_on_separated, separated_places
-from interaudit.model.study import Study, with_unnamed_sources
-from interaudit.procedures.ranks import settle_ranks
+from interaudit.model.study import Study, with_sources
+from interaudit.procedures.pooling import require_alike
+from interaudit.procedures.ranks import follow_ranks, settle_ranks
 from interaudit.procedures.reported import Reported, fit_reported
-from interaudit.procedures.summary import holm, summarize
+from interaudit.procedures.summary import holm, summarize_pooled
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import Interaction, Model, Reason, same_term
 from interaudit.text import notes
@@ -45,10 +46,13 @@ class Audit:
     kept: tuple[Kept, ...]
 
 
-def run_audit(study: Study, options: AuditOptions, progress: Progress | None = None) -> Audit:
-    audit = _audit_terms(study, options, chosen_terms(study, options.terms), progress)
-    if study.variables.unnamed_sources:
-        audit = _tried_with_sources(audit, study, options, progress)
+def run_audit(
+    studies: Sequence[Study], options: AuditOptions, progress: Progress | None = None
+) -> Audit:
+    """`studies` are the imputations, or a single one. The first makes the decisions for all."""
+    audit = _audit_terms(studies, options, chosen_terms(studies[0], options.terms), progress)
+    if studies[0].variables.unnamed_sources:
+        audit = _tried_with_sources(audit, studies, options, progress)
     corrected = holm([item.adjusted.p_value for item in audit.interactions])
     pairs = zip(audit.interactions, corrected, strict=True)
     return replace(audit, interactions=tuple(replace(item, holm_p_value=p) for item, p in pairs))
@@ -74,11 +78,15 @@ def chosen_terms(study: Study, asked: Sequence[str]) -> list[Term]:
                 f"The model has no interaction {text!r}. Its interactions are: {listed}."
             )
         wanted.update(by_label or by_variables)
-    return [term for term in available if term in wanted or not wanted]
+    wanted = wanted or set(available) - set(study.control_terms)
+    return [term for term in available if term in wanted]
 
 
 def _audit_terms(
-    study: Study, options: AuditOptions, terms: Sequence[Term], progress: Progress | None
+    studies: Sequence[Study],
+    options: AuditOptions,
+    terms: Sequence[Term],
+    progress: Progress | None,
 ) -> Audit:
     steps, done = 2 + len(terms) * (1 + len(options.checks)), count()
 
@@ -86,42 +94,56 @@ def _audit_terms(
         if progress is not None:
             progress(stage, next(done), steps)
 
+    study, reported = studies[0], None
     own = OwnEstimates(study, study.spec.own_fit) if study.spec.own_fit else None
-    reported = None
     try:
         announce("Fitting the model")
-        fitted = fit_reported(study)
-        # The fit's outcome has the family's estimated shape, and separated rows set aside.
-        study, reported = replace(study, outcome=fitted.working.outcome), fitted
+        reported = fit_reported(study)
+        study = replace(study, outcome=reported.outcome)
         announce("Fitting the curves")
         fits = Fits(study, options, reported, settle_ranks(study, options, reported.working))
+        each = [fits, *(_following(fits, other) for other in studies[1:])]
     except FitError as error:
         failed = tuple(unaudited(term, Reason.FIT_FAILED, str(error)) for term in terms)
         return Audit(model_record(study, reported, converged=False), failed, ())
 
-    items = tuple(_audit_term(fits, term, own, announce, alone=len(terms) == 1) for term in terms)
+    items = tuple(_audit_term(each, term, own, announce, alone=len(terms) == 1) for term in terms)
     converged = all(item.reason is not Reason.FIT_FAILED for item in items)
     kept = Kept(reported, fits.ranks.two_step, tuple(item.term for item in items))
     return Audit(model_record(study, reported, converged), items, (kept,))
 
 
+def _following(first: Fits, study: Study) -> Fits:
+    reported = fit_reported(study)
+    study = replace(study, outcome=reported.outcome)
+    ranks = follow_ranks(first.ranks, study, first.options, reported.working)
+    return Fits(study, first.options, reported, ranks)
+
+
 def _audit_term(
-    fits: Fits, term: Term, own: OwnEstimates | None, announce: Callable[[str], None], alone: bool
+    each: Sequence[Fits],
+    term: Term,
+    own: OwnEstimates | None,
+    announce: Callable[[str], None],
+    alone: bool,
 ) -> Interaction:
     announce(f"Testing {label(term)}")
-    study, alpha = fits.study, fits.options.alpha
-    contrasts, names = study.contrasts(term)
-    if not names:
+    alpha, names = each[0].options.alpha, [fits.study.contrasts(term)[1] for fits in each]
+    if not any(names):
         return unaudited(term, Reason.ALIASED, words.ALIASED)
-    if depends_on_separated(study, term):
-        places = separated_places(study, name_all_levels=True)
-        return unaudited(term, Reason.FIT_FAILED, words.separated(places))
+    for study in (fits.study for fits in each):
+        if depends_on_separated(study, term):
+            places = separated_places(study, name_all_levels=True)
+            return unaudited(term, Reason.FIT_FAILED, words.separated(places))
+    estimates = (
+        [own.of(each[0].study.contrasts(term)[0], each[0].reported.coefficients)] if own else []
+    )
     reported = None
     try:
-        reported = summarize(
-            own.of(term) if own else fits.reported.estimate(contrasts), names, alpha
-        )
-        case = measure_term(fits, term, reported)
+        require_alike(names)
+        estimates = estimates or [f.reported.estimate(f.study.contrasts(term)[0]) for f in each]
+        reported = summarize_pooled(estimates, names[0], alpha)
+        case = measure_term(each, term, estimates)
         findings = run_checks(case, announce)
         decision = rules.after_checks(rules.decide(case.measured, alpha), findings)
         return term_record(case, decision, findings)
@@ -134,19 +156,20 @@ def _audit_term(
 
 
 def _tried_with_sources(
-    audit: Audit, study: Study, options: AuditOptions, progress: Progress | None
+    audit: Audit, studies: Sequence[Study], options: AuditOptions, progress: Progress | None
 ) -> Audit:
     """A column that the formula does not name can make a verdict stricter, never kinder."""
-    items, variables = {item.term: item for item in audit.interactions}, study.variables
+    items, variables = {item.term: item for item in audit.interactions}, studies[0].variables
     splits: dict[Term, dict[str, str]] = {}
-    for term in study.interactions:
+    for term in studies[0].interactions:
         if (item := items.get(label(term))) and rules.is_claim(item.verdict):
             factors = [variables.written_owner[p] for atom in term for p in variables.parts[atom]]
             if sources := {f: c for f, c in variables.unnamed_sources.items() if f in factors}:
                 splits[term] = sources
     if not splits:
         return audit
-    tried = _audit_terms(with_unnamed_sources(study), options, list(splits), progress)
+    declared = [with_sources(study, variables.unnamed_sources) for study in studies]
+    tried = _audit_terms(declared, options, list(splits), progress)
     stricter = tuple(item.term for item in tried.interactions if not rules.is_claim(item.verdict))
     for item, sources in zip(tried.interactions, splits.values(), strict=True):
         if item.term in stricter:

@@ -1,6 +1,7 @@
 """The last stage: measurements and a decision, put into words as the records that users get."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from interaudit.auditing.case import Case
 from interaudit.auditing.checks import blank_details
@@ -9,39 +10,52 @@ from interaudit.engine.families.likelihood import Support
 from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Term, label
 from interaudit.formula.values import Factor, Value
+from interaudit.model.panels import behind_bar, counted_dummies
 from interaudit.model.separation import separated_places
 from interaudit.model.smooths import Ranks
 from interaudit.model.study import Study
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.summary import detectable_effect
-from interaudit.results import Check, CheckName, Interaction, Model, Reason, TermTest, Verdict
+from interaudit.results import (
+    Check,
+    CheckName,
+    Interaction,
+    Model,
+    Reason,
+    Status,
+    TermTest,
+    Verdict,
+)
 from interaudit.text import checks as check_words
 from interaudit.text import notes
 from interaudit.text import verdicts as verdict_words
 from interaudit.text.checks.parts import Wording
 from interaudit.verdicts.evidence import Finding, Skip, Skipped
-from interaudit.verdicts.rules import Decision
+from interaudit.verdicts.rules import OVERTURNING, Decision
 
 # A smooth is named as a cause if it imitates the term by this share of what the best one does.
 CREDITED_SHARE = 0.25
+# Errors that differ from other software's by less than this factor need no word.
+NOTABLE_RATIO = 1.02
 
 
 def model_record(study: Study, reported: Reported | None, converged: bool) -> Model:
     outcome, sample = study.outcome, study.sample
     random = outcome.grouping.random if outcome.grouping else []
+    maximum = reported.maximum if reported else None
     return Model(
         formula=study.spec.text,
         family=outcome.family.name,
         link=outcome.family.link,
-        rows_used=sample.rows_used,
+        rows_used=len(sample.rows),
         rows_dropped=sum(sample.dropped.values()),
         dropped_because=sample.dropped,
         groups={factor.name: factor.levels for factor in random},
         clusters=outcome.units.coarsest.count if outcome.units.coarsest else None,
         converged=converged,
         singular=reported is not None and reported.singular,
-        log_likelihood=reported.maximum.log_likelihood if reported and reported.maximum else None,
-        notes=(*study.notes, *_fit_notes(study, reported)),
+        log_likelihood=maximum.log_likelihood if maximum and outcome.family.is_likelihood else None,
+        notes=(*study.notes, *_fit_notes(study, reported), *_panel_notes(study)),
     )
 
 
@@ -57,8 +71,26 @@ def _fit_notes(study: Study, reported: Reported | None) -> Iterator[str]:
     if reported and reported.overdispersion:
         counts = family.support is Support.COUNTS
         yield notes.overdispersed(family.name, reported.overdispersion, counts)
-    if outcome.mixed and not family.linear:
-        yield notes.QUASI_LIKELIHOOD
+    if study.spec.options.ml and family.linear:
+        yield notes.MAXIMUM_LIKELIHOOD
+
+
+def _panel_notes(study: Study) -> Iterator[str]:
+    if study.control_terms:
+        yield notes.control_terms(list(map(label, study.control_terms)))
+    if study.spec.own_fit is not None or study.outcome.mixed:
+        return
+    if study.formula.absorbed and not study.covariance.robust:
+        yield notes.panel_errors(label(study.formula.absorbed[0]))
+    if study.formula.absorbed or not (clusters := study.outcome.units.clusters):
+        return
+    effects = study.groups_of(study.fixed_effects)
+    spared = sum(effect.count - 1 for effect in effects) + 1 - counted_dummies(effects, clusters)
+    absorbed = sum(effect.count - 1 for effect in study.groups_of(study.absorbed))
+    freedom = study.observations - study.fixed.width - absorbed
+    if (ratio := (1 + spared / freedom) ** 0.5) > NOTABLE_RATIO:
+        spelling = behind_bar(study.formula, study.fixed_effects)
+        yield notes.dummies_in_errors(list(map(label, study.fixed_effects)), ratio, spelling)
 
 
 def unaudited(
@@ -83,6 +115,10 @@ def term_record(
 ) -> Interaction:
     measured, ranks = case.measured, case.two_step.smooths.ranks
     wordings = {name: check_words.word(name, finding) for name, finding in findings.items()}
+    for name in set(findings) - set(OVERTURNING) if case.imputed else ():
+        if findings[name].status is not Status.NOT_RUN:
+            message = notes.in_first_imputation(wordings[name].message)
+            wordings[name] = replace(wordings[name], message=message)
     curves, suggested = _likeliest_curves(case), None
     if decision[0] is Verdict.AMBIGUOUS and CheckName.SMOOTHERS in case.fits.options.checks:
         suggested = suggest_formula(case.two_step, [name for name, by in curves if not by])

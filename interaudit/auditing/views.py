@@ -15,6 +15,7 @@ from interaudit.procedures.dependence import Dependence, dependence
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.two_step import TwoStep
 from interaudit.support.arrays import Array
+from interaudit.support.tally import Tally
 
 LEAST_IN_CELL = 5
 MOST_LINES, MOST_PANELS, MOST_LEVELS = 6, 3, 12
@@ -132,11 +133,11 @@ def rival_panels(study: Study, reported: Reported, two_step: TwoStep, term: Term
     controls = [name for name in two_step.effects if name not in study.variables.of_term(term)]
     removed = sum((two_step.component(name) for name in controls), np.zeros(study.rows))
     # Each model's prediction with its dummies, be they absorbed or not, and no random effects.
-    fitted = [fit.response - fit.marginal_residuals for fit in (reported.working, step_one)]
+    fitted = [fit.working_response - fit.marginal_residuals for fit in (reported.working, step_one)]
     # Absorbed dummies are controls too.
     absorbed = fitted[1] - step_one.fixed_part
     removed = removed + absorbed - absorbed.mean()
-    series = [values - removed for values in (step_one.response, *fitted)]
+    series = [values - removed for values in (step_one.working_response, *fitted)]
 
     groups = moderator_groups(study, moderating)
     numeric = focus in study.lines and not isinstance(study.value(atoms[0]), Factor)
@@ -155,11 +156,12 @@ def rival_panels(study: Study, reported: Reported, two_step: TwoStep, term: Term
             rows = np.flatnonzero(
                 (groups.codes == group) & (facets is None or facets.codes == facet)
             )
-            if len(rows) < LEAST_IN_CELL:
+            own = Tally(x, study.counts).where(rows)
+            if own.size < LEAST_IN_CELL:
                 continue
             few = across is not None or study.variables.by_name[focus].distinct <= RATING_VALUES
-            bins = equal_bins(x[rows], len(rows) if few else int(np.clip(len(rows) // 12, 1, 9)))
-            counts, totals = np.bincount(bins), np.bincount(bins, weights[rows])
+            bins = equal_bins(own, own.size if few else int(np.clip(own.size // 12, 1, 9)))
+            counts, totals = np.bincount(bins, own.counts), np.bincount(bins, weights[rows])
             shown = counts >= LEAST_IN_CELL
             means = [
                 (np.bincount(bins, weights[rows] * values[rows]) / totals)[shown]
@@ -184,7 +186,8 @@ def _largest(factor: Factor, count: int) -> list[int]:
 def central_range(study: Study, name: str) -> tuple[float, float]:
     """Where a variable has data, without the extremes that would point to single rows."""
     x = study.variables.smoothed[name]
-    low, high = np.quantile(x, [tail := min(0.1, max(0.005, LEAST_IN_CELL / len(x))), 1 - tail])
+    tail = min(0.1, max(0.005, LEAST_IN_CELL / study.observations))
+    low, high = Tally(x, study.counts).quantile(np.array([tail, 1 - tail]))
     return (float(low), float(high)) if high > low else (float(x.min()), float(x.max()))
 
 
@@ -194,13 +197,12 @@ def _density(study: Study, first: tuple[str, Term], second: tuple[str, Term]) ->
         (across.codes >= 0) & (up.codes >= 0),
         (len(up.edges) - 1, len(across.edges) - 1),
     )
-    counts = np.bincount(
-        up.codes[inside] * shape[1] + across.codes[inside], minlength=shape[0] * shape[1]
-    ).reshape(shape)
+    cells = Tally(up.codes * shape[1] + across.codes, study.counts).where(inside)
+    counts = np.bincount(cells.values, cells.counts, shape[0] * shape[1]).astype(int).reshape(shape)
     smoothed = study.variables.smoothed
     values = [smoothed.get(name, study.block_of(atoms).columns) for name, atoms in (first, second)]
     single = all(column.size == study.rows for column in values)
-    measure = dependence(values[0].ravel(), values[1].ravel()) if single else None
+    measure = dependence(values[0].ravel(), values[1].ravel(), study.counts) if single else None
     return Density(across, up, np.where(counts >= LEAST_IN_CELL, counts, 0), measure)
 
 
@@ -210,7 +212,7 @@ def _axis(study: Study, name: str, atoms: Term) -> Axis:
             study.variables.smoothed[name],
             int(
                 np.clip(
-                    np.sqrt(study.rows / 10),
+                    np.sqrt(study.observations / 10),
                     3,
                     min(18, study.variables.by_name[name].distinct // 2),
                 )

@@ -48,10 +48,20 @@ def model_options(command: Command) -> Command:
             option(
                 "--family",
                 metavar="NAME",
-                help="Such as binomial, poisson or gamma. [default: gaussian]",
+                help="Such as binomial, poisson or ordinal. [default: gaussian]",
             ),
             option(
                 "--link", metavar="NAME", help="The link function, if not the family's usual one."
+            ),
+            option(
+                "--subset",
+                metavar="EXPR",
+                help='The rows to use, such as "rt > 200 & correct == 1".',
+            ),
+            option(
+                "--imputations",
+                metavar="COLUMN",
+                help="The column that numbers stacked imputations.",
             ),
             option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
             option("--weight-type", metavar="TYPE", help="precision, frequency or sampling."),
@@ -121,7 +131,15 @@ def cli() -> None:
 @option(
     "--robust-errors", is_flag=True, default=None, help="The model was reported with HC1 errors."
 )
-@option("--cluster", metavar="COLUMN", help="Use cluster-robust errors.")
+@option(
+    "--cluster",
+    multiple=True,
+    metavar="COLUMN",
+    help="Use cluster-robust errors. Twice for two-way clusters.",
+)
+@option(
+    "--ml", is_flag=True, default=None, help="The mixed model was fitted by maximum likelihood."
+)
 @option("--term", "terms", multiple=True, metavar="TERM", help="Audit only this term. Repeatable.")
 @option(
     "--split-from", multiple=True, metavar="X=x", help="Factor X was cut from column x. Repeatable."

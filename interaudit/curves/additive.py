@@ -36,12 +36,14 @@ class Curves:
         """The linear predictor and its standard error, with everything else at its average."""
         fitted, term = self.fit, self.terms[name]
         points = self.study.points(np.zeros(len(values), dtype=int), {}, {name: values})
-        means = fitted.columns.cross(np.ones(fitted.columns.rows)) / fitted.columns.rows
+        counts = np.ones(self.study.rows) if self.study.counts is None else self.study.counts
+        shares = counts / counts.sum()
+        means = fitted.columns.cross(shares)
         contrasts = np.tile(means[:, None], len(values))
         for block in filter(None, (term.unpenalized, term.ridge)):
-            change = block.layout.at(points) - block.columns.mean(axis=0)
+            change = block.layout.at(points) - shares @ block.columns
             contrasts += fitted.contrasts_of(block.layout) @ change.T
-        mean = contrasts.T @ fitted.coefficients + np.mean(
+        mean = contrasts.T @ fitted.coefficients + shares @ (
             fitted.linear_predictor - fitted.fixed_part
         )
         curve, error = term.component.curve, term.component.error
@@ -51,7 +53,7 @@ class Curves:
             )
         # The smoother never saw the random effects, which leave the level uncertain.
         level = fitted.row_covariance.between_covariance(fitted.estimator(means[:, None]))[0, 0]
-        return mean + curve(values) - term.offset.mean(), np.sqrt(
+        return mean + curve(values) - shares @ term.offset, np.sqrt(
             error(values) ** 2 + fitted.scale * level
         )
 
@@ -70,7 +72,7 @@ class Curves:
     @property
     def gcv(self) -> float:
         outside = sum(max(term.component.edf - 1, 0) for term in self.terms.values())
-        rows, outcome = self.fit.columns.rows, self.fit.outcome
+        rows, outcome = self.study.observations, self.fit.outcome
         deviance = outcome.family.deviance(
             outcome.values, self.fit.linear_predictor, outcome.weights
         )
@@ -96,6 +98,7 @@ def working_data(two_step: TwoStep, names: Sequence[str], detail: int) -> Additi
         step_one.row_covariance.weights,
         first,
         detail,
+        study.counts,
     )
 
 

@@ -143,6 +143,7 @@ def _fitted(study: Study, candidate: Candidate) -> Candidate:
         maximum = maximize(outcome, Block.of(candidate.formula, design.matrix).orthonormal())
     except (FitError, InputError) as error:
         return replace(candidate, error=str(error).partition("\n")[0])
+    rows = study.observations
     deviance, count = -2 * maximum.log_likelihood, maximum.parameters
     aicc = deviance + 2 * count * rows / (rows - count - 1) if rows > count + 1 else math.inf
     return replace(
@@ -236,8 +237,8 @@ def _screen(two_step: TwoStep, name: str) -> tuple[float, fractional.Powers]:
         root = independent_root(gram[np.ix_(chosen, chosen)], sizes[chosen])[0]
         squares = max(gram[-1, -1] - ((root.T @ gram[chosen, -1]) ** 2).sum(), 1e-300)
         return float(
-            (squares if step_one.penalized.scale else study.rows * np.log(squares))
-            + len(own) * np.log(study.rows)
+            (squares if step_one.penalized.scale else study.observations * np.log(squares))
+            + len(own) * np.log(study.observations)
         )
 
     scores = {

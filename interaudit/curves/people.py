@@ -14,6 +14,7 @@ from interaudit.model.study import Study
 from interaudit.model.thinplate import ThinPlate, Values
 from interaudit.procedures.two_step import main_effects
 from interaudit.support.arrays import Array
+from interaudit.support.tally import Tally
 from interaudit.text import shape as words
 
 LEAST_ROWS = 6
@@ -49,17 +50,20 @@ def fit_people(study: Study, name: str, groups: Factor, k: int) -> tuple[Person,
 
 def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array, k: int) -> Person:
     whole, values = study.outcome, Values.of(x)
-    distinct = len(values.distinct)
+    counts = None if whole.counts is None else whole.counts[rows]
+    distinct, size = len(values.distinct), Tally(x, counts).size
     others = others[:, np.ptp(others, axis=0) > 0]
-    if distinct < 3 or len(rows) < LEAST_ROWS + others.shape[1]:
+    if distinct < 3 or size < LEAST_ROWS + others.shape[1]:
         return Person(level, len(rows), note=words.PERSON_TOO_SMALL)
     if np.ptp(whole.values[rows]) == 0:
         return Person(level, len(rows), note=words.PERSON_CONSTANT)
-    spline = ThinPlate(values, min(k, distinct, len(rows) - others.shape[1] - 1))
+    spline = ThinPlate(values, min(k, distinct, size - others.shape[1] - 1))
     line = Block.of("line", np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()]))
     controls = [Block.of("controls", others - others.mean(axis=0))] if others.size else []
     curve = Block.of("curve", spline.columns)
-    outcome = Outcome(whole.values[rows], whole.weights[rows], whole.offset[rows], whole.family)
+    outcome = Outcome(
+        whole.values[rows], whole.weights[rows], whole.offset[rows], whole.family, counts=counts
+    )
     try:
         result = fit(outcome, [line, *controls], [curve])
     except FitError:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from interaudit.formula.syntax import Node, parse
-from interaudit.formula.terms import Formula, add_up
+from interaudit.formula.terms import Formula, add_up, summands
 
 
 def rewrite(
@@ -17,8 +17,9 @@ def rewrite(
             total = add_up([parse(term) for term in terms])
             return total if in_sum or len(terms) == 1 else Node("brackets", "", (total,))
         if node.is_binary("|", "||"):
+            own = fixed if node is formula.tree.children[1] else slopes
             return replace(
-                node, children=(rewritten(node.children[0], slopes, True), node.children[1])
+                node, children=(rewritten(node.children[0], own, True), node.children[1])
             )
         if node.kind == "call":
             return node
@@ -28,7 +29,7 @@ def rewrite(
         )
         if node.is_binary("+"):  # x + I(x^2) would otherwise bring the terms in twice
             return add_up(
-                list(dict.fromkeys(part for child in children for part in _summands(child)))
+                list(dict.fromkeys(part for child in children for part in summands(child)))
             )
         return (
             children[0]
@@ -37,11 +38,3 @@ def rewrite(
         )
 
     return f"{formula.response} ~ {rewritten(formula.tree.children[1], fixed, True)}"
-
-
-def _summands(node: Node) -> list[Node]:
-    parts = []
-    while node.is_binary("+"):
-        node, last = node.children
-        parts.append(last)
-    return [node, *reversed(parts)]

@@ -65,7 +65,7 @@ def survey(
     study, name = _on_own_scale(given, column)
     if study is not given:
         reported = fit_reported(study)
-    study = replace(study, outcome=reported.working.outcome)
+    study = replace(study, outcome=reported.outcome)
     two_step = run_two_step(study, Smooths.first(study.variables, options.k), reported.working)
     x = np.unique(study.variables.smoothed[name])
     grid = x if len(x) <= MOST_POINTS else np.linspace(x[0], x[-1], MOST_POINTS)

@@ -7,6 +7,8 @@ import numpy as np
 
 from interaudit.support.arrays import Array
 
+MOST_PIVOTED = 2_000
+
 
 def dummy_matrix(codes: Sequence[Array], rows: Array | slice) -> Any:
     """The sparse dummies of the factors side by side, for the given rows."""
@@ -22,7 +24,8 @@ def independent_levels(codes: Sequence[Array], active: Array | slice) -> list[Ar
     """For each factor, the levels whose dummies add something on the active rows.
 
     The first factor keeps all its levels. Once it is eliminated, the others' cross-products fall
-    into connected sets. Two factors lose one level in each set; more need a pivoted Cholesky.
+    into connected sets. Two factors lose one level in each set; more need a pivoted Cholesky,
+    or, past its limit, are compared in pairs.
     """
     present = [np.bincount(own[active], minlength=own.max() + 1) > 0 for own in codes]
     if len(codes) == 1:
@@ -38,6 +41,8 @@ def independent_levels(codes: Sequence[Array], active: Array | slice) -> list[Ar
     if len(codes) == 2:
         kept[np.unique(sets, return_index=True)[1]] = False
         return [present[0], kept]
+    if np.bincount(sets).max() > MOST_PIVOTED:
+        return [present[0], *(_beside_each(codes[: n + 1], active) for n in range(1, len(codes)))]
     counts, between = products.diagonal().clip(1), products[:first, first:]
     left = products[first:, first:] - between.T @ diags_array(1 / counts[:first]) @ between
     kept[:] = False
@@ -49,3 +54,8 @@ def independent_levels(codes: Sequence[Array], active: Array | slice) -> list[Ar
                 _, pivots, rank, _ = dpstrf(block, tol=1e-9)
                 kept[members[pivots[:rank] - 1]] = True
     return [present[0], *np.split(kept, np.cumsum([len(levels) for levels in present[1:-1]]))]
+
+
+def _beside_each(codes: Sequence[Array], active: Array | slice) -> Array:
+    """The last factor's levels, less those that the most similar one before it makes redundant."""
+    return min((independent_levels([own, codes[-1]], active)[1] for own in codes[:-1]), key=np.sum)

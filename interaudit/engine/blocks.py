@@ -89,13 +89,13 @@ class Block:
         mixing[basis.kept] = basis.to_original
         return self.mixed(mixing, basis.columns)
 
-    def orthonormal(self) -> "Block":
-        return self.rebased(orthonormalize(self.columns))
+    def orthonormal(self, counts: Array | None = None) -> "Block":
+        return self.rebased(orthonormalize(self.columns, counts))
 
-    def standardized(self) -> "Block":
+    def standardized(self, counts: Array | None = None) -> "Block":
         """Centered, uncorrelated columns of unit variance: the same span whatever the coding."""
         with_mean = beside(self.name, [Block.constant(len(self.columns)), self])
-        return with_mean.orthonormal().select(slice(1, None))
+        return with_mean.orthonormal(counts).select(slice(1, None))
 
     def times(self, other: "Block") -> "Block":
         """Every column times every column of the other, this block's varying fastest."""

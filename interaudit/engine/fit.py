@@ -15,7 +15,9 @@ from interaudit.engine.blocks import Block, Layout, columns_of, joint_layout
 from interaudit.engine.families.links import LINKS
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.row_covariance import RowCovariance
+from interaudit.engine.shape_covariance import ShapeCovariance
 from interaudit.engine.smoothing import AFRESH, Penalized, Search, Solution
+from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.errors import NotConverged, TooFewRows
 from interaudit.support.arrays import Array, Columns
 
@@ -34,6 +36,10 @@ class Design:
     layout: Layout
     sizes: Sequence[int]
 
+    @property
+    def fixed(self) -> int:
+        return self.columns.width - sum(self.sizes)
+
 
 @dataclass(frozen=True)
 class Fit:
@@ -51,6 +57,10 @@ class Fit:
     @property
     def coefficients(self) -> Array:
         return self.solution.coefficients
+
+    @property
+    def estimates_shape(self) -> bool:
+        return isinstance(self.row_covariance, ShapeCovariance)
 
     @property
     def rank(self) -> int:
@@ -104,7 +114,15 @@ class Fit:
 
     @property
     def linear_predictor(self) -> Array:
-        return np.asarray(self.outcome.offset + self.response - self.residuals)
+        return np.asarray(self.outcome.offset + self.working_response - self.residuals)
+
+    @property
+    def working_response(self) -> Array:
+        """The response without the share that a family's shape has in it."""
+        rows = self.row_covariance
+        if not isinstance(rows, ShapeCovariance):
+            return self.response
+        return np.asarray(self.response - rows.shape_part(self.response - self.fixed_part))
 
     def covariance(self, contrasts: Array) -> Array:
         """The model-based covariance of (p, d) combinations of the coefficients."""
@@ -177,34 +195,99 @@ def _fit_working(
     weights: Array,
     theta: Array | None,
     search: Search = AFRESH,
+    hold_variances: bool = False,
 ) -> Fit:
-    columns, sizes = design.columns, design.sizes
-    # Taking out the first column, usually the intercept, keeps a large mean from eating precision.
+    if outcome.grouping is None or not outcome.mixed:
+        return _solved(outcome, design, response, row_covariance(weights, outcome.grouping), search)
+    level, everything = _centered(design.columns, response, weights)
+    data = reml.CrossProducts.of(
+        everything, weights, design.fixed, design.sizes, _scale(outcome), outcome.grouping
+    )
+    data = replace(data, restricted=outcome.restricted, observations=outcome.observations)
+    if hold_variances and theta is not None:
+        point, converged = reml.RemlPoint(data, theta, search), True
+    else:
+        point, converged = reml.minimize(data, theta, search)
+    _require_freedom(point.penalized)
+    solution = _restored(point.solution, level, converged)
+    return Fit(
+        outcome,
+        design.columns,
+        design.layout,
+        response,
+        point.row_covariance,
+        point.penalized,
+        solution,
+        point,
+    )
+
+
+def _solved(
+    outcome: Outcome, design: Design, response: Array, rows: RowCovariance, search: Search
+) -> Fit:
+    """The fit under a covariance that is known."""
+    level, everything = _centered(design.columns, response, rows.weights)
+    gram, raw = rows.grams(everything)
+    count = outcome.observations - rows.absorbed_rank
+    penalized = Penalized(
+        gram[:-1, :-1], raw[:-1], design.fixed, design.sizes, count, _scale(outcome)
+    )
+    _require_freedom(penalized)
+    solution = _restored(penalized.solve(gram[:-1, -1], gram[-1, -1], search), level)
+    return Fit(outcome, design.columns, design.layout, response, rows, penalized, solution, None)
+
+
+def _scale(outcome: Outcome) -> float | None:
+    return None if outcome.family.has_scale else 1.0
+
+
+def _centered(columns: Columns, response: Array, weights: Array) -> tuple[float, Columns]:
+    """The response less the first column, usually the intercept: a large mean eats precision."""
     first = columns.blocks[0][:, 0]
     level = (weights * first) @ response / ((weights * first) @ first)
-    everything = Columns([*columns.blocks, response - level * first])
-    fixed = columns.width - sum(sizes)
-    scale = None if outcome.family.has_scale else 1.0
-    point, converged = None, True
-    if outcome.grouping is None:
-        rows = RowCovariance(weights)
-        gram, raw = rows.grams(everything)
-        penalized = Penalized(gram[:-1, :-1], raw[:-1], fixed, sizes, columns.rows, scale)
-        _require_freedom(penalized)
-        solution = penalized.solve(gram[:-1, -1], gram[-1, -1], search)
-    else:
-        data = reml.CrossProducts.of(everything, weights, fixed, sizes, scale, outcome.grouping)
-        point, converged = reml.minimize(
-            replace(data, restricted=outcome.restricted), theta, search
-        )
-        rows, penalized, solution = point.row_covariance, point.penalized, point.solution
-        _require_freedom(penalized)
+    return float(level), Columns([*columns.blocks, response - level * first])
+
+
+def _restored(solution: Solution, level: float, converged: bool = True) -> Solution:
     if not (converged and solution.converged and np.isfinite(solution.coefficients).all()):
         raise NotConverged
     coefficients = solution.coefficients.copy()
     coefficients[0] += level
-    solution = replace(solution, coefficients=coefficients)
-    return Fit(outcome, columns, design.layout, response, rows, penalized, solution, point)
+    return replace(solution, coefficients=coefficients)
+
+
+def _with_shape(held: Fit, design: Design, eta: Array, settled: bool) -> tuple[Fit, Array]:
+    """The fit with the family's shape free too, and that shape's Newton step.
+
+    A `settled` shape is the likeliest already, and only its uncertainty is added.
+    """
+    outcome, family = held.outcome, held.outcome.family
+    if (terms := family.shape_terms(outcome.values, eta, outcome.weights)) is None:
+        return held, np.zeros_like(family.shape)
+    residuals = family.working(outcome.values, eta, outcome.weights)[0]
+    rows = ShapeCovariance(held.row_covariance, terms, residuals)
+    mean = rows.scores.sum(axis=0)
+    if settled:
+        mean = -rows.loadings.T @ (rows.weights * held.residuals)
+    response = held.response - rows.loadings @ mean
+    search = Search(spreads=held.solution.spreads)
+    free = replace(_solved(outcome, design, response, rows, search), point=held.point)
+    return free, rows.to_shape @ (mean + rows.effects(response - free.fixed_part))
+
+
+def fit_at(
+    outcome: Outcome,
+    design: Design,
+    eta: Array,
+    residuals: Array,
+    weights: Array,
+    theta: Array,
+    spreads: Array,
+) -> Fit:
+    """The working linear model of a mixed fit whose variances, smoothness and shape are known."""
+    working, search = eta - outcome.offset + residuals, Search(spreads=spreads)
+    held = _fit_working(outcome, design, working, weights, theta, search, hold_variances=True)
+    return _with_shape(held, design, eta, settled=True)[0]
 
 
 def _require_freedom(penalized: Penalized) -> None:
@@ -215,22 +298,30 @@ def _require_freedom(penalized: Penalized) -> None:
 def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit | None) -> Fit:
     """Iteratively reweighted fits, choosing variances and smoothness on each working model."""
     family, y, prior = outcome.family, outcome.values, outcome.weights
-    warm = start is not None and start.outcome.family.link == family.link
-    if start is None or not warm or not family.admits(eta := start.linear_predictor):
+    eta = None
+    if start is not None and start.outcome.family.link == family.link:
+        if start.outcome.family.name == family.name and start.outcome.values is y:
+            family = (
+                family.with_shape(start.outcome.family.shape) if start.estimates_shape else family
+            )
+        eta = start.linear_predictor
+    if eta is None or not family.admits(eta):
         eta = family.start(y, prior)
     plain, search = not design.sizes and not outcome.mixed, AFRESH
     deviance = np.inf
     last_rank, last_step = 0, np.zeros(len(y))
-    clipped = LINKS[family.link].extreme is not None and not (plain and family.has_scale)
+    clipped = LINKS[family.link].extreme is not None and not (plain and family.extreme is None)
     for count in range(MAX_REWEIGHTINGS):
         residuals, weights = family.working(y, eta, prior)
         if outcome.separated is not None:  # or a column that only they have would chase them
             residuals[outcome.separated] = 0
         working = eta - outcome.offset + residuals
+        outcome = outcome if family is outcome.family else replace(outcome, family=family)
         result = _fit_working(outcome, design, working, weights, theta, search)
+        result, shape_step = _with_shape(result, design, eta, settled=False)
         theta = result.theta
         step = result.linear_predictor - eta
-        moved = float(weights @ step**2) / result.scale
+        moved = float(weights @ step**2 + len(y) * shape_step @ shape_step) / result.scale
         if (
             plain
             and count
@@ -248,12 +339,13 @@ def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit 
             running = plain & (np.abs(eta) > (family.extreme or np.inf)) & (step * eta > 0)
             step = np.where(running, step, step.clip(-LONGEST_STEP, LONGEST_STEP))
         if not plain and count > 3 * FREE_REWEIGHTINGS:
-            step /= 2
-        limit = 2 * deviance + len(y)
+            step, shape_step = step / 2, shape_step / 2
+        limit, shape = 2 * deviance + outcome.observations, family.shape
         for _ in range(30):
+            family = family.with_shape(shape + shape_step) if shape_step.any() else family
             if (deviance := family.deviance(y, eta + step, prior)) < limit:
                 break
-            step /= 2
+            step, shape_step = step / 2, shape_step / 2
         eta = eta + step
     raise NotConverged
 

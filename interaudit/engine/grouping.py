@@ -8,6 +8,7 @@ block-diagonal. Parts are padded to one size with empty levels, which change not
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from interaudit.support.arrays import Array, Columns
 
 NEW_SLOPE = 0.1
 SPLIT_ABOVE = 60
+# Absorbed factors whose dense cross-products would have more cells are solved iteratively.
+SPARSE_ABOVE = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,15 @@ class Grouping:
         from scipy.sparse import csr_array
 
         self.factors = sorted(factors, key=lambda factor: -factor.levels * factor.width)
-        self.part, local = _split_into_parts(self.factors)
-        self.parts = int(self.part.max()) + 1
-        self.padded = [int(codes.max()) + 1 for codes in local]
-        sizes = [levels * f.width for levels, f in zip(self.padded, self.factors, strict=True)]
-        self.lead_size, self.rest_size = sizes[0], sum(sizes[1:])
-        self._refuse_if_too_large()
+        self.sparse = False
+        self._lay_out(*_split_into_parts(self.factors))
+        cells = self.parts * self.rest_size * max(self.lead_size, self.rest_size)
+        if cells > SPARSE_ABOVE and all(factor.absorbed for factor in factors):
+            self.sparse = True
+            self._lay_out(np.zeros_like(self.part), [factor.codes for factor in self.factors])
+        elif self.rest_size > limits.CROSSED_RANDOM_EFFECTS or cells > limits.CROSSED_CELLS:
+            raise self._too_large()
+        local, sizes = self._local, self._sizes
 
         starts = [0, *np.cumsum([0, *sizes[1:-1]])][: len(sizes)]
         self.rest_slices = [slice(a, a + n) for a, n in zip(starts[1:], sizes[1:], strict=True)]
@@ -116,6 +122,7 @@ class Grouping:
         )
         self._transposed = self.design.T
         self._last: tuple[Array, GroupProducts] | None = None
+        self.last_covariance: Any = None
         self.active = active
         self.random = [factor for factor in self.factors if not factor.absorbed]
         self.absorbed = [factor for factor in self.factors if factor.absorbed]
@@ -151,15 +158,21 @@ class Grouping:
     def _parts(self) -> tuple["Grouping", "Grouping"]:
         return Grouping(self.absorbed, self.active), Grouping(self.random)
 
-    def _refuse_if_too_large(self) -> None:
-        cells = self.parts * self.rest_size * max(self.lead_size, self.rest_size)
-        if self.rest_size > limits.CROSSED_RANDOM_EFFECTS or cells > limits.CROSSED_CELLS:
-            raise InputError(
-                f"The factors crossed with {self.factors[0].name} have {self.rest_size:,} effects "
-                f"against its {self.lead_size:,}. The limits are {limits.CROSSED_RANDOM_EFFECTS:,} "
-                f"and a product of {limits.CROSSED_CELLS:,}. Drop a factor or a random slope, or "
-                "audit a subset of the groups."
-            )
+    def _lay_out(self, part: Array, local: list[Array]) -> None:
+        self.part, self._local, self.parts = part, local, int(part.max()) + 1
+        self.padded = [int(codes.max()) + 1 for codes in local]
+        self._sizes = [
+            levels * f.width for levels, f in zip(self.padded, self.factors, strict=True)
+        ]
+        self.lead_size, self.rest_size = self._sizes[0], sum(self._sizes[1:])
+
+    def _too_large(self) -> InputError:
+        return InputError(
+            f"The factors crossed with {self.factors[0].name} have {self.rest_size:,} effects "
+            f"against its {self.lead_size:,}. The limits are {limits.CROSSED_RANDOM_EFFECTS:,} "
+            f"and a product of {limits.CROSSED_CELLS:,}. Drop a factor or a random slope, or "
+            "audit a subset of the groups."
+        )
 
     def start(self) -> Array:
         return self.pack([np.eye(factor.width) for factor in self.factors])

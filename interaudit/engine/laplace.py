@@ -18,6 +18,7 @@ Where the family has a scale, glmer finds b̂ and W with the scale at 1, and set
 deviance in p(y | b̂) alone. That is not quite a likelihood, but it is what users have reported.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,8 +35,18 @@ from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array, Columns
 
 MAX_STEPS, MAX_MODE_STEPS, MAX_HALVINGS = 200, 60, 30
-TOLERANCE = 1e-7  # in deviance
-ETA_STEP, SHAPE_STEP = 1e-5, 1e-3  # of central differences
+TOLERANCE = 1e-7
+ETA_STEP = 1e-5  # of central differences
+
+
+@dataclass(frozen=True)
+class Addition:
+    """A term that is added to D, with its derivatives in Λ and in β."""
+
+    value: float
+    theta_slope: Array | float = 0.0
+    beta_slope: Array | float = 0.0
+    beta_curvature: Array | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +58,7 @@ class Problem:
     columns: Array
     # The typical size of noise in η, in which Λ is measured.
     unit: float
+    penalty: Callable[[Array, Array], Addition] | None = None
 
     @cached_property
     def covariance_part(self) -> slice:
@@ -55,6 +67,10 @@ class Problem:
     @cached_property
     def coefficient_part(self) -> slice:
         return slice(self.covariance_part.stop, self.covariance_part.stop + self.columns.shape[1])
+
+    @cached_property
+    def saturated(self) -> float:
+        return self.outcome.family.saturated(self.outcome)
 
     def score_and_weights(self, family: Likelihood, eta: Array) -> tuple[Array, Array]:
         residuals, weights = family.working(self.outcome.values, eta, self.outcome.weights)
@@ -104,7 +120,13 @@ class LaplacePoint:
         """Infinite where no mode can be found."""
         if (mode := self._found_mode) is None:
             return np.inf
-        return self._misfit(mode.deviance) + mode.penalty + mode.expected.log_determinant
+        deviance = self._misfit(mode.deviance) + mode.penalty + mode.expected.log_determinant
+        return deviance + self._addition.value
+
+    @cached_property
+    def _addition(self) -> Addition:
+        penalty = self.problem.penalty
+        return penalty(self.theta, self.beta) if penalty else Addition(0.0)
 
     @property
     def mode(self) -> Mode:
@@ -117,10 +139,13 @@ class LaplacePoint:
 
     def _misfit(self, deviance: float) -> float:
         """−2 log p(y | b̂)."""
-        y, weights = self.problem.outcome.values, self.problem.outcome.weights
+        outcome = self.problem.outcome
         if not self.family.has_scale:
-            return deviance - 2 * self.family.saturated(y, weights)
-        return len(y) - 2 * self.family.with_dispersion(deviance / len(y)).saturated(y, weights)
+            return deviance - 2 * (
+                self.family.saturated(outcome) if self.family.shape.size else self.problem.saturated
+            )
+        count = outcome.observations
+        return count - 2 * self.family.with_dispersion(deviance / count).saturated(outcome)
 
     def _deviance(self, eta: Array) -> float:
         return self.family.deviance(self.problem.outcome.values, eta, self.problem.outcome.weights)
@@ -143,10 +168,12 @@ class LaplacePoint:
         needs no inverse of a Σ that may be singular.
         """
         fixed = self.problem.outcome.offset + self.problem.columns @ self.beta
-        canonical = self.family.link == self.family.canonical_link
+        canonical = self.family.observed_information
         effects = self.nearby_effects
         if not self.family.admits(fixed + effects):
             effects = np.zeros_like(fixed)
+        if not self.family.admits(fixed + effects):
+            return None
         dual: Array | None = None
         objective = np.inf
         for _ in range(MAX_MODE_STEPS):
@@ -206,18 +233,22 @@ class LaplacePoint:
         def linearized(change: Array) -> float:
             family = self.family.with_shape(shape + change)
             score, weights = self.problem.score_and_weights(family, mode.eta)
-            fitted = family.log_likelihood(outcome.values, mode.eta, outcome.weights)
+            fitted = family.log_likelihood(mode.eta, outcome)
             return float(weights @ leverage - 2 * fitted + score @ through_mode)
 
-        steps = SHAPE_STEP * np.eye(len(shape))
-        return np.array([linearized(step) - linearized(-step) for step in steps]) / (2 * SHAPE_STEP)
+        steps = self.family.shape_step * np.eye(len(shape))
+        return np.array([linearized(step) - linearized(-step) for step in steps]) / (
+            2 * self.family.shape_step
+        )
 
     @cached_property
     def gradient(self) -> Array:
         return np.concatenate(
             [
-                self.problem.unit * to_parameters(self.mode.expected, self._slopes_in_covariance),
-                self.problem.columns.T @ (self.total_slope - 2 * self.mode.score),
+                self.problem.unit * to_parameters(self.mode.expected, self._slopes_in_covariance)
+                + self._addition.theta_slope,
+                self.problem.columns.T @ (self.total_slope - 2 * self.mode.score)
+                + self._addition.beta_slope,
                 self._slopes_in_shape(),
             ]
         )
@@ -235,13 +266,21 @@ class LaplacePoint:
         if self.family.has_scale:
             return self.exact_hessian()
         problem, mode = self.problem, self.mode
-        hessian = np.eye(len(self.parameters)) * len(mode.eta) / 4
+        hessian = np.eye(len(self.parameters)) * problem.outcome.observations / 4
         scores = problem.grouping.gather(mode.score)
         hessian[problem.covariance_part, problem.covariance_part] = problem.unit**2 * (
             average_information(mode.expected, scores, self._slopes_in_covariance, scores[:, :0])
         )
-        information = mode.observed.grams(Columns([problem.columns]))[0]
-        hessian[problem.coefficient_part, problem.coefficient_part] = 2 * information
+        outcome, own = problem.outcome, problem.coefficient_part
+        terms = self.family.shape_terms(outcome.values, mode.eta, outcome.weights)
+        if terms is None:
+            hessian[own, own] = 2 * mode.observed.grams(Columns([problem.columns]))[0]
+        else:
+            by_shape = terms.cross / mode.observed.weights[:, None]
+            joint = mode.observed.grams(Columns([problem.columns, by_shape]))[0]
+            hessian[own.start :, own.start :] = 2 * joint
+            hessian[own.stop :, own.stop :] += 2 * (terms.information - terms.cross.T @ by_shape)
+        hessian[own, own] += self._addition.beta_curvature
         return hessian
 
     def exact_hessian(self) -> Array:
@@ -262,7 +301,7 @@ class LaplacePoint:
 
 
 def minimize_laplace(outcome: Outcome, columns: Array, plain: Fit) -> LaplacePoint:
-    """Quasi-Newton steps, from `plain`, the fit without random effects."""
+    """From `plain`, the fit without random effects."""
     assert outcome.grouping is not None
     family, unit = outcome.family, 1.0
     if family.has_scale:
@@ -273,15 +312,19 @@ def minimize_laplace(outcome: Outcome, columns: Array, plain: Fit) -> LaplacePoi
         family.shape_beside_random_effects(),
     ]
     problem = Problem(outcome, outcome.grouping, columns, unit)
-    point = LaplacePoint(problem, np.concatenate(start), np.zeros(len(columns)))
+    return minimize_from(LaplacePoint(problem, np.concatenate(start), np.zeros(len(columns))))
+
+
+def minimize_from(point: LaplacePoint, tolerance: float = TOLERANCE) -> LaplacePoint:
+    """Quasi-Newton steps, until the deviance is expected to fall by less than the tolerance."""
     hessian = point.rough_hessian()
     for count in range(MAX_STEPS):
         sizes = point.typical_sizes
         step, fall = newton_step(point.gradient * sizes, hessian * np.outer(sizes, sizes), 0.8)
         step *= sizes
-        while fall > TOLERANCE and (trial := point.moved(step)).value >= point.value:
+        while fall > tolerance and (trial := point.moved(step)).value >= point.value:
             step, fall = step / 4, fall / 4
-        if fall <= TOLERANCE:
+        if fall <= tolerance:
             return point
         if count % 15 == 14:  # secant updates have had their chance
             hessian = trial.exact_hessian()

@@ -90,8 +90,14 @@ def _triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
-def orthonormalize(matrix: Array) -> Orthonormal:
-    """Rebase columns by QR, so that cross-products lose nothing to units or centering."""
+def orthonormalize(matrix: Array, counts: Array | None = None) -> Orthonormal:
+    """Rebase columns by QR, so that cross-products lose nothing to units or centering.
+
+    With `counts`, they are orthonormal over the observations that the rows stand for.
+    """
+    if counts is not None:
+        basis = orthonormalize(np.sqrt(counts / counts.mean())[:, None] * matrix)
+        return Orthonormal(matrix[:, basis.kept] @ basis.to_original, basis.kept, basis.to_original)
     rows, width = matrix.shape
     pieces = [_triangle(chunk) for _, chunk in Columns([matrix]).chunks()]
     upper = pieces[0] if len(pieces) == 1 else _triangle(np.vstack(pieces))
@@ -114,9 +120,9 @@ def orthonormalize(matrix: Array) -> Orthonormal:
     return Orthonormal(matrix @ to_original, kept, to_original)
 
 
-def standardize(matrix: Array) -> Array:
+def standardize(matrix: Array, counts: Array | None = None) -> Array:
     """Centered, uncorrelated columns of unit variance: the same span whatever the coding."""
-    return orthonormalize(np.column_stack([np.ones(len(matrix)), matrix])).columns[:, 1:]
+    return orthonormalize(np.column_stack([np.ones(len(matrix)), matrix]), counts).columns[:, 1:]
 
 
 def newton_step(gradient: Array, hessian: Array, reach: float) -> tuple[Array, Array]:

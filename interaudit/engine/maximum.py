@@ -37,12 +37,12 @@ def maximize(outcome: Outcome, block: Block) -> Maximum:
     if outcome.family.linear and outcome.mixed:
         return _maximize_gaussian(outcome, block)
     plain = _fit_independent(outcome.without_random_effects(), block)
-    family, y, prior = plain.outcome.family, outcome.values, plain.outcome.weights
+    family = plain.outcome.family
     if family.has_scale:
-        family = family.with_dispersion(plain.scale).refitted(y, plain.linear_predictor, prior)
+        family = family.with_dispersion(plain.scale).refitted(plain.linear_predictor, plain.outcome)
     count = plain.rank + family.has_scale + len(family.shape)
     if not outcome.mixed:
-        value = family.log_likelihood(y, plain.linear_predictor, prior)
+        value = family.log_likelihood(plain.linear_predictor, plain.outcome)
         return Maximum(
             value, plain.coefficients, replace(plain.outcome, family=family), count, plain
         )
@@ -59,9 +59,10 @@ def maximize(outcome: Outcome, block: Block) -> Maximum:
 
 
 def _maximize_gaussian(outcome: Outcome, block: Block) -> Maximum:
-    result, rows = fit(replace(outcome, restricted=False), [block]), len(block.columns)
+    result, rows = fit(replace(outcome, restricted=False), [block]), outcome.observations
     assert result.point is not None
-    constant = rows * (1 + np.log(2 * np.pi / rows)) - np.log(outcome.weights).sum()
+    precision = rows * np.average(np.log(outcome.each(outcome.weights)), weights=outcome.counts)
+    constant = rows * (1 + np.log(2 * np.pi / rows)) - precision
     value = -float(result.point.value + constant) / 2
     count = result.rank + len(result.point.theta) + 1
     return Maximum(value, result.coefficients, result.outcome, count, result)
@@ -70,11 +71,11 @@ def _maximize_gaussian(outcome: Outcome, block: Block) -> Maximum:
 def _fit_independent(outcome: Outcome, block: Block) -> Fit:
     """Alternate between the coefficients and the family's shape."""
     result = fit(outcome, [block])
-    if not len(outcome.family.shape):
+    if result.estimates_shape or not len(outcome.family.shape):
         return result
     for _ in range(MAX_ALTERNATIONS):
         outcome, family = result.outcome, result.outcome.family
-        better = family.refitted(outcome.values, result.linear_predictor, outcome.weights)
+        better = family.refitted(result.linear_predictor, outcome)
         result = fit(replace(outcome, family=better), [block], start=result)
         if abs(better.dispersion - family.dispersion) < 1e-6 * (1 + better.dispersion):
             return result

@@ -32,10 +32,21 @@ class Outcome:
     # Set where the model has many dummies as controls: those that are not absorbed, with the
     # intercept. Robust errors then treat them as they treat absorbed ones.
     dummies: Array | None = None
+    # How many observations each row stands for. `weights` include that factor.
+    counts: Array | None = None
 
     @classmethod
-    def plain(cls, values: Array) -> "Outcome":
-        return cls(values, np.ones(len(values)), np.zeros(len(values)))
+    def plain(cls, values: Array, counts: Array | None = None) -> "Outcome":
+        weights = np.ones(len(values)) if counts is None else counts
+        return cls(values, weights, np.zeros(len(values)), counts=counts)
+
+    @property
+    def observations(self) -> int:
+        return len(self.values) if self.counts is None else int(self.counts.sum())
+
+    def each(self, totals: Array) -> Array:
+        """Rows' totals, such as their leverage, as the share of each of their observations."""
+        return totals if self.counts is None else totals / self.counts
 
     @property
     def mixed(self) -> bool:

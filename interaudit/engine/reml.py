@@ -33,6 +33,7 @@ class CrossProducts:
     grouping: Grouping
     crossed: Array
     restricted: bool = True
+    observations: int | None = None  # where that is not the number of rows
 
     @classmethod
     def of(
@@ -57,12 +58,13 @@ class RemlPoint:
         self.row_covariance = GroupedCovariance(data.weights, data.grouping, theta)
         self._effects = self.row_covariance.effects(data.crossed)
         gram = data.gram - data.crossed.T @ self._effects
-        count = len(data.weights) - self.row_covariance.absorbed_rank
+        observations = data.observations or len(data.weights)
+        count = observations - self.row_covariance.absorbed_rank
         self.penalized = Penalized(
             gram[:-1, :-1], np.diag(data.gram)[:-1], data.fixed, data.blocks, count, data.scale
         )
         if not data.restricted:
-            self.penalized.freedom = len(data.weights)
+            self.penalized.freedom = observations
         self.solution = self.penalized.solve(gram[:-1, -1], gram[-1, -1], search)
         squares = self.solution.penalized_squares
         self.scale = data.scale or squares / self.penalized.freedom
@@ -82,17 +84,23 @@ class RemlPoint:
         residual = solved[:, -1:] - solved[:, :-1] @ self.solution.coefficients[:, None]
         return residual / np.sqrt(self.scale), solved[:, :-1] @ self.solution.root
 
+    @property
+    def fitted_sums(self) -> list[Array]:
+        """For each factor, how fast log|CᵀV⁻¹C + S| falls with its Σ."""
+        return self.data.grouping.level_sums(self._sums[1], self._sums[1])
+
     @cached_property
     def _balance(self) -> tuple[list[Array], list[Array]]:
         """For each factor, the expected and the observed size of its residual sums."""
-        residual, columns = self._sums
+        residual = self._sums[0]
         grouping, integrated = self.data.grouping, self._integrated
         pairs = zip(integrated.grouping.factors, integrated.traces(), strict=True)
         traces = {id(factor): trace for factor, trace in pairs}
         expected = [traces.get(id(factor), np.ones((1, 1))) for factor in grouping.factors]
         if self.data.restricted:
-            fitted = grouping.level_sums(columns, columns)
-            expected = [trace - part for trace, part in zip(expected, fitted, strict=True)]
+            expected = [
+                trace - part for trace, part in zip(expected, self.fitted_sums, strict=True)
+            ]
         return expected, grouping.level_sums(residual, residual)
 
     @cached_property

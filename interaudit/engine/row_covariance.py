@@ -24,8 +24,8 @@ class RowCovariance:
         """W times (n,) or (n, d) values. With equal weights it is the same array, not a copy."""
         return values if self._equal else by_row(self.weights, values)
 
-    def reweighted(self, weights: Array) -> "RowCovariance":
-        return RowCovariance(weights)
+    def without_random_effects(self) -> "RowCovariance":
+        return self
 
     def raw_gram(self, columns: Columns) -> Array:
         """CᵀWC."""
@@ -48,6 +48,10 @@ class RowCovariance:
     def less_absorbed(self, values: Array) -> Array:
         """Values less their absorbed effects, with the random ones left in."""
         return values
+
+    def shape_scores(self, estimator: Array) -> Array | None:
+        """What each row adds to an estimate through the family's shape, if that is estimated."""
+        return None
 
     def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
         """`within` of the columns times a matrix, a chunk of rows at a time."""
@@ -121,8 +125,10 @@ class GroupedCovariance(RowCovariance):
         self._rest_root = self._times_rest_roots(root, transposed=False)
         self.log_determinant += rest_determinant
 
-    def reweighted(self, weights: Array) -> "RowCovariance":
-        return GroupedCovariance(weights, self.grouping, self.theta)
+    def without_random_effects(self) -> RowCovariance:
+        if (absorbed := self.grouping.absorbed_part) is None:
+            return RowCovariance(self.weights)
+        return GroupedCovariance(self.weights, absorbed, np.empty(0))
 
     @staticmethod
     def _by_level(blocks: Array, values: Array) -> Array:
@@ -242,12 +248,3 @@ class GroupedCovariance(RowCovariance):
     @property
     def absorbed_rank(self) -> int:
         return int(self.grouping.is_absorbed.sum())
-
-
-def row_covariance(weights: Array, absorbed: Grouping | None) -> RowCovariance:
-    """That of a model without random effects."""
-    return (
-        RowCovariance(weights)
-        if absorbed is None
-        else GroupedCovariance(weights, absorbed, np.empty(0))
-    )

@@ -1,6 +1,7 @@
-"""The units that robust errors take to be independent: rows, or clusters of rows."""
+"""The units that robust errors take to be independent: rows, or clusters on one or two columns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +27,15 @@ class Units:
     @property
     def coarsest(self) -> Clusters | None:
         return min(self.clusters, key=lambda clusters: clusters.count, default=None)
+
+    @cached_property
+    def terms(self) -> list[tuple[int, Clusters | None]]:
+        """Signed terms of a sandwich: with two columns, each alone, less their intersection."""
+        if len(self.clusters) < 2:
+            return [(1, self.coarsest)]
+        first, second = self.clusters
+        cells = np.unique(first.codes * second.count + second.codes, return_inverse=True)[1]
+        return [(1, first), (1, second), (-1, Clusters("both", cells))]
 
     def count(self, rows: int) -> int:
         return rows if self.coarsest is None else self.coarsest.count

@@ -11,6 +11,7 @@ from interaudit.formula.contrasts import Numbers
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Column, Factor
 from interaudit.support.arrays import Array
+from interaudit.support.tally import Tally
 
 State = TypeVar("State")
 
@@ -38,6 +39,9 @@ class Function:
 
 
 class Scope(Protocol):
+    @property
+    def counts(self) -> Array | None: ...
+
     def column(self, node: Node) -> Column: ...
 
     def numeric(self, node: Node) -> Array: ...
@@ -61,12 +65,15 @@ class Call:
     def numbers(self, name: str = "x") -> Array:
         return self.scope.numeric(self.given[name])
 
-    def present(self) -> Array:
+    def present(self) -> Tally:
         """The values of x that are not missing."""
-        values = np.atleast_1d(self.numbers())
-        if np.isnan(values).all():
+        values, counts = np.atleast_1d(self.numbers()), self.scope.counts
+        if counts is None or len(counts) != len(values):
+            counts = None
+        present = ~np.isnan(values) if counts is None else ~np.isnan(values) & (counts > 0)
+        if not present.any():
             raise self.node.error(f"{self.given['x']} is missing or undefined in every row.")
-        return np.asarray(values[~np.isnan(values)])
+        return Tally(values, counts).where(present)
 
     def constant(self, name: str, default: float) -> float:
         if name not in self.given:

@@ -8,6 +8,7 @@ import numpy as np
 
 from interaudit.engine.linalg import orthonormalize
 from interaudit.support.arrays import Array
+from interaudit.support.tally import Tally
 
 Levels = tuple[str, ...]
 
@@ -29,11 +30,11 @@ class Polynomial:
     mixing: Array
 
     @classmethod
-    def over(cls, values: Array, degree: int) -> "Polynomial":
-        unmixed = cls(values.min(), np.ptp(values), np.eye(degree + 1))
-        basis = orthonormalize(unmixed.at(values))
+    def over(cls, data: Tally, degree: int) -> "Polynomial":
+        unmixed = cls(data.values.min(), np.ptp(data.values), np.eye(degree + 1))
+        basis = orthonormalize(unmixed.at(data.values), data.counts)
         mixing = np.eye(degree + 1)[:, basis.kept] @ basis.to_original[:, 1:]
-        return cls(unmixed.low, unmixed.width, mixing / np.sqrt(len(values)))
+        return cls(unmixed.low, unmixed.width, mixing / np.sqrt(data.size))
 
     def at(self, values: Array) -> Array:
         unit = 2 * (values - self.low) / self.width - 1
@@ -61,7 +62,7 @@ def _helmert(levels: Levels) -> Numbers:
 def _trends(levels: Levels) -> Numbers:
     steps = np.arange(float(len(levels)))
     names = (".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, len(levels))))
-    matrix = Polynomial.over(steps, len(levels) - 1).at(steps)
+    matrix = Polynomial.over(Tally(steps), len(levels) - 1).at(steps)
     return Numbers(matrix, names[: matrix.shape[1]])
 
 

@@ -40,12 +40,16 @@ class Design:
 
 def _parts(term: Term, lookup: Lookup, uncoded: Collection[Node]) -> list[Numbers]:
     values = [(atom, lookup(atom)) for atom in term]
-    return [v.dummies() if isinstance(v, Factor) and a in uncoded else coded(v) for a, v in values]
+    return [
+        v.dummies() if isinstance(v, Factor) and a in uncoded and not v.always_coded else coded(v)
+        for a, v in values
+    ]
 
 
 def _names(term: Term, suffixes: Sequence[Sequence[str]]) -> list[str]:
     """The first atom's columns vary fastest."""
-    named = [[f"{atom}{end}" for end in ends] for atom, ends in zip(term, suffixes, strict=True)]
+    starts = [f"{atom.children[0]}::" if atom.is_call("i") else str(atom) for atom in term]
+    named = [[start + end for end in ends] for start, ends in zip(starts, suffixes, strict=True)]
     return [":".join(reversed(names)) for names in product(*reversed(named))]
 
 

@@ -36,6 +36,8 @@ class Evaluator:
     coding: str = "treatment"
     python: bool = False
     new: bool = False
+    # How many observations each row of the table stands for.
+    counts: Array | None = None
     state: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @cached_property

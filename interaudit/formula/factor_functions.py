@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from interaudit.formula.calls import Call, Function, Role
-from interaudit.formula.contrasts import CONTRASTS, against
+from interaudit.formula.contrasts import CONTRASTS, Numbers, against
 from interaudit.formula.operators import as_factor, as_numbers, level_named, position_of
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Column, Factor, Kind, is_missing
@@ -192,14 +192,14 @@ def _breaks(call: Call) -> Array:
             f"cut() needs 2 to {limits.FIXED_COLUMNS} intervals, or a list of breaks such as "
             "c(0, 5, 10)."
         )
-    low, high = call.present().min(), call.present().max()
+    low, high = call.present().values.min(), call.present().values.max()
     breaks = np.linspace(low, high, int(breaks[0]) + 1)
     breaks[[0, -1]] += np.array([-1, 1]) * (high - low) / 1000
     return breaks
 
 
 def _median_split(call: Call) -> Factor:
-    x, median = call.numbers(), call.learn("median", lambda: np.median(call.present()))
+    x, median = call.numbers(), call.learn("median", lambda: call.present().quantile(0.5))
     return Factor(np.where(np.isnan(x), -1, x > median), ("low", "high"), Kind.FACTOR)
 
 
@@ -226,6 +226,40 @@ def _stripped(side: Column) -> Column:
     return side
 
 
+def _indicators(call: Call) -> Factor:
+    """fixest's i(), whose reference is left out wherever it stands."""
+    factor = _factor(call)
+    if "ref" not in call.given:
+        return factor
+    references = [
+        position_of(call.given["ref"], factor, i) for i in call.scope.items(call.given["ref"])
+    ]
+    kept = [place for place in range(len(factor.levels)) if place not in references]
+    coding = Numbers(np.eye(len(factor.levels))[:, kept], tuple(factor.levels[p] for p in kept))
+    return replace(factor, coding=coding, always_coded=True)
+
+
+def _interaction(call: Call) -> Factor:
+    """Every combination of levels that occurs, the first factor's varying fastest."""
+    factors = [as_factor(call.column(name)) for name in COMBINED if name in call.given]
+    joined = factors[0]
+    separator = call.given["sep"].value if "sep" in call.given else "."
+    for other in factors[1:]:
+        cells = np.where(
+            (joined.codes < 0) | (other.codes < 0),
+            np.nan,
+            other.codes * len(joined.levels) + joined.codes,
+        )
+        found = Factor.of_numbers(cells)
+        pairs = (divmod(int(float(cell)), len(joined.levels)) for cell in found.levels)
+        names = tuple(
+            f"{joined.levels[first]}{separator}{other.levels[second]}" for second, first in pairs
+        )
+        joined = Factor(found.codes, names).merged()
+    return replace(joined, kind=Kind.FACTOR)
+
+
+COMBINED = ("x", "y", "third", "fourth", "fifth")
 FACTOR_PARAMETERS = ("x", "levels", "labels", "ordered")
 FACTOR_FUNCTIONS = {
     "factor": Function(_factor, Role.LABELS, FACTOR_PARAMETERS),
@@ -234,6 +268,8 @@ FACTOR_FUNCTIONS = {
     "as.factor": Function(_given_factor, Role.LABELS),
     "as.ordered": Function(_as_ordered, Role.LABELS),
     "as.character": Function(_as_character, Role.LABELS),
+    "i": Function(_indicators, Role.LABELS, ("x", "ref")),
+    "interaction": Function(_interaction, Role.LABELS, (*COMBINED, "drop", "sep"), 2),
     "relevel": Function(_relevel, Role.LABELS, ("x", "ref"), 2),
     "C": Function(_with_contrasts, Role.LABELS, ("x", "contr", "levels", "base")),
     "cut": Function(

@@ -6,13 +6,14 @@ from enum import Enum, auto
 from interaudit.formula.calls import Role
 from interaudit.formula.factor_functions import FACTOR_FUNCTIONS
 from interaudit.formula.numeric_functions import NUMERIC_FUNCTIONS
+from interaudit.formula.splines import SPLINE_FUNCTIONS
 from interaudit.formula.syntax import Node
 
-FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS
+FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS | SPLINE_FUNCTIONS
 NUMPY_NAMES = {"minimum": "pmin", "maximum": "pmax", "ceil": "ceiling", "arcsinh": "asinh"}
 LISTS = ("c", "seq")
 CONTAINERS = ("cbind", "offset", *LISTS)
-SMOOTHERS = ("s", "te", "ti", "t2", "bs", "ns", "cr", "rcs")
+SMOOTHERS = ("s", "te", "ti", "t2", "cr", "cc")
 
 
 class Use(Enum):
@@ -40,8 +41,8 @@ def arguments(node: Node) -> dict[str, Node]:
     name = function_of(node)
     if name in SMOOTHERS:
         raise node.error(
-            f"{node.value}() is not supported. Give the model as it was reported, with plain or "
-            "poly() terms: the audit adds the splines."
+            f"{node.value}() is not supported. Give the model as it was reported, with plain, "
+            "poly(), ns(), bs() or rcs() terms: the audit adds its own smooths."
         )
     if name == "Error":
         raise node.error(

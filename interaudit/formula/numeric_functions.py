@@ -12,6 +12,7 @@ from interaudit.formula.contrasts import Numbers, Polynomial
 from interaudit.formula.values import Column, Factor, Kind
 from interaudit.support import limits
 from interaudit.support.arrays import Array
+from interaudit.support.tally import Tally
 
 EPOCH = datetime.date(1970, 1, 1)
 LAST_DAY = (datetime.date.max - EPOCH).days
@@ -30,7 +31,7 @@ def _pairwise(function: Callable[[Array, Array], Any], r_source: str | None = No
     )
 
 
-def _summary(function: Callable[[Array], Any]) -> Function:
+def _summary(function: Callable[[Tally], Any]) -> Function:
     """Missing values are skipped, where R without na.rm would leave no row to fit."""
 
     def apply(call: Call) -> Array:
@@ -44,15 +45,11 @@ def _summary(function: Callable[[Array], Any]) -> Function:
     return Function(apply, Role.SUMMARIZES, ("x", "na.rm"))
 
 
-def _deviation(values: Array) -> float:
-    return float(np.sqrt(((values - values.mean()) ** 2).sum() / np.float64(len(values) - 1)))
-
-
 def _quantile(call: Call) -> Array:
     shares = call.constants("probs") if "probs" in call.given else np.linspace(0, 1, 5)
     if shares.min() < 0 or shares.max() > 1:
         raise call.given["probs"].error("Quantiles need shares from 0 to 1.")
-    return call.learn("value", lambda: np.quantile(call.present(), shares.squeeze()))
+    return call.learn("value", lambda: call.present().quantile(shares.squeeze()))
 
 
 def _scale(call: Call) -> Array:
@@ -64,8 +61,9 @@ def _scale(call: Call) -> Array:
         return call.learn(name, usual) if call.flag(name, True) else neutral
 
     def root_mean_square() -> float:
-        left = call.present() - center
-        return float(np.sqrt((left**2).sum() / max(len(left) - 1, 1)))
+        present = call.present()
+        squares = present.average((present.values - center) ** 2) * present.size
+        return float(np.sqrt(squares / max(present.size - 1, 1)))
 
     center = amount("center", lambda: float(call.present().mean()), 0)
     return np.asarray((call.numbers() - center) / amount("scale", root_mean_square, 1))
@@ -76,16 +74,16 @@ def _center(call: Call) -> Array:
 
 
 def _standardize(call: Call) -> Array:
-    return np.asarray(_center(call) / call.learn("scale", lambda: call.present().std()))
+    return np.asarray(_center(call) / call.learn("scale", lambda: call.present().deviation()))
 
 
 def _polynomial(call: Call) -> Numbers:
     x, degree = np.atleast_1d(call.numbers()), call.constant("degree", 1.0)
 
     def fitted() -> Polynomial:
-        if not (np.abs(present := call.present()) < limits.LARGEST_VALUE).all():
+        if not (np.abs((present := call.present()).values) < limits.LARGEST_VALUE).all():
             raise call.node.error(f"{call.given['x']} is infinite or too large in some rows.")
-        distinct = len(np.unique(present))
+        distinct = len(np.unique(present.values))
         if not (degree.is_integer() and 1 <= degree <= min(limits.POLYNOMIAL_DEGREE, distinct - 1)):
             raise call.node.error(
                 f"The degree must be a whole number from 1 to {limits.POLYNOMIAL_DEGREE}, and "
@@ -174,10 +172,10 @@ NUMERIC_FUNCTIONS = {
     "as.numeric": Function(_as_numeric, Role.CONVERTS),
     "as.integer": Function(lambda call: np.asarray(np.trunc(_as_numeric(call))), Role.CONVERTS),
     "as.Date": Function(_as_date, Role.LABELS),
-    "mean": _summary(np.mean),
-    "median": _summary(np.median),
-    "sd": _summary(_deviation),
-    "min": _summary(np.min),
-    "max": _summary(np.max),
+    "mean": _summary(Tally.mean),
+    "median": _summary(lambda present: present.quantile(0.5)),
+    "sd": _summary(lambda present: present.deviation(1)),
+    "min": _summary(lambda present: present.values.min()),
+    "max": _summary(lambda present: present.values.max()),
     "quantile": Function(_quantile, Role.SUMMARIZES, ("x", "probs", "na.rm")),
 }

@@ -253,7 +253,9 @@ class _Parser:
         token = self.peek()
         if token.text == "[":
             return self.fail(
-                "Indexing is not supported. Select rows and columns before the audit.", token
+                "Indexing is not supported. Select rows with --subset. For fixest's varying "
+                "slopes, write i(firm, x) before the bar.",
+                token,
             )
         if token.text in (")", "]"):
             return self.fail("This bracket closes nothing.", token)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from interaudit.errors import InputError
+from interaudit.formula.stata import looks_like_stata, translated
 from interaudit.formula.syntax import COMPARISONS, CONSTANTS, Node, name_node, parse
 from interaudit.support import limits
 
@@ -43,6 +44,8 @@ class Formula:
     offsets: tuple[Node, ...]
     # Terms that were taken out with a minus, whose missing values still cost R their rows.
     removed: tuple[Node, ...] = ()
+    # The fixed effects after fixest's bar, each a combination of columns.
+    absorbed: tuple[Term, ...] = ()
 
     @property
     def atoms(self) -> list[Node]:
@@ -52,12 +55,21 @@ class Formula:
     def slopes(self) -> list[Node]:
         return [atom for random in self.random for term in random.effects.terms for atom in term]
 
+    def adding(self, additions: Sequence[str]) -> str:
+        """The formula's text with further terms."""
+        right, added = self.tree.children[1], "".join(f" + {term}" for term in additions)
+        if right.is_binary("|"):
+            return f"{self.response} ~ {right.children[0]}{added} | {right.children[1]}"
+        return f"{self.tree}{added}"
+
     @property
     def groups(self) -> list[Node]:
         return [atom for random in self.random for atom in random.group]
 
 
 def parse_model(text: str) -> Node:
+    if looks_like_stata(text):
+        raise InputError(f"This is Stata's notation. As a formula, it is: {translated(text)}")
     tree = parse(text)
     if tree.kind == "call" and (
         inner := [child for child in tree.children if child.is_binary("~")]
@@ -72,7 +84,7 @@ def parse_model(text: str) -> Node:
         )
     for node in tree.walk():
         if node.is_binary("~") and node is not tree:
-            raise tree.error("A formula has only one ~.")
+            raise tree.error("A formula has only one ~. Instrumental variables are not supported.")
     return tree
 
 
@@ -81,15 +93,70 @@ def expand(tree: Node, columns: Sequence[str] = (), reserved: Sequence[str] = ()
     tree = with_constants(tree, columns)
     response, right = tree.children
     taken = {*reserved, *(node.value for node in response.walk() if node.kind == "name")}
+    absorbed = _absorbed(right) if right.is_binary("|") else ()
+    taken |= {node.value for term in absorbed for atom in term for node in atom.walk()}
     dot = [name_node(name) for name in columns if name not in taken]
     tree = replace(tree, children=(response, _without_dot(right, dot)))
     expander = _Expander()
-    fixed = expander.predictors(tree.children[1])
+    fixed = expander.predictors(
+        tree.children[1].children[0] if right.is_binary("|") else tree.children[1]
+    )
+    if absorbed and expander.random:
+        raise right.error(
+            "Fixed effects after a bar do not go with random effects. Write them as factor(firm)."
+        )
+    fixed = replace(fixed, intercept=True) if absorbed else fixed
     if any(response in term for term in fixed.terms):
         raise response.error("The response also stands among the predictors. Remove it there.")
     removed = [atom for atom in expander.order if not any(atom in term for term in fixed.terms)]
     random, offsets = tuple(dict.fromkeys(expander.random)), tuple(dict.fromkeys(expander.offsets))
-    return Formula(tree, response, fixed, random, offsets, tuple(removed))
+    return Formula(tree, response, fixed, random, offsets, tuple(removed), absorbed)
+
+
+def _absorbed(bar: Node) -> tuple[Term, ...]:
+    """What follows the bar in fixest's y ~ x | firm + region^year."""
+    before = summands(bar.children[0])
+    if bar.children[0].is_binary("|") or any(part.kind == "number" for part in before[1:]):
+        raise bar.error("A random effect needs its own brackets, as in (1 | subject).")
+
+    def combined(node: Node) -> Term:
+        if node.is_binary("^", ":"):
+            return (*combined(node.children[0]), *combined(node.children[1]))
+        if node.kind not in ("name", "call"):
+            raise node.error("After the bar come columns, joined by + or combined by ^.")
+        return (node,)
+
+    effects = [part for part in summands(bar.children[1]) if str(part) != "0"]
+    return tuple(dict.fromkeys(map(combined, effects)))
+
+
+def summands(node: Node) -> list[Node]:
+    parts = []
+    while node.is_binary("+"):
+        node, last = node.children
+        parts.append(last)
+    return [node, *reversed(parts)]
+
+
+def _without_variable(call: Node) -> Node:
+    """fixest's i(f, x, ref) as the product i(f, ref):x."""
+    pairs = list(zip(call.keywords, call.children, strict=True))
+    free = (name for name in ("factor_var", "var", "ref") if name not in call.keywords)
+    given = {keyword or next(free, "more"): child for keyword, child in pairs}
+    if "factor_var" not in given or not set(given) <= {"factor_var", "var", "ref"}:
+        raise call.error("i() takes these arguments here: a factor, a variable, and ref.")
+    factor = replace(call, children=(given["factor_var"],), keywords=(None,))
+    if "ref" in given:
+        factor = replace(call, children=(given["factor_var"], given["ref"]), keywords=(None, "ref"))
+    if (variable := given.get("var")) is None:
+        return factor
+    if variable.kind == "name" and variable.value.startswith("i."):
+        variable = replace(
+            call, children=(replace(variable, value=variable.value[2:]),), keywords=(None,)
+        )
+    elif variable.kind not in ("name", "call"):
+        variable = Node("call", "I", (variable,), (None,))
+    return Node("binary", ":", (factor, variable))
 
 
 def with_constants(node: Node, columns: Collection[str], is_setting: bool = False) -> Node:
@@ -154,6 +221,8 @@ class _Expander:
             return inside if node.value == "+" else []
         if node.is_call("offset"):
             return self.special(node, alone and not removing)
+        if node.is_call("i") and (node := _without_variable(node)).kind == "binary":
+            return self.products(node)
         if node.kind in ("name", "call"):
             self.order[node] = None
             return [frozenset([node])]

@@ -35,6 +35,8 @@ class Factor:
     kind: Kind = Kind.PLAIN
     coding: str | Numbers | None = None
     numbers: Mapping[str, float] | None = None
+    # Whether it keeps its coding where R would give it a dummy for every level.
+    always_coded: bool = False
 
     @classmethod
     def of_numbers(cls, values: Array) -> "Factor":
@@ -75,7 +77,12 @@ class Factor:
         if (codes < 0).any():
             return replace(self, codes=codes).reordered(np.array(self.levels)[used].tolist())
         levels = tuple(level for level, kept in zip(self.levels, used, strict=True) if kept)
-        return replace(self, codes=renumbered(codes), levels=levels, coding=None)
+        coding = None
+        if self.always_coded and isinstance(self.coding, Numbers):
+            left = self.coding.columns[used].any(axis=0)
+            names = tuple(np.array(self.coding.suffixes)[left].tolist())
+            coding = Numbers(self.coding.columns[used][:, left], names)
+        return replace(self, codes=renumbered(codes), levels=levels, coding=coding)
 
     def reordered(self, levels: Sequence[str]) -> "Factor":
         """With other levels. As in R, contrasts do not survive that."""

@@ -28,7 +28,8 @@ LINKS = {
     "inversesquared": "inverse-squared",
     "inverse_squared": "inverse-squared",
 }
-SUPPORTED = ("OLS", "WLS", "GLM", "MixedLM", *DISCRETE)
+SUPPORTED = ("OLS", "WLS", "GLM", "MixedLM", "OrderedModel", *DISCRETE)
+ORDINAL_LINKS = {"logistic": "logit", "norm": "probit"}
 INHERITED = (
     "family",
     "link",
@@ -40,6 +41,8 @@ INHERITED = (
     "sheet",
     "encoding",
     "robust_errors",
+    "subset",
+    "ml",
 )
 INSTEAD = "Pass the data and a formula instead."
 
@@ -81,12 +84,8 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
             f"{kind} results are not supported; these are: {', '.join(SUPPORTED)}. {INSTEAD}"
         )
     _refuse_unusable(result)
-    if given := [name for name in INHERITED if options.get(name) not in (None, False)]:
-        raise InputError(f"A fitted model brings its own {given[0]}. Leave that option out.")
-    frame = pd.DataFrame(model.data.frame).reset_index(drop=True)
-    for name in frame.columns:
-        if str(name) in model.formula and pd.api.types.infer_dtype(frame[name]) == "string":
-            frame[name] = pd.Categorical(frame[name])  # Python's order of levels, not R's
+    refuse_inherited(options)
+    frame = in_python_order(pd.DataFrame(model.data.frame).reset_index(drop=True), model.formula)
     missing = getattr(model.data, "missing_row_idx", None)
     used = np.setdiff1d(np.arange(len(frame)), [] if missing is None else missing)
     restated = _Restated(result, frame, used, model.formula, dict(options))
@@ -106,8 +105,22 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
         restated.formula += f" + offset({restated.add_column('offset', sum(offsets))})"
     if kind == "MixedLM":
         _random_effects(restated)
+        restated.options["ml"] = not result.reml
     settled = Options.of(restated.options)
     return specify(frame, restated.formula, settled, own_fit=_own_fit(result, used)), settled
+
+
+def refuse_inherited(options: dict[str, Any], *others: str) -> None:
+    if given := [n for n in (*INHERITED, *others) if options.get(n) not in (None, False)]:
+        raise InputError(f"A fitted model brings its own {given[0]}. Leave that option out.")
+
+
+def in_python_order(frame: pd.DataFrame, formula: str) -> pd.DataFrame:
+    """Python sorts the levels of text in another way than R."""
+    for name in frame.columns:
+        if str(name) in formula and pd.api.types.infer_dtype(frame[name]) == "string":
+            frame[name] = pd.Categorical(frame[name])
+    return frame
 
 
 def _own_fit(result: Any, rows: Array) -> OwnFit:
@@ -116,6 +129,9 @@ def _own_fit(result: Any, rows: Array) -> OwnFit:
     freedom = getattr(result, "df_resid_inference", result.df_resid) if result.use_t else np.inf
     values, covariance = np.asarray(result.params), np.asarray(result.cov_params())
     estimate = Estimate(values[fixed], covariance[fixed, fixed], float(freedom))
+    if type(result.model).__name__ == "OrderedModel":  # its thresholds stand for an intercept
+        estimate = estimate.transformed(np.eye(fixed.stop + 1, fixed.stop))
+        columns = np.column_stack([columns, np.ones(len(columns))])
     return OwnFit(rows, np.asarray(result.model.endog), columns, estimate)
 
 
@@ -154,6 +170,9 @@ def _family(restated: _Restated, kind: str) -> None:
     model = restated.result.model
     if kind in DISCRETE:
         restated.options["family"], restated.options["link"] = DISCRETE[kind]
+    elif kind == "OrderedModel":
+        link = ORDINAL_LINKS.get(model.distr.name, model.distr.name)
+        restated.options.update(family="ordinal", link=link)
     elif kind == "GLM":
         family, link = type(model.family).__name__, type(model.family.link).__name__.lower()
         restated.options.update(family=family, link=LINKS.get(link, link))
@@ -194,12 +213,8 @@ def _errors(restated: _Restated) -> None:
     if kind.lower() == "cluster":
         if restated.options.get("cluster") is not None:
             raise InputError("A clustered fit brings its own cluster. Leave that option out.")
-        groups = np.squeeze(np.asarray(restated.result.cov_kwds["groups"]))
-        if groups.ndim > 1:
-            raise InputError(
-                "Two-way clustering is not supported. Cluster on the coarser of the two."
-            )
-        restated.options["cluster"] = restated.column_for("cluster", groups)
+        groups = np.asarray(restated.result.cov_kwds["groups"]).reshape(len(restated.used), -1)
+        restated.options["cluster"] = [restated.column_for("cluster", own) for own in groups.T]
     elif kind.upper() in ("HC0", "HC1", "HC2", "HC3"):
         restated.options["robust_errors"] = True
     elif kind != "nonrobust":

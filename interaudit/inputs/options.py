@@ -21,6 +21,7 @@ DEFAULT_MAX_K = 80
 AUDIT_ONLY = (
     "cluster",
     "robust_errors",
+    "ml",
     "terms",
     "split_from",
     "max_k",
@@ -57,12 +58,16 @@ class ModelOptions:
 
     family: str = "gaussian"
     link: str | None = None
-    cluster: str | None = None
+    cluster: str | tuple[str, ...] | None = None
     weights: str | None = None
     weight_type: str | None = None
     robust_errors: bool = False
     contrasts: str = "treatment"
     split_from: Mapping[str, str] = field(default_factory=dict)
+    subset: str | None = None
+    ml: bool = False
+    # An empty name says that the data are not stacked imputations, whatever they look like.
+    imputations: str | None = None
 
     def __post_init__(self) -> None:
         if self.family not in FAMILIES:  # no guess: a near spelling may be quite another model
@@ -71,6 +76,8 @@ class ModelOptions:
             )
         one_of(f"link for the {self.family} family", self.likelihood.link, self.likelihood.links)
         one_of("contrasts", self.contrasts, ("treatment", "sum"))
+        if len(self.clusters) > 2 or len(set(self.clusters)) < len(self.clusters):
+            raise InputError("Give one or two different columns to cluster by.")
         if self.weights and not self.weight_type:
             raise InputError(
                 "Weights need --weight-type: precision (inverse variances, as in lm), frequency "
@@ -89,12 +96,15 @@ class ModelOptions:
 
     @property
     def clusters(self) -> tuple[str, ...]:
+        if isinstance(self.cluster, tuple):
+            return self.cluster
         return (self.cluster,) if self.cluster else ()
 
     @property
     def columns(self) -> list[str]:
         """Those that the options name."""
-        return [name for name in (*self.clusters, self.weights, *self.split_from.values()) if name]
+        named = (*self.clusters, self.weights, self.imputations, *self.split_from.values())
+        return [name for name in named if name]
 
 
 @dataclass(frozen=True)
@@ -165,6 +175,9 @@ def _converted(name: str, value: object) -> object:
     kind = OPTION_TYPES[name]
     if name == "checks":
         return names_among("check", texts(name, value), CheckName)
+    if name == "cluster":
+        columns = texts(name, value)
+        return columns[0] if len(columns) == 1 else columns or None
     if name == "split_from":
         return _splits(value)
     if kind == tuple[str, ...]:

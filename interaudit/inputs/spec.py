@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.formula.calls import Role
 from interaudit.formula.functions import Use, role_of
-from interaudit.formula.syntax import Node, name_node
-from interaudit.formula.terms import Formula, expand, parse_model
+from interaudit.formula.syntax import Node, name_node, parse
+from interaudit.formula.terms import Formula, expand, parse_model, with_constants
 from interaudit.inputs.files.read import read_table
 from interaudit.inputs.files.table import Reading, Table
 from interaudit.inputs.options import ModelOptions, Options
 from interaudit.support.arrays import Array
+
+# What SPSS, mice and Stata call the column that numbers imputations.
+IMPUTATION_COLUMNS = ("Imputation_", ".imp", "_mi_m", "_mj")
 
 
 @dataclass(frozen=True)
@@ -19,8 +22,9 @@ class OwnFit:
     """A fit that the user has made: the table's `rows` that it used, and its numbers for them."""
 
     rows: Array
-    response: Array
-    columns: Array
+    response: Array | None
+    # None where they are not at hand. The estimates are then matched to ours by their values.
+    columns: Array | None
     estimate: Estimate
 
 
@@ -35,6 +39,7 @@ class ModelSpec:
     reading: Reading
     labels: tuple[str, ...] = ()
     own_fit: OwnFit | None = None
+    subset: Node | None = None
 
     @property
     def parts(self) -> list[tuple[Node, Use]]:
@@ -42,7 +47,12 @@ class ModelSpec:
         formula, response = self.formula, self.formula.response
         counts = response.children if response.is_call("cbind") else (response,)
         numbers = [*counts, *formula.atoms, *formula.removed, *formula.offsets, *formula.slopes]
-        labels = [*formula.groups, *map(name_node, (*self.options.clusters, *self.labels))]
+        effects = [atom for term in formula.absorbed for atom in term]
+        labels = [
+            *formula.groups,
+            *effects,
+            *map(name_node, (*self.options.clusters, *self.labels)),
+        ]
         weights = [name_node(self.options.weights)] if self.options.weights else []
         return [
             *((node, Use.AS_IT_IS) for node in numbers),
@@ -60,6 +70,7 @@ def specify(
 ) -> ModelSpec:
     """Read a file or a data frame for a formula."""
     tree, model = parse_model(text), options.model
+    subset = None if model.subset is None else parse(model.subset)
     holders = [
         node.children[-1] if node.kind == "binary" else node
         for node in tree.walk()
@@ -67,15 +78,20 @@ def specify(
     ]
     reading = Reading(
         **vars(options.file),
-        wanted=list(dict.fromkeys([*_names(tree), *model.columns, *labels])),
+        wanted=list(
+            dict.fromkeys(
+                [*_names(tree), *(_names(subset) if subset else ()), *model.columns, *labels]
+            )
+        ),
         labels=frozenset(
             {*(n for holder in holders for n in _names(holder)), *labels, *model.clusters}
         ),
         exact=own_fit is not None,
     )
     table = read_table(data, reading)
-    formula = expand(tree, table.names, model.columns)
-    return ModelSpec(text, formula, model, table, reading, tuple(labels), own_fit)
+    formula = expand(tree, table.names, [*model.columns, *IMPUTATION_COLUMNS])
+    subset = subset and with_constants(subset, table.names)
+    return ModelSpec(text, formula, model, table, reading, tuple(labels), own_fit, subset)
 
 
 def _names(node: Node) -> list[str]:

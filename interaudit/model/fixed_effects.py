@@ -1,13 +1,13 @@
 """Factors that are controls with many levels, such as a dummy for each firm."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.linalg import Orthonormal, independent_columns, orthonormalize
-from interaudit.engine.row_covariance import row_covariance
+from interaudit.engine.outcome import Outcome
+from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.errors import InputError
 from interaudit.formula.design import Design
 from interaudit.formula.evaluate import Evaluator
@@ -35,7 +35,9 @@ def lone_factors(formula: Formula, evaluator: Evaluator, levels_above: int) -> l
 
 def absorbed_terms(formula: Formula, evaluator: Evaluator, linear: bool) -> list[Term]:
     """Laplace's approximation needs all dummies as columns."""
-    return [] if formula.random and not linear else lone_factors(formula, evaluator, ABSORB_ABOVE)
+    if formula.random and not linear:
+        return []
+    return [*formula.absorbed, *lone_factors(formula, evaluator, ABSORB_ABOVE)]
 
 
 def beyond_absorbed(design: Design, basis: Orthonormal, grouping: Grouping) -> Orthonormal:
@@ -55,7 +57,7 @@ def beyond_absorbed(design: Design, basis: Orthonormal, grouping: Grouping) -> O
 def many_dummies(
     design: Design,
     kept: Array,
-    absorbed: Sequence[Term],
+    outcome: Outcome,
     variables: Variables,
     evaluator: Evaluator,
 ) -> Array | None:
@@ -75,9 +77,11 @@ def many_dummies(
         and (isinstance(value := evaluator.value(term[0]), Factor) or is_binary(value.columns))
     }
     chosen = kept & np.array([term in categorical for term in design.terms])
-    count = chosen.sum() + sum(len(evaluator.factor(term[0]).levels) - 1 for term in absorbed)
-    rows = len(design.matrix)
-    crowded = count >= max(thresholds.LEAST_DUMMIES, rows / thresholds.ROWS_PER_DUMMY)
-    if not crowded and count < thresholds.MANY_LEVELS:
+    absorbed = outcome.grouping.absorbed if outcome.grouping else []
+    count = chosen.sum() + sum(factor.levels - 1 for factor in absorbed)
+    crowded = count >= max(
+        thresholds.LEAST_DUMMIES, outcome.observations / thresholds.ROWS_PER_DUMMY
+    )
+    if not (absorbed or crowded or count >= thresholds.MANY_LEVELS):
         return None
-    return np.column_stack([np.ones(rows), design.matrix[:, chosen]])
+    return np.column_stack([np.ones(len(design.matrix)), design.matrix[:, chosen]])

@@ -6,6 +6,7 @@ from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array, renumbered
+from interaudit.support.tally import Tally
 from interaudit.text.phrases import number
 
 
@@ -16,7 +17,7 @@ def moderator_groups(study: Study, atoms: Term, count: int = 3) -> Factor:
         return value
     smoothed = study.variables.by_name[study.variables.owner[atoms[0]]].values
     values = value.columns[:, 0] if smoothed is None else smoothed
-    codes = equal_bins(values, count)
+    codes = equal_bins(Tally(values, study.counts), count)
     ranges = [
         (values[codes == code].min(), values[codes == code].max())
         for code in range(codes.max() + 1)
@@ -34,10 +35,10 @@ def _short(value: float) -> str:
     return f"{value:.0f}" if value == round(value) else number(value)
 
 
-def equal_bins(values: Array, count: int) -> Array:
+def equal_bins(values: Tally, count: int) -> Array:
     """Codes of up to `count` bins of about equal size, never parting equal values."""
-    distinct, position, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    distinct, position, sizes = values.distinct()
     if len(distinct) <= count:
         return np.asarray(position)
-    bins = ((np.cumsum(sizes) - sizes / 2) * count / len(values)).astype(int)
+    bins = ((np.cumsum(sizes) - sizes / 2) * count / values.size).astype(int)
     return np.asarray(renumbered(bins)[position])

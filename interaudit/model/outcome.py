@@ -12,9 +12,9 @@ from interaudit.engine.units import Clusters, Units
 from interaudit.errors import InputError
 from interaudit.formula.design import build_design
 from interaudit.formula.evaluate import Evaluator
-from interaudit.formula.syntax import Node, name_node
+from interaudit.formula.syntax import Node, name_node, quote_text
 from interaudit.formula.terms import Formula, Predictors, RandomTerm, Term, label
-from interaudit.formula.values import Factor
+from interaudit.formula.values import Factor, Kind
 from interaudit.inputs.options import ModelOptions
 from interaudit.support import limits
 from interaudit.support.arrays import Array, constant_within
@@ -41,24 +41,65 @@ def build_outcome(
         )
     if options.robust_errors and formula.random and not options.clusters:
         raise InputError("With random effects, robust errors need clusters. Use --cluster instead.")
-    values, trials = _response(formula.response, evaluator, family, weights, remarks)
-    if options.weight_type == "sampling" or (family.linear and options.weights):
+    values, trials = response_of(formula.response, evaluator, family, weights, remarks)
+    counts = frequencies(options, evaluator)
+    if counts is not None:
+        weights = counts
+    elif options.weight_type == "sampling" or (family.linear and options.weights):
         weights = weights / weights.mean()  # their unit has no meaning here
+    if formula.random and not family.is_likelihood:
+        raise InputError(
+            f"The {family.name} family does not go with random effects, here as in lme4. Use its "
+            "plain family with a random effect for each row, or --cluster."
+        )
+    if options.ml and not formula.random:
+        raise InputError("--ml applies only to models with random effects. Remove it.")
     offset = sum((evaluator.numbers(node) for node in formula.offsets), np.zeros(rows))
 
-    factors = random_factors(formula.random, evaluator, family)
+    factors = random_factors(formula.random, evaluator, family, counts)
     units = Units(tuple(_clusters(name, evaluator, factors) for name in options.clusters))
     factors += [GroupFactor.of_dummies(label(t), group_codes(t, evaluator)) for t in absorbed]
     grouping = Grouping(factors) if factors else None
-    return Outcome(values, weights * trials, offset, family, grouping, units)
+    family = family.suited_to(values, weights)
+    return Outcome(values, weights * trials, offset, family, grouping, units, counts=counts)
 
 
-def _response(
+def frequencies(options: ModelOptions, evaluator: Evaluator) -> Array | None:
+    if options.weights is None or options.weight_type != "frequency":
+        return None
+    counts = evaluator.numbers(name_node(options.weights))
+    if (counts % 1).any():
+        raise InputError(
+            "Frequency weights must be whole numbers. For survey weights use --weight-type "
+            "sampling."
+        )
+    return counts
+
+
+def _categories(node: Node, evaluator: Evaluator, remarks: list[str]) -> Array:
+    value, factor = evaluator.value(node), evaluator.factor(node)
+    if isinstance(value, Factor):
+        if value.kind is Kind.PLAIN and value.numbers is None:
+            listed = ", ".join(map(quote_text, value.levels[:8]))
+            raise node.error(
+                "The response holds text, which has no order. List its levels from the lowest to "
+                f"the highest, as in ordered({node}, levels = c({listed}))."
+            )
+        remarks.append(notes.ordered_response(value.levels))
+    if len(factor.levels) > limits.CATEGORIES:
+        raise node.error(
+            f"The response has {len(factor.levels):,} different values, and an ordinal one can "
+            f"have {limits.CATEGORIES}. Use another family, or cut() it."
+        )
+    return factor.codes.astype(float)
+
+
+def response_of(
     node: Node, evaluator: Evaluator, family: Likelihood, weights: Array, remarks: list[str]
 ) -> tuple[Array, Array | float]:
     trials: Array | float = 1.0
     if node.is_call("cbind"):
-        if family.support is not Support.SHARES or len(node.children) != 2:
+        if family.support not in (Support.SHARES, Support.FRACTIONS) or len(node.children) != 2:
             raise node.error(
                 "cbind(successes, failures) takes two columns and needs --family binomial."
             )
@@ -70,16 +111,18 @@ def _response(
             "must hold whole numbers of 0 or more",
         )
         values, trials = hits / (hits + misses), hits + misses
+    elif family.support is Support.ORDERED:
+        values = _categories(node, evaluator, remarks)
     elif isinstance(value := evaluator.value(node), Factor):
         if len(value.levels) > 2 or (
             len(value.levels) == 2
-            and family.support is not Support.SHARES
+            and family.support not in (Support.SHARES, Support.FRACTIONS)
             and "TRUE" not in value.levels
         ):
             shown = ", ".join(value.levels[:4])
             raise node.error(
                 f"The response holds text ({shown}). It must be numbers or, with --family "
-                "binomial, have two levels."
+                "binomial, have two levels. For ordered categories, use --family ordinal."
             )
         remarks.append(notes.binary_response(value.levels))
         values = value.codes.astype(float)
@@ -106,8 +149,13 @@ def _response(
             node,
             evaluator,
             _is_count(values),
-            f"must be a count for the {family.name} family (for a rate, add offset(log(exposure)))",
+            f"must be a count for the {family.name} family (for a rate, add "
+            "offset(log(exposure)), or use quasipoisson)",
         )
+    elif family.support is Support.FRACTIONS:
+        _require(node, evaluator, (values >= 0) & (values <= 1), "must lie from 0 to 1")
+    elif family.support is Support.RATES:
+        _require(node, evaluator, values >= 0, "must be 0 or more")
     elif family.support is Support.POSITIVE:
         _require(node, evaluator, values > 0, f"must be above 0 for the {family.name} family")
     return values, trials
@@ -131,10 +179,10 @@ def group_codes(group: Term, evaluator: Evaluator) -> Array:
 
 
 def random_factors(
-    terms: Sequence[RandomTerm], evaluator: Evaluator, family: Likelihood
+    terms: Sequence[RandomTerm], evaluator: Evaluator, family: Likelihood, counts: Array | None
 ) -> list[GroupFactor]:
     """One factor per grouping, with its terms as independent blocks of well-scaled effects."""
-    factors, rows = [], len(evaluator.rows)
+    factors, rows = [], len(evaluator.rows) if counts is None else int(counts.sum())
     for group in dict.fromkeys(term.group for term in terms):
         name, codes = label(group), group_codes(group, evaluator)
         blocks = [

@@ -3,36 +3,49 @@
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.fit import fit
+from interaudit.engine.fit import Fit, fit
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError
-from interaudit.formula.terms import Term
 from interaudit.inputs.spec import OwnFit
 from interaudit.model.study import Study
+from interaudit.support.arrays import Array
+
+DIFFERENT = (
+    "The fitted model's columns are not those that its formula gives. Were columns dropped, or the "
+    "data changed after the fit? Pass the data and a formula instead."
+)
+# Two programs' estimates of one coefficient differ by less than this share of its error.
+SAME_ESTIMATE = 0.01
 
 
 class OwnEstimates:
     """The two sets of columns must span the same space, on the same rows."""
 
     def __init__(self, study: Study, own: OwnFit) -> None:
-        self.study, self.own = study, own
-        positions = np.searchsorted(own.rows, study.sample.rows)
-        self.columns = own.columns[positions]
-        ones, grouping = np.ones(study.rows), study.outcome.without_random_effects().grouping
-        outcome = Outcome(self.columns.sum(axis=1), ones, 0 * ones, grouping=grouping)
-        self.plain = fit(outcome, [study.fixed])
-        sizes = np.abs(self.columns).max(axis=0)
-        left = np.abs(self.plain.project(self.columns)).max(axis=0)
-        if (
-            not np.allclose(own.response[positions], study.outcome.values)
-            or (left > 1e-6 * sizes).any()
-            or (sizes > 0).sum() < self.plain.rank
-        ):
-            raise InputError(
-                "The fitted model's columns are not those that its formula gives. Were columns "
-                "dropped, or the data changed after the fit? Pass the data and a formula instead."
-            )
+        self.own = own
+        self.basis = None if own.columns is None else _common_basis(study, own, own.columns)
 
-    def of(self, term: Term) -> Estimate:
-        mapping = self.plain.estimator(self.study.contrasts(term)[0]).T @ self.columns
-        return self.own.estimate.transformed(mapping)
+    def of(self, contrasts: Array, coefficients: Array) -> Estimate:
+        """`coefficients` are the study's own fit of the same model."""
+        theirs = self.own.estimate
+        if self.basis is not None:
+            plain, columns = self.basis
+            return theirs.transformed(plain.estimator(contrasts).T @ columns)
+        gaps = np.abs((contrasts.T @ coefficients)[:, None] - theirs.values) / theirs.errors
+        if not (gaps.min(axis=1) < SAME_ESTIMATE).all():
+            raise InputError(DIFFERENT)
+        return theirs.transformed(np.eye(len(theirs.values))[gaps.argmin(axis=1)])
+
+
+def _common_basis(study: Study, own: OwnFit, all_columns: Array) -> tuple[Fit, Array]:
+    """A plain fit on the study's columns, and the user's columns on its rows."""
+    positions = np.searchsorted(own.rows, study.sample.rows)
+    columns = all_columns[positions]
+    ones, grouping = np.ones(study.rows), study.outcome.without_random_effects().grouping
+    plain = fit(Outcome(columns.sum(axis=1), ones, 0 * ones, grouping=grouping), [study.fixed])
+    sizes = np.abs(columns).max(axis=0)
+    left = np.abs(plain.project(columns)).max(axis=0)
+    same = own.response is None or np.allclose(own.response[positions], study.outcome.values)
+    if not same or (left > 1e-6 * sizes).any() or (sizes > 0).sum() < plain.rank:
+        raise InputError(DIFFERENT)
+    return plain, columns

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -11,24 +10,24 @@ from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.functions import Use, column_names, column_uses
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula
-from interaudit.formula.values import Column, Factor, at_rows, is_missing
+from interaudit.formula.values import TRUTH, Column, Factor, is_missing
 from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.files.notes import column_notes, source_notes
 from interaudit.inputs.files.table import Table
 from interaudit.inputs.spec import ModelSpec
-from interaudit.support import limits
+from interaudit.model.outcome import frequencies, group_codes, response_of
+from interaudit.model.panels import fitted_perfectly
 from interaudit.support.arrays import Array
 from interaudit.text import notes
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`rows` index the table; frequency weights repeat them. `dropped` counts rows by reason."""
+    """`rows` index the table. `dropped` counts the others by reason."""
 
     table: Table
     columns: dict[str, Column]
     rows: Array
-    rows_used: int
     dropped: dict[str, int]
     evaluator: Evaluator
     notes: tuple[str, ...]
@@ -42,26 +41,58 @@ def draw_sample(spec: ModelSpec) -> Sample:
     table, reading, options = spec.table, spec.reading, spec.options
     # A split's source is no part of the user's model, so it must not cost that model rows.
     sources = [(name_node(name), Use.AS_IT_IS) for name in options.split_from.values() if name]
-    uses = _uses(table, spec.parts + sources)
-    columns = {name: read_column(table, name, reading, use) for name, use in uses.items()}
+    uses, chosen = _uses(table, spec.parts + sources), chosen_rows(spec)
+    columns = {name: read_column(table, name, reading, use, chosen) for name, use in uses.items()}
     remarks = list(source_notes(table.source, reading))
     for name, use in uses.items():
-        remarks += column_notes(table, name, reading, columns[name], use)
+        remarks += column_notes(table, name, reading, _only(columns[name], chosen), use)
+    if spec.formula.absorbed:  # fixest takes the subset first, and lm last
+        columns = {name: _only(column, chosen) for name, column in columns.items()}
 
     everything = np.arange(len(table.frame))
     evaluator = Evaluator(columns, everything, table.place, options.contrasts, reading.exact)
-    rows, dropped = _usable_rows(spec, evaluator)
-    evaluator, used = replace(evaluator, rows=rows), len(rows)
-    if options.weights and options.weight_type == "frequency":
-        evaluator, rows = _repeated(table, evaluator, name_node(options.weights))
-        remarks.append(notes.frequencies(used, len(rows)))
+    by_frequency = options.weights is not None and options.weight_type == "frequency"
+    if by_frequency and not reading.exact:  # patsy saw each row once
+        given = np.nan_to_num(evaluator.numeric(name_node(str(options.weights))), posinf=0)
+        evaluator = replace(evaluator, counts=given.clip(0))
+    rows, dropped = _usable_rows(spec, evaluator, chosen)
+    evaluator = replace(evaluator, rows=rows)
+    if (counts := frequencies(spec.options, evaluator)) is not None:
+        remarks.append(notes.frequencies(len(rows), int(counts.sum())))
     remarks += _dropped_contrasts(spec.formula, evaluator)
-    return Sample(table, columns, rows, used, dropped, evaluator, tuple(remarks))
+    return Sample(table, columns, rows, dropped, evaluator, tuple(remarks))
 
 
-def _usable_rows(spec: ModelSpec, evaluator: Evaluator) -> tuple[Array, dict[str, int]]:
+def chosen_rows(spec: ModelSpec) -> Array:
+    """Marks the rows of the subset. As in R, a row for which it is missing is not in it."""
+    table, nowhere = spec.table, np.zeros(len(spec.table.frame), dtype=bool)
+    if spec.subset is None:
+        return ~nowhere
+    uses = _uses(table, [(spec.subset, Use.AS_IT_IS)])
+    columns = {
+        name: read_column(table, name, spec.reading, use, nowhere) for name, use in uses.items()
+    }
+    value = Evaluator(columns, np.arange(len(nowhere)), table.place).whole(spec.subset)
+    if not isinstance(value, Factor) or value.levels != tuple(TRUTH) or not value.codes.ndim:
+        raise spec.subset.error("The subset must be true or false for each row, as in rt > 200.")
+    if not (value.codes == 1).any():
+        raise spec.subset.error("No row is in the subset. Check its condition.")
+    return np.asarray(value.codes == 1)
+
+
+def _only(column: Column, chosen: Array) -> Column:
+    if chosen.all():
+        return column
+    if isinstance(column, Factor):
+        return replace(column, codes=np.where(chosen, column.codes, -1))
+    return np.where(chosen, column, np.nan)
+
+
+def _usable_rows(
+    spec: ModelSpec, evaluator: Evaluator, chosen: Array
+) -> tuple[Array, dict[str, int]]:
     everything = evaluator.rows
-    losses = _incomplete([node for node, _ in spec.parts], evaluator)
+    losses = {notes.OUTSIDE_SUBSET: ~chosen, **_incomplete([n for n, _ in spec.parts], evaluator)}
     if spec.own_fit is not None:
         fitted = np.isin(everything, spec.own_fit.rows)
         if differing := _tally({why: lost & fitted for why, lost in losses.items()})[1]:
@@ -75,6 +106,12 @@ def _usable_rows(spec: ModelSpec, evaluator: Evaluator) -> tuple[Array, dict[str
         complete = replace(evaluator, rows=np.flatnonzero(kept))
         for reason, amounts in _amounts(spec, complete):
             losses[reason] = np.isin(everything, complete.rows[amounts == 0])
+        kept, dropped = _tally(losses)
+    if kept.any() and spec.formula.absorbed and spec.own_fit is None:
+        complete = replace(evaluator, rows=np.flatnonzero(kept))
+        losses[notes.FITTED_PERFECTLY] = np.isin(
+            everything, complete.rows[_perfect(spec, complete)]
+        )
         kept, dropped = _tally(losses)
     if not kept.any():
         raise InputError(
@@ -139,32 +176,13 @@ def _amounts(spec: ModelSpec, evaluator: Evaluator) -> Iterator[tuple[str, Array
         yield notes.NO_TRIALS, np.abs(counts).sum(axis=0)
 
 
-def _repeated(table: Table, evaluator: Evaluator, weights: Node) -> tuple[Evaluator, Array]:
-    """The rows as often as they count, since means and polynomials must see the repeats too."""
-    if (evaluator.numbers(weights) % 1).any():
-        raise InputError(
-            "Frequency weights must be whole numbers. For survey weights use --weight-type "
-            "sampling."
-        )
-    counts = np.nan_to_num(evaluator.numeric(weights), posinf=0).clip(0)
-    if counts.sum() > limits.FREQUENCY_TOTAL:
-        raise InputError(
-            f"The frequency weights add up to more than the limit of {limits.FREQUENCY_TOTAL:,}. "
-            "For survey weights use --weight-type sampling."
-        )
-    origins = np.repeat(np.arange(len(counts)), counts.astype(int))
-    repeated = replace(
-        evaluator,
-        columns={name: at_rows(column, origins) for name, column in evaluator.columns.items()},
-        rows=np.flatnonzero(np.isin(origins, evaluator.rows)),
-        place=partial(_place_of_repeats, table, origins),
-        state=evaluator.state if evaluator.python else {},  # patsy saw each row once
-    )
-    return repeated, origins[repeated.rows]
-
-
-def _place_of_repeats(table: Table, origins: Array, rows: Array) -> str:
-    return table.place(np.unique(origins[rows]))
+def _perfect(spec: ModelSpec, evaluator: Evaluator) -> Array:
+    groups = [group_codes(term, evaluator) for term in spec.formula.absorbed]
+    family, counts = spec.options.likelihood, frequencies(spec.options, evaluator)
+    ones = np.ones(len(evaluator.rows))
+    weights = evaluator.numbers(name_node(spec.options.weights)) if spec.options.weights else ones
+    response = response_of(spec.formula.response, evaluator, family, weights, [])[0]
+    return fitted_perfectly(groups, response, family.support, ones if counts is None else counts)
 
 
 def _dropped_contrasts(formula: Formula, evaluator: Evaluator) -> Iterator[str]:
@@ -174,6 +192,7 @@ def _dropped_contrasts(formula: Formula, evaluator: Evaluator) -> Iterator[str]:
         if (
             isinstance(whole, Factor)
             and whole.coding
+            and not whole.always_coded
             and whole.levels != evaluator.factor(atom).levels
         ):
             yield notes.dropped_contrasts(atom)

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from interaudit.engine.outcome import SET_ASIDE
-from interaudit.engine.row_covariance import row_covariance
+from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
 from interaudit.model.study import Study

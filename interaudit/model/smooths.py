@@ -28,6 +28,14 @@ class Smooths:
         ranks = {name: min(k, variables.by_name[name].distinct) for name in variables.smoothed}
         return cls(variables, ranks)
 
+    def for_other(self, variables: Variables, k: int) -> "Smooths":
+        """The same ranks for another imputation, as far as its values allow."""
+        ranks = {
+            name: min(self.ranks.get(name, k), variables.by_name[name].distinct)
+            for name in variables.smoothed
+        }
+        return Smooths(variables, ranks)
+
     def with_ranks(self, ranks: Ranks, *others: "Smooths") -> "Smooths":
         """Other ranks, with any splines that this or the others have already built for them."""
         built = {key: block for one in (self, *others) for key, block in one._built.items()}

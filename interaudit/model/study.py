@@ -1,29 +1,40 @@
 """A model bound to its rows, ready to be fitted in any of the audit's ways."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from interaudit.engine.blocks import Block
-from interaudit.engine.covariance.kinds import Covariance, ModelBased, Sandwich
+from interaudit.engine.covariance.kinds import (
+    Covariance,
+    ModelBased,
+    PanelModelBased,
+    PanelSandwich,
+    Sandwich,
+)
+from interaudit.engine.families.likelihood import Support
 from interaudit.engine.linalg import Orthonormal, orthonormalize
 from interaudit.engine.outcome import Outcome
+from interaudit.engine.units import Clusters
 from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
+from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Formula, Predictors, Term, label
 from interaudit.formula.values import Column, Factor, Value
 from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model import fixed_effects
-from interaudit.model.outcome import build_outcome
+from interaudit.model.outcome import build_outcome, frequencies, group_codes
+from interaudit.model.panels import counted_dummies
 from interaudit.model.points import Points
 from interaudit.model.sample import Sample, draw_sample
 from interaudit.model.variables import Variables, find_variables
 from interaudit.support import limits
 from interaudit.support.arrays import Array
+from interaudit.support.tally import Tally
 from interaudit.text import notes
 from interaudit.verdicts import thresholds
 
@@ -42,6 +53,8 @@ class Study:
     absorbed: tuple[Term, ...]
     variables: Variables
     notes: tuple[str, ...]
+    # How many imputations there are, of which this is one.
+    imputations: int = 1
 
     @property
     def formula(self) -> Formula:
@@ -50,6 +63,15 @@ class Study:
     @property
     def rows(self) -> int:
         return len(self.outcome.values)
+
+    @property
+    def counts(self) -> Array | None:
+        """How many observations each row stands for, under frequency weights."""
+        return self.outcome.counts
+
+    @property
+    def observations(self) -> int:
+        return self.outcome.observations
 
     @property
     def large(self) -> bool:
@@ -74,14 +96,44 @@ class Study:
     def fixed_effects(self) -> list[Term]:
         """Control factors whose many levels are groups of rows, be they absorbed or not."""
         evaluator = self.sample.evaluator
-        return fixed_effects.lone_factors(self.formula, evaluator, thresholds.MANY_LEVELS)
+        lone = fixed_effects.lone_factors(self.formula, evaluator, thresholds.MANY_LEVELS)
+        return [*self.formula.absorbed, *lone]
 
-    @property
+    @cached_property
+    def control_terms(self) -> list[Term]:
+        """Products with fixed effects. They are no hypotheses, unless the model has no others."""
+        effects = {
+            name for term in self.formula.absorbed for atom in term for name in column_names(atom)
+        }
+
+        def is_effect(atom: Node) -> bool:
+            value = self.value(atom)
+            return isinstance(value, Factor) and (
+                len(value.levels) > thresholds.MOST_LEVELS_OF_A_HYPOTHESIS
+                or (len(value.levels) > 2 and not effects.isdisjoint(column_names(atom)))
+            )
+
+        controls = [term for term in self.interactions if any(map(is_effect, term))]
+        return controls if len(controls) < len(self.interactions) else []
+
+    def groups_of(self, terms: Iterable[Term]) -> list[Clusters]:
+        return [Clusters(label(term), group_codes(term, self.sample.evaluator)) for term in terms]
+
+    @cached_property
     def covariance(self) -> Covariance:
         """The kind of errors that the reported model has."""
         options = self.spec.options
         robust = options.robust_errors or options.clusters or options.weight_type == "sampling"
-        return Sandwich() if robust else ModelBased()
+        if not self.formula.absorbed:
+            return Sandwich() if robust else ModelBased()
+        dummies = counted_dummies(
+            self.groups_of(self.formula.absorbed), self.outcome.units.clusters
+        )
+        # fixest would expand any other factor.
+        dummies += sum(
+            f.count - 1 for f in self.groups_of(self.absorbed[len(self.formula.absorbed) :])
+        )
+        return PanelSandwich(dummies) if robust else PanelModelBased(dummies)
 
     def value(self, atom: Node) -> Value:
         return self.sample.evaluator.value(atom)
@@ -114,7 +166,7 @@ class Study:
         """Each smoothed variable as one standardized column: the straight part of its curve."""
         lines = {}
         for name, x in self.variables.smoothed.items():
-            center, spread = x.mean(), x.std()
+            center, spread = Tally(x, self.counts).mean(), Tally(x, self.counts).deviation()
             recipe = partial(_line_at, name, center, spread)
             lines[name] = Block.of(name, (x - center) / spread, recipe)
         return lines
@@ -135,8 +187,14 @@ def _line_at(name: str, center: float, spread: float, points: Points) -> Array:
 def bind(spec: ModelSpec, sample: Sample | None = None) -> Study:
     """`sample` is for a variant of a model whose rows are settled."""
     sample = sample or draw_sample(spec)
+    if spec.options.likelihood.support is Support.ORDERED:  # its thresholds hold an intercept
+        spec = replace(
+            spec, formula=replace(spec.formula, fixed=replace(spec.formula.fixed, intercept=True))
+        )
     formula, evaluator, remarks = spec.formula, sample.evaluator, list(sample.notes)
-    _require_rows(sample, len(formula.fixed.terms) + formula.fixed.intercept)
+    counts = frequencies(spec.options, evaluator)
+    observations = len(sample.rows) if counts is None else int(counts.sum())
+    _require_rows(sample, observations, len(formula.fixed.terms) + formula.fixed.intercept)
     _require_predictors(formula, sample)
     absorbed = fixed_effects.absorbed_terms(formula, evaluator, spec.options.likelihood.linear)
     outcome = build_outcome(formula, evaluator, spec.options, absorbed, remarks)
@@ -147,26 +205,25 @@ def bind(spec: ModelSpec, sample: Sample | None = None) -> Study:
     if grouping := outcome.without_random_effects().grouping:
         orthonormal = fixed_effects.beyond_absorbed(design, orthonormal, grouping)
         dummies = int(grouping.is_absorbed.sum()) - formula.fixed.intercept
-    _require_rows(sample, int(orthonormal.kept.sum()) + dummies)
+    _require_rows(sample, observations, int(orthonormal.kept.sum()) + dummies)
     if not orthonormal.kept.all():
         remarks.append(_aliased_note(design, orthonormal.kept))
-    remarks += [notes.absorbed(label(term)) for term in absorbed]
-    variables = find_variables(spec, sample, remarks)
-    many = fixed_effects.many_dummies(design, orthonormal.kept, absorbed, variables, evaluator)
+    remarks += [notes.absorbed(label(term)) for term in absorbed if term not in formula.absorbed]
+    variables = find_variables(spec, sample, counts, remarks)
+    many = fixed_effects.many_dummies(design, orthonormal.kept, outcome, variables, evaluator)
     outcome = replace(outcome, dummies=many)
     return Study(
         spec, sample, outcome, design, orthonormal, tuple(absorbed), variables, tuple(remarks)
     )
 
 
-def with_unnamed_sources(study: Study) -> Study:
+def with_sources(study: Study, sources: Mapping[str, str]) -> Study:
     """The study as if the splits that other columns of the file suggest had been declared."""
-    spec, sample, sources = study.spec, study.sample, study.variables.unnamed_sources
+    spec, sample = study.spec, study.sample
     options = replace(spec.options, split_from={**spec.options.split_from, **sources})
     columns = {name: read_column(spec.table, name, spec.reading) for name in sources.values()}
-    return bind(
-        replace(spec, options=options), replace(sample, columns={**sample.columns, **columns})
-    )
+    sample = replace(sample, columns={**sample.columns, **columns})
+    return replace(bind(replace(spec, options=options), sample), imputations=study.imputations)
 
 
 def _aliased_note(design: Design, kept: Array) -> str:
@@ -194,15 +251,15 @@ def _require_predictors(formula: Formula, sample: Sample) -> None:
         )
         if not varies:
             raise atom.error(
-                f"{atom} is constant in the {sample.rows_used:,} complete rows, so it can have no "
+                f"{atom} is constant in the {len(sample.rows):,} complete rows, so it can have no "
                 "effect. Remove it from the formula."
             )
 
 
-def _require_rows(sample: Sample, coefficients: int) -> None:
-    if len(sample.rows) < coefficients + SPARE_ROWS:
+def _require_rows(sample: Sample, observations: int, coefficients: int) -> None:
+    if observations < coefficients + SPARE_ROWS:
         lost = f" ({sum(sample.dropped.values()):,} more were incomplete)" if sample.dropped else ""
         raise InputError(
-            f"Too few rows: {len(sample.rows):,}{lost} for {coefficients:,} coefficients. The "
+            f"Too few rows: {observations:,}{lost} for {coefficients:,} coefficients. The "
             f"audit needs at least {coefficients + SPARE_ROWS:,}. Add data, or drop terms."
         )

@@ -13,6 +13,7 @@ import numpy as np
 from interaudit.engine.linalg import inverse_root
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.support.arrays import Array, Columns, row_chunks
+from interaudit.support.tally import Tally
 
 MAX_KNOTS = 2000  # as in mgcv
 SAMPLED_POINTS = 2 * MAX_KNOTS
@@ -28,8 +29,8 @@ class Values:
     counts: Array
 
     @classmethod
-    def of(cls, values: Array) -> "Values":
-        return cls(*np.unique(values, return_inverse=True, return_counts=True))
+    def of(cls, values: Array, counts: Array | None = None) -> "Values":
+        return cls(*Tally(values, counts).distinct())
 
 
 class ThinPlate:
@@ -47,7 +48,7 @@ class ThinPlate:
         ]
         self._weights, curves = _curved_directions(self._knots, min(k, len(points)))
         self._line = np.zeros((2, curves.shape[1]))
-        sample, shares = points, counts / len(values.position)
+        sample, shares = points, counts / counts.sum()
         if len(points) > SAMPLED_POINTS:  # taking out any nearly right line leaves the fit the same
             quantiles = (np.arange(SAMPLED_POINTS) + 0.5) / SAMPLED_POINTS
             sample, shares = (

@@ -63,7 +63,9 @@ class Variables:
         return {name: v.values for name, v in self.by_name.items() if v.values is not None}
 
 
-def find_variables(spec: ModelSpec, sample: Sample, remarks: list[str]) -> Variables:
+def find_variables(
+    spec: ModelSpec, sample: Sample, counts: Array | None, remarks: list[str]
+) -> Variables:
     formula = spec.formula
     parts, written, powers = _take_apart(formula, sample, remarks)
     scales = _scales(
@@ -100,7 +102,7 @@ def find_variables(spec: ModelSpec, sample: Sample, remarks: list[str]) -> Varia
     by_name, owner = {}, {}
     for source in dict.fromkeys(sources.values()):
         atoms = tuple(atom for atom in sources if sources[atom] == source)
-        ordered = Values.of(values[source]) if source in values else None
+        ordered = Values.of(values[source], counts) if source in values else None
         only_a_group = source in groups and not interacting.intersection(atoms)
         smooth = ordered is not None and len(ordered.distinct) >= 3 and not only_a_group
         variable = Variable(

@@ -11,6 +11,7 @@ from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.fit import Fit, fit
 from interaudit.engine.outcome import Outcome
+from interaudit.engine.refinement import refined
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
 from interaudit.procedures.mimics import Mimicry, find_mimics
@@ -62,6 +63,10 @@ class TermFit:
     def in_user_terms(self, estimate: Estimate) -> Estimate:
         return estimate.transformed(self.target.to_user[self.estimable][:, self.estimable])
 
+    @property
+    def user_estimate(self) -> Estimate:
+        return self.in_user_terms(self.estimate)
+
     def retained_in(self, other: "TermFit") -> float:
         """Another fit's estimate as a share of this one's, along this one's direction."""
         values = np.zeros(self.target.width)
@@ -94,7 +99,9 @@ def fit_term(
     start: Fit | None,
 ) -> TermFit | None:
     """None where the other columns leave nothing of the term."""
-    result = TermFit(target, fixed, ridges, fit(outcome, [*fixed, target.own], ridges, start))
+    result = TermFit(
+        target, fixed, ridges, refined(fit(outcome, [*fixed, target.own], ridges, start))
+    )
     return result if result.estimable.any() else None
 
 
@@ -119,7 +126,7 @@ def adjust(study: Study, target: Target, smooths: Smooths, start: Fit) -> Adjust
         return None
     rivals = find_rivals(study, target, smooths)
     ridges = [rival.curve for rival in rivals if rival.smoothable]
-    mimicry = find_mimics(target, rivals, start.row_covariance)
+    mimicry = find_mimics(target, rivals, start)
     if mimicry is None or mimicry.overlap > thresholds.ALL_OVERLAP:
         return None
     fixed = [target.others, *(rival.line for rival in rivals), *mimicry.mimics]

@@ -6,6 +6,7 @@ import numpy as np
 
 from interaudit.engine.linalg import standardize
 from interaudit.support.arrays import Array
+from interaudit.support.tally import Tally
 
 MEASURED_ROWS = 20_000
 
@@ -15,21 +16,23 @@ class Dependence(TypedDict):
     nonlinear: float
 
 
-def dependence(x: Array, z: Array) -> Dependence:
+def dependence(x: Array, z: Array, counts: Array | None = None) -> Dependence:
     """The correlation, and the best that a curve in either variable correlates with the other."""
-    step = -(-len(x) // MEASURED_ROWS)
-    correlation = float(np.corrcoef(x, z)[0, 1])
-    curved = [_curve_correlation(a[::step], b[::step]) for a, b in ((x, z), (z, x))]
+    covariance = np.cov(x, z, aweights=counts)
+    correlation = float(covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1]))
+    some = np.arange(0, len(x), -(-len(x) // MEASURED_ROWS))
+    curved = [
+        _curve_correlation(Tally(a, counts).where(some), b[some]) for a, b in ((x, z), (z, x))
+    ]
     return {"correlation": correlation, "nonlinear": max(abs(correlation), *curved)}
 
 
-def _curve_correlation(x: Array, z: Array) -> float:
-    ordered = np.sort(x)
-    ranks = (np.searchsorted(ordered, x) + np.searchsorted(ordered, x, side="right")) / len(x) - 1
-    curves = standardize(np.column_stack([x, np.polynomial.legendre.legvander(ranks, 6)[:, 1:]]))
-    explained = ((curves.T @ z) ** 2).sum() / (len(z) ** 2 * max(z.var(), 1e-300))
-    return float(
-        np.sqrt(
-            np.clip(1 - (1 - explained) * (len(z) - 1) / max(len(z) - 1 - curves.shape[1], 1), 0, 1)
-        )
-    )
+def _curve_correlation(x: Tally, z: Array) -> float:
+    _, position, sizes = x.distinct()
+    ranks = ((2 * np.cumsum(sizes) - sizes) / x.size - 1)[position]
+    polynomials = np.polynomial.legendre.legvander(ranks, 6)[:, 1:]
+    curves = standardize(np.column_stack([x.values, polynomials]), x.counts)
+    variance = max(Tally(z, x.counts).deviation() ** 2, 1e-300)
+    explained = (np.average(curves * z[:, None], 0, x.counts) ** 2).sum() / variance
+    adjusted = 1 - (1 - explained) * (x.size - 1) / max(x.size - 1 - curves.shape[1], 1)
+    return float(np.sqrt(np.clip(adjusted, 0, 1)))

@@ -20,8 +20,8 @@ from scipy.special import chdtri
 
 from interaudit.engine.blocks import Block, columns_of
 from interaudit.engine.covariance.estimate import f_tail
+from interaudit.engine.fit import Fit
 from interaudit.engine.linalg import independent_root
-from interaudit.engine.row_covariance import RowCovariance
 from interaudit.engine.smoothing import Penalized
 from interaudit.procedures.rivals import Rival
 from interaudit.procedures.target import Target
@@ -55,6 +55,7 @@ class _Regression:
     coefficients: Array  # B
     # The sum of squares of the term before the rivals' lines, on T's scale.
     total: float
+    counts: Array | None
 
     @property
     def width(self) -> int:
@@ -106,7 +107,11 @@ class _Regression:
             return np.ones(directions.shape[1])
         squared = (rival.curve.columns @ self.weights(index, directions)) ** 2
         sizes = (rival.line.columns**2).mean(axis=1)
-        return np.asarray(sizes @ squared / squared.sum(axis=0) / sizes.mean())
+        if self.counts is not None:
+            squared *= self.counts[:, None]
+        return np.asarray(
+            sizes @ squared / squared.sum(axis=0) / np.average(sizes, weights=self.counts)
+        )
 
     def predicts(self, index: int, chosen: Sequence[int], inflation: Array) -> bool:
         """The F test of a rival's smoothest directions, beyond the mimics chosen so far."""
@@ -122,9 +127,9 @@ class _Regression:
         return bool(p_value < thresholds.MIMIC_LEVEL)
 
 
-def find_mimics(target: Target, rivals: Sequence[Rival], rows: RowCovariance) -> Mimicry | None:
+def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry | None:
     """None if the rivals' straight parts already hold the term."""
-    if (regression := _regress(target, rivals, rows)) is None:
+    if (regression := _regress(target, rivals, start)) is None:
         return None
     directions = regression.mimic_directions
     alone = [regression.explained([own]) for own in directions]
@@ -157,7 +162,8 @@ def find_mimics(target: Target, rivals: Sequence[Rival], rows: RowCovariance) ->
     )
 
 
-def _regress(target: Target, rivals: Sequence[Rival], rows: RowCovariance) -> _Regression | None:
+def _regress(target: Target, rivals: Sequence[Rival], start: Fit) -> _Regression | None:
+    rows = start.row_covariance
     unpenalized = [target.others, *(rival.line for rival in rivals)]
     curves = [rival.curve for rival in rivals]
     columns = Columns(columns_of([*unpenalized, *curves, target.own]))
@@ -171,7 +177,7 @@ def _regress(target: Target, rivals: Sequence[Rival], rows: RowCovariance) -> _R
         sizes[predictors],
         fixed.stop,
         [curve.width for curve in curves],
-        columns.rows - rows.absorbed_rank,
+        start.outcome.observations - rows.absorbed_rank,
     )
     if target.units is not None:  # the sample is then one of groups
         model.freedom = max(target.unit_freedom, 1)
@@ -194,6 +200,7 @@ def _regress(target: Target, rivals: Sequence[Rival], rows: RowCovariance) -> _R
         scores=model.reduce(crossed[None], np.array([squares]))[0][0],
         coefficients=fitted / np.where(model.unit > 0, model.unit, 1)[:, None],
         total=squares - float(((others_root.T @ crossed[others]) ** 2).sum()),
+        counts=start.outcome.counts,
     )
 
 

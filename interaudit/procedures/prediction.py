@@ -22,5 +22,5 @@ def predict(fit: Fit, points: Points, errors: Errors) -> Estimate:
         return errors(rows.T)
     shares = fit.row_covariance.weights / fit.row_covariance.weights.sum()
     estimate = errors((rows - fit.columns.cross(shares)).T)
-    level = shares @ (fit.response - fit.marginal_residuals)
+    level = shares @ (fit.working_response - fit.marginal_residuals)
     return Estimate(level + estimate.values, estimate.covariance, estimate.freedom)

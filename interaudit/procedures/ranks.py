@@ -77,7 +77,7 @@ def settle_ranks(study: Study, options: AuditOptions, start: Fit) -> Settled:
 def _room(study: Study) -> int:
     """The highest rank, short of where the splines together could pass through every point."""
     if len(study.lines) == 1:
-        return study.rows // 3
+        return study.observations // 3
     variables = [study.variables.by_name[name] for name in study.lines]
     codes, points = np.zeros(study.rows, dtype=np.intp), 1
     for variable in sorted(variables, key=lambda variable: -variable.distinct):
@@ -99,3 +99,9 @@ def _beyond(fit: Fit, held: Array, finer: Array) -> Array:
     count, sizes = held.shape[1], np.sqrt(np.diag(gram).clip(1e-300))
     shared = (gram / np.outer(sizes, sizes))[:count, count:]
     return np.asarray(finer @ (np.linalg.svd(shared)[2][count:].T / sizes[count:, None]))
+
+
+def follow_ranks(settled: Settled, study: Study, options: AuditOptions, start: Fit) -> Settled:
+    """Another imputation, at the ranks that the first has settled."""
+    smooths = settled.two_step.smooths.for_other(study.variables, options.k)
+    return Settled(run_two_step(study, smooths, start), smooths.ranks, [], [], smooths)

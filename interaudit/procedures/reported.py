@@ -22,7 +22,7 @@ SINGULAR = 1e-3
 
 @dataclass(frozen=True)
 class Reported:
-    """`maximum` is None for a linear model, which is fitted by REML."""
+    """`maximum` is None for a linear model, unless it was fitted by maximum likelihood."""
 
     given: Outcome
     fixed: Block
@@ -37,6 +37,11 @@ class Reported:
         if self.maximum.laplace is None:
             return self.maximum.plain
         return fit(self.maximum.outcome, [self.fixed], start=self.maximum.plain)
+
+    @property
+    def outcome(self) -> Outcome:
+        """For further fits: with the family's estimated shape, and separated rows set aside."""
+        return replace(self.working.outcome, restricted=True)
 
     @cached_property
     def _laplace_covariance(self) -> Array | None:
@@ -61,7 +66,12 @@ class Reported:
         working, outcome = self.working, self.working.outcome
         if not outcome.family.can_be_overdispersed(outcome.values):
             return None
-        rows = len(outcome.values) - (0 if outcome.separated is None else outcome.separated.sum())
+        aside = (
+            0
+            if outcome.separated is None
+            else np.average(outcome.separated, weights=outcome.counts)
+        )
+        rows = outcome.observations * (1 - aside)
         freedom = max(rows - float(working.leverage.sum()), 1)
         pearson = float(working.row_covariance.weights @ working.residuals**2)
         clear = chdtrc(freedom, pearson) < thresholds.OVERDISPERSION_LEVEL
@@ -73,14 +83,16 @@ class Reported:
             return replace(self.covariance.estimate(self.working, contrasts), values=values)
         if self._laplace_covariance is not None:
             return Estimate(values, contrasts.T @ self._laplace_covariance @ contrasts, np.inf)
-        return ModelBased(exact=True).estimate(self.working, contrasts)
+        errors = ModelBased(exact=True) if self.working.outcome.mixed else self.covariance
+        return errors.estimate(self.working, contrasts)
 
 
 def fit_reported(study: Study) -> Reported:
     outcome = study.outcome
     if not outcome.family.linear:
         return Reported(outcome, study.fixed, study.covariance, maximize(outcome, study.fixed))
-    reported = Reported(outcome, study.fixed, study.covariance, None)
+    maximum = maximize(outcome, study.fixed) if study.spec.options.ml else None
+    reported = Reported(outcome, study.fixed, study.covariance, maximum)
     if reported.working.scale < 1e-13 * reported.working.response.var():
         raise InputError(
             "The predictors reproduce the response exactly, so nothing can be tested. Check that "

@@ -31,7 +31,7 @@ class Rival:
 
 def find_rivals(study: Study, target: Target, smooths: Smooths) -> list[Rival]:
     """Every smooth, and the moderated smooths of each term of three or more variables around it."""
-    knots = min(study.rows // thresholds.ROWS_PER_KNOT, MAX_KNOTS)
+    knots = min(study.observations // thresholds.ROWS_PER_KNOT, MAX_KNOTS)
     curves = {
         name: smooths.curve(name, max(knots, 3 * rank)) for name, rank in smooths.ranks.items()
     }
@@ -63,7 +63,9 @@ def _moderated(study: Study, target: Target) -> Iterator[tuple[str, tuple[str, .
                 if set(target.variables) <= {name, *chosen} or (name, frozenset(chosen)) in seen:
                     continue
                 seen.add((name, frozenset(chosen)))
-                blocks = [study.block_of(variables[other]).standardized() for other in chosen]
+                blocks = [
+                    study.block_of(variables[other]).standardized(study.counts) for other in chosen
+                ]
                 yield name, chosen, reduce(Block.times, blocks)
 
 

@@ -1,5 +1,6 @@
 """Whether allowing for curves moved the estimate by more than chance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from interaudit.engine.covariance.estimate import Estimate, t_critical
 from interaudit.engine.linalg import inverse_root
 from interaudit.procedures.adjusted import TermFit
+from interaudit.procedures.pooling import pool, pool_jointly
 from interaudit.support.arrays import Array, Columns
 
 
@@ -55,6 +57,33 @@ def measure_shift(model: TermFit, alpha: float) -> Shift:
         before, after, errors.covariance(pair), t_critical(alpha, model.estimate.freedom)
     )
     return Shift(p_value, float(after / before) if before else np.nan, interval, straight, plain)
+
+
+def pool_shifts(models: Sequence[TermFit], shifts: Sequence[Shift], alpha: float) -> Shift:
+    """In the user's terms, which alone are the same in every imputation."""
+    pairs = list(zip(models, shifts, strict=True))
+    straight = pool_jointly([model.in_user_terms(shift.straight) for model, shift in pairs])
+    plain = pool_jointly([model.in_user_terms(shift.straight_plain) for model, shift in pairs])
+    both, whitener = [_straight_and_adjusted(model) for model in models], straight.whitener
+
+    difference = np.hstack([whitener, -whitener])
+    sizes, directions = np.linalg.eigh(pool(both).transformed(difference).covariance)
+    moved = directions[:, sizes > 1e-9].T @ difference
+    p_value = pool_jointly([e.transformed(moved) for e in both]).p_value if moved.size else 1.0
+
+    along = np.kron(np.eye(2), whitener.T @ (whitener @ straight.values))
+    pair = pool([estimate.transformed(along) for estimate in both])
+    before, after = pair.values
+    interval = _fieller(before, after, pair.covariance, t_critical(alpha, pair.freedom))
+    return Shift(p_value, float(after / before) if before else np.nan, interval, straight, plain)
+
+
+def _straight_and_adjusted(model: TermFit) -> Estimate:
+    to_user = model.target.to_user[model.estimable][:, model.estimable]
+    weights = np.hstack([straight_estimator(model) @ to_user.T, model.estimator @ to_user.T])
+    return Estimate(
+        weights.T @ model.fit.response, model.errors.covariance(weights), model.estimate.freedom
+    )
 
 
 def _fieller(

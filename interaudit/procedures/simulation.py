@@ -80,7 +80,11 @@ class Simulator:
 
     @property
     def by_rows(self) -> bool:
-        return self.wild and self.two_step.study.rows <= MOST_BOOTSTRAPPED_ROWS
+        outcome = self.adjusted.fit.outcome
+        costly = len(outcome.values) > MOST_BOOTSTRAPPED_ROWS or (
+            outcome.grouping and outcome.grouping.sparse
+        )
+        return self.wild and outcome.counts is None and not costly
 
     @cached_property
     def batch(self) -> TwoStepBatch:

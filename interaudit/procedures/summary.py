@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from interaudit.engine.covariance.estimate import Estimate, t_critical
 from interaudit.procedures.adjusted import TermFit
+from interaudit.procedures.pooling import pool, pool_jointly
 from interaudit.results import Coefficient, TermTest
 
 USUAL_POWER = 0.8
@@ -34,10 +35,15 @@ def summarize(
     return TermTest(joint.p_value, joint.statistic, joint.rank, freedom, coefficients)
 
 
+def summarize_pooled(estimates: Sequence[Estimate], names: Sequence[str], alpha: float) -> TermTest:
+    """One estimate for each imputation, or a single one."""
+    return summarize(pool(estimates), names, alpha, pool_jointly(estimates))
+
+
 def summarize_term(model: TermFit | None, alpha: float) -> TermTest:
     if model is None:
         return TermTest()
-    return summarize(model.in_user_terms(model.estimate), model.names, alpha, model.estimate)
+    return summarize(model.user_estimate, model.names, alpha, model.estimate)
 
 
 def detectable_effect(test: TermTest, alpha: float) -> dict[str, float]:

@@ -77,7 +77,7 @@ def isolate(study: Study, term: Term) -> Target:
 
 def _units(study: Study, own: Array, columns: Array, others: Array) -> tuple[Array | None, int]:
     """Of the groups within which the term is constant, those that leave the least freedom."""
-    outcome, units, freedom = study.outcome, None, study.rows
+    outcome, units, freedom = study.outcome, None, study.observations
     random = outcome.grouping.random if outcome.grouping else []
     for codes in [factor.codes for factor in random] + [c.codes for c in outcome.units.clusters]:
         if constant_within(codes, own).all():

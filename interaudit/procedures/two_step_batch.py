@@ -51,7 +51,7 @@ class TwoStepBatch:
     @cached_property
     def span(self) -> Penalized:
         """All columns of both steps, unpenalized."""
-        count = self.columns.rows - self.world.row_covariance.absorbed_rank
+        count = self.world.outcome.observations - self.world.row_covariance.absorbed_rank
         return Penalized(*self._grams, self.columns.width, [], count)
 
     @property
@@ -82,7 +82,7 @@ class TwoStepBatch:
             sizes[self._first],
             fitted.fixed,
             [curve.width for curve in self.two_step.smooths.curves.values()],
-            self.columns.rows - self.world.row_covariance.absorbed_rank,
+            self.world.outcome.observations - self.world.row_covariance.absorbed_rank,
             fitted.scale,
         )
 
@@ -94,8 +94,8 @@ class TwoStepBatch:
     @cached_property
     def _step_two(self) -> Penalized:
         fitted = self.two_step.step_two
-        rows = fitted.row_covariance.reweighted(self.world.row_covariance.weights)
-        count = fitted.columns.rows - rows.absorbed_rank
+        rows = self.world.row_covariance.without_random_effects()
+        count = fitted.outcome.observations - rows.absorbed_rank
         return Penalized(*rows.grams(fitted.columns), fitted.columns.width, [], count)
 
     @cached_property
@@ -105,7 +105,9 @@ class TwoStepBatch:
         if not world.outcome.mixed:
             return 1.0
         weighted = world.row_covariance.weights * world.residuals
-        return float(weighted @ world.residuals / (weighted @ (world.response - world.fixed_part)))
+        return float(
+            weighted @ world.residuals / (weighted @ (world.working_response - world.fixed_part))
+        )
 
     def p_values(self, crossed: Array, squares: Array) -> Array:
         """From (p, b) and (b,) cross-products. NaN where step one did not converge."""

@@ -197,8 +197,8 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
     if not robust:
         return f"print(coef(summary({model}{known})))"
     cluster = (
-        f"d[[{quote_text(study.spec.options.cluster)}]][d$.used]"
-        if study.spec.options.cluster
+        f"d[d$.used, {_texts(study.spec.options.clusters)}]"
+        if study.spec.options.clusters
         else "seq_len(sum(d$.used))"
     )
     return (

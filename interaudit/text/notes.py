@@ -67,6 +67,8 @@ def digits_as_text(name: str, quoted: str) -> str:
 
 # Why rows were dropped.
 
+OUTSIDE_SUBSET = "outside the subset"
+FITTED_PERFECTLY = "fitted perfectly by a fixed effect"
 NOT_FITTED = "left out of the fit"
 NO_WEIGHT = "with a weight of zero"
 NO_TRIALS = "with no trials"
@@ -96,6 +98,52 @@ def dropped_contrasts(atom: object) -> str:
 
 def binary_response(levels: Sequence[str]) -> str:
     return f"The response counts {levels[-1]!r} as 1 and {levels[0]!r} as 0."
+
+
+def ordered_response(levels: Sequence[str]) -> str:
+    return f"The response's categories rise in this order: {', '.join(levels)}."
+
+
+def panel_errors(first_effect: str) -> str:
+    return (
+        "The reported errors take rows to be independent, as fixest does by default. Before its "
+        "version 0.13 it clustered by the first fixed effect; for that, add --cluster "
+        f"{first_effect}."
+    )
+
+
+def dummies_in_errors(terms: Sequence[str], ratio: float, formula: str | None) -> str:
+    spelling = (
+        f"write: {formula}"
+        if formula
+        else "put the fixed effects after a bar, as in y ~ x * z | firm."
+    )
+    return (
+        f"The reported errors count the dummies of {listing(terms)} as parameters, as R's sandwich "
+        f"and Stata's regress do. That makes them {ratio:.2f} times those of fixest, xtreg and "
+        f"reghdfe. For theirs, {spelling}"
+    )
+
+
+def control_terms(terms: Sequence[str]) -> str:
+    return (
+        f"Products with fixed effects are controls, and are not audited unless --term names them: "
+        f"{listing(terms)}."
+    )
+
+
+def imputations(column: str, count: int, originals: int) -> str:
+    left_out = f" The {counted(originals, 'row')} numbered 0, from before imputing, are not used."
+    return (
+        f"{column} numbers {counted(count, 'imputation')}. Tests of interactions are pooled by "
+        "Rubin's rules; counts of rows, figures and curves are those of the first."
+        + left_out
+        * (originals > 0)
+    )
+
+
+def in_first_imputation(message: str) -> str:
+    return f"In the first imputation: {message}"
 
 
 def aliased(columns: Sequence[str], crowded_terms: Sequence[str]) -> str:
@@ -146,10 +194,7 @@ SINGULAR = (
     "The fit is singular: a random effect has no variance, or two are perfectly correlated. All "
     "stay in the model, as in lme4."
 )
-QUASI_LIKELIHOOD = (
-    "The reported model is fitted by Laplace's approximation; fits with curves use penalized "
-    "quasi-likelihood, whose estimates run smaller in small groups."
-)
+MAXIMUM_LIKELIHOOD = "The reported model is fitted by maximum likelihood, and the others by REML."
 
 
 def overdispersed(family: str, ratio: float, counts: bool) -> str:

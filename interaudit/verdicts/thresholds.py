@@ -16,6 +16,8 @@ FEW_GROUPS = 25
 MIMIC_LEVEL = 0.05
 # A control factor with more levels than this is a set of groups, not a variable to interpret.
 MANY_LEVELS = 50
+# A product with a factor of more levels than this, such as years, is a control, not a hypothesis.
+MOST_LEVELS_OF_A_HYPOTHESIS = 12
 # Dummies are also many where there is one for every 25 rows: correcting their leverage twice would
 # then inflate the variance by 4% or more. A handful never are.
 ROWS_PER_DUMMY, LEAST_DUMMIES = 25, 10

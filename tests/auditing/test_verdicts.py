@@ -169,7 +169,9 @@ def test_frequency_weights_equal_repeated_rows():
     data = study()
     formula = "y ~ median_split(x) * scale(z)"
     weighted = term(data, formula, weights="f", weight_type="frequency")
-    assert weighted.adjusted == term(data.loc[data.index.repeat(data.f)], formula).adjusted
+    repeated = term(data.loc[data.index.repeat(data.f)], formula)
+    assert t(weighted.adjusted) == pytest.approx(t(repeated.adjusted), rel=1e-9)
+    assert weighted.adjusted.p_value == pytest.approx(repeated.adjusted.p_value, rel=1e-9)
 
 
 def test_a_step_in_a_clustered_running_variable_is_still_a_curve():

@@ -9,15 +9,14 @@ import numpy as np
 
 from interaudit.auditing.case import Case
 from interaudit.engine.fit import Fit
-from interaudit.formula.terms import label
 from interaudit.model.moderators import moderator_groups
-from interaudit.model.outcome import group_codes
 from interaudit.procedures.adjusted import TermFit
 from interaudit.results import Reason, Status, TermTest
 from interaudit.support.arrays import (
     Array,
     group_sums,
 )
+from interaudit.support.tally import Tally
 from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding, flagged_if
 
@@ -73,7 +72,9 @@ def run(case: Case) -> Finding:
         if suspect.fall < needed / 2:  # the prediction is rough, but not that rough
             continue
         weights = model.fit.outcome.weights.copy()
-        weights[suspect.rows] *= 1e-9
+        # A suspect that is no group has one entry for each observation that it takes.
+        removed = weights if suspect.factor else model.fit.outcome.each(weights)
+        np.subtract.at(weights, suspect.rows, (1 - 1e-9) * removed[suspect.rows])
         refit = model.refit(replace(model.fit.outcome, weights=weights))
         fell = refit is None or suspect.fitted_exactly or model.retained_in(refit) < 1 - needed
         if fell and case.lost_in(refit):
@@ -82,7 +83,9 @@ def run(case: Case) -> Finding:
                 details=details,
                 overturns=suspect.reason,
                 support=support,
-                place=case.study.sample.place(suspect.rows[:1] if suspect.factor else suspect.rows),
+                place=case.study.sample.place(
+                    suspect.rows[:1] if suspect.factor else np.unique(suspect.rows)
+                ),
                 factor=suspect.factor,
                 without=case.test(refit),
             )
@@ -94,35 +97,48 @@ def _suspects(case: Case, model: TermFit) -> Iterator[Suspect]:
     fit, estimate, handful = model.fit, model.estimate, thresholds.HANDFUL
     standard = estimate.whitener @ estimate.values
     share = model.estimator @ (estimate.whitener.T @ standard / (standard @ standard))
-    room = 1 - fit.leverage
+    leverage, each = fit.leverage, fit.outcome.each
     if fit.outcome.mixed:  # the estimator already allows for the group effects
-        room = room + fit.row_covariance.group_leverage + model.errors.dummy_leverage
-    falls = share * fit.residuals / room.clip(1e-3)
-    worst = np.sort(np.argpartition(-falls, handful)[:handful])
-    yield Suspect(Reason.SINGLE_ROW, worst[[falls[worst].argmax()]], float(falls.max()))
+        leverage = leverage - fit.row_covariance.group_leverage - model.errors.dummy_leverage
+    falls = each(share) * fit.residuals / (1 - each(leverage)).clip(1e-3)
+    worst = _largest(falls, case.study.counts)
+    yield Suspect(Reason.SINGLE_ROW, np.array([falls.argmax()]), float(falls.max()))
 
     # A row alone in its cell has no residual to give it away, and its cell's estimate is that row.
-    alone = np.abs(share) * (fit.leverage > 1 - 1e-6)
+    alone = np.abs(share) * (each(fit.leverage) > 1 - 1e-6)
     if alone.max() > 1e-6 * np.abs(share).max():
         yield Suspect(Reason.SINGLE_ROW, np.array([alone.argmax()]), 1.0, fitted_exactly=True)
 
     if groups := list(_outlying_groups(case, fit, share)):
         yield max(groups, key=lambda suspect: suspect.fall)
 
-    opposed = -np.partition(falls, handful)[:handful].sum()
-    enough_rows = case.study.rows >= thresholds.ROWS_PER_HANDFUL_ROW * handful
+    opposed = -falls[_largest(-falls, case.study.counts)].sum()
+    enough_rows = case.study.observations >= thresholds.ROWS_PER_HANDFUL_ROW * handful
     if enough_rows and falls[worst].sum() > thresholds.ONE_SIDED * opposed:
         yield Suspect(None, worst, float(falls[worst].sum()))
+
+
+def _largest(falls: Array, counts: Array | None) -> Array:
+    """The rows of the handful of observations with the largest falls."""
+    handful = min(thresholds.HANDFUL, len(falls) - 1)
+    rows = np.argpartition(-falls, handful)[:handful]
+    rows = rows[np.argsort(-falls[rows])]
+    return (
+        rows
+        if counts is None
+        else np.repeat(rows, counts[rows].clip(max=handful).astype(int))[:handful]
+    )
 
 
 def _outlying_groups(case: Case, fit: Fit, share: Array) -> Iterator[Suspect]:
     study, outcome = case.study, fit.outcome
     groups = {f.name: f.codes for f in outcome.grouping.random} if outcome.grouping else {}
-    groups |= {label(t): group_codes(t, study.sample.evaluator) for t in study.fixed_effects}
+    groups |= {effect.name: effect.codes for effect in study.groups_of(study.fixed_effects)}
     groups |= {clusters.name: clusters.codes for clusters in outcome.units.clusters}
     random_effects = fit.marginal_residuals - fit.residuals
+    counts = np.ones(study.rows) if study.counts is None else study.counts
     for name, codes in groups.items():
-        own = (group_sums(codes, random_effects) / np.bincount(codes))[codes]
+        own = (group_sums(codes, counts * random_effects) / np.bincount(codes, counts))[codes]
         totals = group_sums(codes, share * (fit.residuals + own))
         top = int(totals.argmax())
         if (
@@ -140,11 +156,11 @@ def _common_support(case: Case) -> CommonSupport | None:
     for name, moderator in permutations(case.target.variables, 2):
         if name not in case.smoothed:
             continue
-        x = case.study.lines[name].columns[:, 0]
+        x = Tally(case.study.lines[name].columns[:, 0], case.study.counts)
         groups = moderator_groups(case.study, case.target.variables[moderator])
         if len(groups.levels) <= 4:
-            levels = [x[groups.codes == level] for level in range(len(groups.levels))]
-            lows, highs = np.array([np.quantile(own, [0.025, 0.975]) for own in levels]).T
-            inside = (x >= lows.max()) & (x <= highs.min())
-            found.append(CommonSupport(float(inside.mean()), name, moderator))
+            levels = [x.where(groups.codes == level) for level in range(len(groups.levels))]
+            lows, highs = np.array([own.quantile(np.array([0.025, 0.975])) for own in levels]).T
+            inside = x.between(lows.max(), highs.min())
+            found.append(CommonSupport(inside.size / x.size, name, moderator))
     return min(found, default=None)

@@ -78,13 +78,13 @@ def run(case: Case) -> Finding:
 
 def _controls(case: Case) -> Iterator[tuple[str, Node, Block]]:
     study = case.study
-    most = max(thresholds.FEW_PRODUCTS, study.rows / thresholds.ROWS_PER_LEVEL)
+    most = max(thresholds.FEW_PRODUCTS, study.observations / thresholds.ROWS_PER_LEVEL)
     for name, variable in study.variables.by_name.items():
         if name in case.target.variables or (variable.atoms[0],) in study.fixed_effects:
             continue
         if name in study.lines:
             yield name, variable.node, study.lines[name]
-        elif (block := study.block_of(variable.atoms[:1]).standardized()).width <= most:
+        elif (block := study.block_of(variable.atoms[:1]).standardized(study.counts)).width <= most:
             yield name, variable.atoms[0], block
 
 
@@ -97,7 +97,8 @@ def _products(case: Case) -> dict[str, tuple[Block, Block]]:
         # With its margins, a product does not depend on where its variables are centered.
         grouped, constant = variables.of_term(lower), Block.constant(study.rows)
         margins = [
-            beside(n, [constant, study.block_of(a).standardized()]) for n, a in grouped.items()
+            beside(n, [constant, study.block_of(a).standardized(study.counts)])
+            for n, a in grouped.items()
         ]
         own = reduce(Block.times, margins).select(slice(1, None))
         operator = ":" if len(grouped) == 1 else " * "

@@ -88,20 +88,20 @@ def run(case: Case) -> Finding:
 def _refits(case: Case, name: str, other: str, forms: dict[Node, Array | None]) -> Iterator[Refit]:
     line, constant = case.study.lines[other], Block.constant(case.study.rows)
     x, z = line.columns[:, 0], case.study.lines[name].columns[:, 0]
-    before = dependence(x, z)
+    before = dependence(x, z, case.study.counts)
     for method, fixed, ridges in (
         ("linear", [constant, line], []),
         ("quadratic", [constant, line, line.times(line)], []),
         ("spline", [constant, line], [case.two_step.smooths.curve(other)]),
     ):
-        left = fit(Outcome.plain(z), fixed, ridges).residuals
+        left = fit(Outcome.plain(z, case.study.counts), fixed, ridges).residuals
         freed = left.std() > 1e-6
         yield Refit(
             residualized=name,
             on=other,
             method=method,
             dependence_before=before,
-            dependence_after=dependence(x, left) if freed else None,
+            dependence_after=dependence(x, left, case.study.counts) if freed else None,
             test=_test_with(case, forms, left) if freed else TermTest(),
         )
 

@@ -20,6 +20,7 @@ from interaudit.support.arrays import (
     Array,
     is_binary,
 )
+from interaudit.support.tally import Tally
 from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding, flagged_if
 
@@ -54,8 +55,10 @@ def run(case: Case) -> Finding:
     outcome, y = case.study.outcome, case.study.outcome.values
     if not outcome.family.linear:
         return Result(status=Status.NOT_RUN, details={}, tried="link", subject=outcome.family.link)
-    piles = _piles(y)
-    if piles and not (set(piles) == {"floor"} and _looks_like_counts(_in_steps(y))):
+    piles = _piles(Tally(y, outcome.counts))
+    if piles and not (
+        set(piles) == {"floor"} and _looks_like_counts(Tally(_in_steps(y), outcome.counts))
+    ):
         return _under_censoring(case, model, piles)
     if outcome.offset.any():
         return Result(status=Status.NOT_RUN, details={}, tried="offset")
@@ -63,7 +66,7 @@ def run(case: Case) -> Finding:
         if is_binary(y):
             binary = replace(outcome, values=(y > y.min()).astype(float), family=Binomial("logit"))
             return _compared(case, _readjusted(case, binary), "binary", {"scale": "log-odds"})
-        if piles or _looks_like_counts(y):
+        if piles or _looks_like_counts(Tally(y, outcome.counts)):
             counts = replace(outcome, values=_in_steps(y), family=Poisson("log"))
             return _compared(case, _readjusted(case, counts), "counts", {"scale": "log"})
         return _under_transformation(case, model)
@@ -76,24 +79,22 @@ def _in_steps(y: Array) -> Array:
     return np.asarray(((y - y.min()) / np.diff(np.unique(y)).min()).round(6))
 
 
-def _looks_like_counts(y: Array) -> bool:
+def _looks_like_counts(response: Tally) -> bool:
     """Whole numbers from 0 with a thin upper tail and no heap at 0, unlike a rating or a floor."""
-    whole = y.min() == 0 and (y == y.round()).all() and (y == y.max()).mean() < 0.01
-    return bool(
-        whole
-        and ((y - y.mean()) ** 3).mean() > 0.5 * y.std() ** 3
-        and (y == 0).sum() < 4 * (y == 1).sum()
-    )
+    y, share = response.values, response.average
+    whole = y.min() == 0 and (y == y.round()).all() and share(y == y.max()) < 0.01
+    skewed = share((y - response.mean()) ** 3) > 0.5 * response.deviation() ** 3
+    return bool(whole and skewed and share(y == 0) < 4 * share(y == 1))
 
 
-def _piles(y: Array) -> dict[str, Pile]:
+def _piles(y: Tally) -> dict[str, Pile]:
     """The ends of the range that hold more rows than the values next to them, with their shares."""
-    values, counts = np.unique(y, return_counts=True)
+    values, _, counts = y.distinct()
     ends = {"floor": (0, 1), "ceiling": (-1, -2)} if len(values) >= 5 else {}
     return {
-        name: Pile(value=float(values[end]), share=float(counts[end] / len(y)))
+        name: Pile(value=float(values[end]), share=float(counts[end] / y.size))
         for name, (end, inner) in ends.items()
-        if counts[end] >= max(thresholds.LEAST_PILE * len(y), 5) and counts[end] > counts[inner]
+        if counts[end] >= max(thresholds.LEAST_PILE * y.size, 5) and counts[end] > counts[inner]
     }
 
 
@@ -124,7 +125,9 @@ def _under_transformation(case: Case, model: TermFit) -> Result:
     outcome, y = model.fit.outcome, model.fit.outcome.values
     shift = 0.0 if y.min() > 0 else float(0.01 * np.ptp(y) - y.min())
     logs = np.log(y + shift)
-    relative = np.exp(logs - logs.mean())  # a geometric mean of one makes the Jacobian vanish
+    relative = np.exp(
+        logs - np.average(logs, weights=outcome.counts)
+    )  # a geometric mean of one makes the Jacobian vanish
 
     def deviance(power: float) -> float:
         bent = boxcox(relative, power)
@@ -161,9 +164,9 @@ def _under_censoring(case: Case, model: TermFit, piles: dict[str, Pile]) -> Resu
         censored = replace(outcome, family=family)
         latent = fit(censored, [*model.fixed, case.target.own], model.ridges, latent)
         before = family.dispersion
-        family = family.refitted(outcome.values, latent.linear_predictor, outcome.weights)
+        family = family.refitted(latent.linear_predictor, outcome)
         # Fitted values track the noise, so maximum likelihood alone would understate it.
-        room = 1 - float(latent.leverage.sum()) / case.study.rows
+        room = 1 - float(latent.leverage.sum()) / case.study.observations
         family = family.with_dispersion(family.dispersion / max(room, 0.5))
         if abs(family.dispersion / before - 1) < 0.01:
             break

@@ -119,14 +119,14 @@ def _allowed_slopes(case: Case, fit: Fit, factor: GroupFactor) -> list[Slope]:
     whole = tuple(atom for atoms in varying.values() for atom in atoms)
     slopes, held = [], factor.values
     for term in [*lower_terms(varying), whole] if varying else []:
-        columns = standardize(study.block_of(term).columns)
-        basis = orthonormalize(np.hstack([np.ones((study.rows, 1)), held, columns]))
+        columns = standardize(study.block_of(term).columns, study.counts)
+        basis = orthonormalize(np.hstack([np.ones((study.rows, 1)), held, columns]), study.counts)
         new = int(basis.kept[-columns.shape[1] :].sum())
         width = held.shape[1] + new
         if (
             new
             and width <= limits.RANDOM_COLUMNS_PER_GROUP
-            and (width * factor.levels < study.rows or not fit.outcome.family.has_scale)
+            and (width * factor.levels < study.observations or not fit.outcome.family.has_scale)
         ):
             columns = np.ascontiguousarray(basis.columns[:, -new:])
             slopes.append(
@@ -147,7 +147,7 @@ def _score_test(fit: Fit, codes: Array, columns: Array) -> float:
     weights = fit.row_covariance.weights
     means = group_sums(codes, by_row(weights, columns)) / group_sums(codes, weights)[:, None]
     scores = by_row(weights * fit.residuals, columns - means[codes])
-    expected = group_sums(codes, scores**2)
+    expected = group_sums(codes, fit.outcome.each(scores.T**2).T)
     if not expected.any():
         return 1.0
     freedom = expected.sum() ** 2 / (expected**2).sum()

@@ -40,7 +40,10 @@ def run(case: Case) -> Finding:
         return Skipped(Skip.NO_NUMERIC_VARIABLE)
     tests = []
     for curves in CURVES_PER_MARGIN:
-        margins = [standardize(_margin(case, name, curves)) for name in case.target.variables]
+        margins = [
+            standardize(_margin(case, name, curves), case.study.counts)
+            for name in case.target.variables
+        ]
         width = np.prod([margin.shape[1] for margin in margins]) - case.target.width
         if width > min(case.target.unit_freedom / ROWS_PER_COLUMN, MOST_COLUMNS):
             break

@@ -37,22 +37,22 @@ class Points:
     y: Array
     weights: Array
     within: float
+    rows: int
 
     @classmethod
-    def of(cls, codes: Array, x: Array, y: Array, weights: Array) -> "Points":
+    def of(
+        cls, codes: Array, x: Array, y: Array, weights: Array, counts: Array | None = None
+    ) -> "Points":
         totals = np.bincount(codes, weights)
         means = np.bincount(codes, weights * y) / totals
         return cls(
             codes,
-            np.bincount(codes, x) / np.bincount(codes),
+            np.bincount(codes, x if counts is None else counts * x) / np.bincount(codes, counts),
             means,
             totals,
             float(weights @ (y - means[codes]) ** 2),
+            len(codes) if counts is None else int(counts.sum()),
         )
-
-    @property
-    def rows(self) -> int:
-        return len(self.codes)
 
     def squares(self, fitted: Array) -> float:
         return max(self.within + float(self.weights @ (self.y - fitted) ** 2), 1e-300)
@@ -79,13 +79,16 @@ class Additive:
     weights: Array
     first: Mapping[str, Array]
     detail: int
+    counts: Array | None = None
 
     @cached_property
     def partials(self) -> dict[str, Points]:
         """For each variable, the response less the first estimates of the other curves."""
         left = self.response - sum(self.first.values())
         return {
-            name: Points.of(bin_codes(x, MOST_POINTS), x, left + self.first[name], self.weights)
+            name: Points.of(
+                bin_codes(x, MOST_POINTS), x, left + self.first[name], self.weights, self.counts
+            )
             for name, x in self.x.items()
         }
 

@@ -35,7 +35,11 @@ def psplines(data: Additive) -> dict[str, Component]:
     cells = _cells(table)
     center, spread = data.response.mean(), data.response.std()
     points = Points.of(
-        cells, table[:, 0], (data.response - center) / spread, data.weights / data.weights.mean()
+        cells,
+        table[:, 0],
+        (data.response - center) / spread,
+        data.weights / data.weights.mean(),
+        data.counts,
     )
     x = group_sums(cells, table) / np.bincount(cells)[:, None]
 

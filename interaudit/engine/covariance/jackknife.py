@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.covariance.meat import Meat
+from interaudit.engine.covariance.meat import Meat, Slice
 from interaudit.engine.covariance.satterthwaite import satterthwaite
 from interaudit.engine.fit import Fit
 from interaudit.engine.linalg import independent_root
@@ -43,7 +43,7 @@ class Jackknife:
 
     @cached_property
     def _room(self) -> Array:
-        return np.asarray((1 - self.fit.leverage).clip(SATURATED))
+        return np.asarray((1 - self.fit.outcome.each(self.fit.leverage)).clip(SATURATED))
 
     @cached_property
     def _dummies(self) -> Array | None:
@@ -69,21 +69,31 @@ class Jackknife:
             return self.residuals
         weights = self.fit.row_covariance.weights
         scores = (weights * self.residuals)[:, None]
-        left_out = self._leave_clusters_out(scores, self.clusters)[:, 0] / weights
+        left_out = (
+            self._leave_clusters_out(scores, self.clusters, self._hat_factors())[:, 0] / weights
+        )
         return np.asarray(self.residuals + left_out) / 2
 
     @cached_property
     def _filled(self) -> Array:
         """A row that is fitted exactly says nothing of its noise, so it gets the typical size."""
-        typical = np.sqrt(self.fit.scale * self._room / self.fit.row_covariance.weights)
+        weights = self.fit.outcome.each(self.fit.row_covariance.weights)
+        typical = np.sqrt(self.fit.scale * self._room / weights)
         return np.where(self._room > SATURATED, self.residuals, typical)
 
     def meat(self, estimator: Array) -> Meat:
+        outcome, further = self.fit.outcome, self.fit.row_covariance.shape_scores(estimator)
         if self.clusters is not None:
-            return Meat(self._leave_clusters_out(estimator, self.clusters), self.clusters)
-        once = (1 - self.fit.leverages[1] - self.dummy_leverage).clip(SATURATED)
+            hat = self._hat_factors()
+            slices = [
+                Slice(self._leave_clusters_out(estimator, clusters, hat), clusters, sign, further)
+                for sign, clusters in outcome.units.terms
+                if clusters is not None
+            ]
+            return Meat(slices, cautious=True)
+        once = (1 - outcome.each(self.fit.leverages[1] + self.dummy_leverage)).clip(SATURATED)
         factor = np.where(self._room > SATURATED, np.sqrt(once) / self._room, self._room**-0.5)
-        return Meat(by_row(factor, estimator), None)
+        return Meat([Slice(by_row(factor, estimator), None, 1.0, further, outcome.counts)])
 
     def _hat_factors(self) -> tuple[Array, Array]:
         """A and B with H = A Bᵀ, apart from the dummies' share of H."""
@@ -93,19 +103,25 @@ class Jackknife:
             whitened -= self._dummies @ (self._dummies.T @ rows.solve(whitened))
         return rows.less_absorbed(whitened), rows.solve(whitened)
 
-    def _leave_clusters_out(self, estimator: Array, clusters: Clusters) -> Array:
-        """(I − H_gg)⁻ᵀc_g for each cluster, by Woodbury's identity in the fit's columns."""
-        whitened, solved = self._hat_factors()
+    def _leave_clusters_out(
+        self, estimator: Array, clusters: Clusters, hat: tuple[Array, Array]
+    ) -> Array:
+        """(I − H_gg)⁻ᵀc_g for each cluster; for large ones, by Woodbury's identity."""
+        whitened, solved = hat
         order, sizes = np.argsort(clusters.codes, kind="stable"), np.bincount(clusters.codes)
         starts, width = np.cumsum(sizes) - sizes, whitened.shape[1]
         result = estimator.copy()
         for size in np.unique(sizes):  # clusters of one size are one batch
             members = order[starts[sizes == size, None] + np.arange(size)]
-            batch = max(1, CHUNK_CELLS // (width * max(width, size)))
+            batch = max(1, CHUNK_CELLS // (width * size))
             for rows in np.array_split(members, -(-len(members) // batch)):
                 left, right = whitened[rows].swapaxes(1, 2), solved[rows]
-                remaining = (1 + 1e-9) * np.eye(width) - left @ right
-                result[rows] += right @ np.linalg.solve(remaining, left @ estimator[rows])
+                if size < width:
+                    remaining = (1 + 1e-9) * np.eye(size) - right @ left
+                    result[rows] = (1 + 1e-9) * np.linalg.solve(remaining, estimator[rows])
+                else:
+                    remaining = (1 + 1e-9) * np.eye(width) - left @ right
+                    result[rows] += right @ np.linalg.solve(remaining, left @ estimator[rows])
         return result * np.sqrt(1 - 1 / len(sizes))
 
     def covariance(self, estimator: Array) -> Array:
@@ -121,7 +137,7 @@ class Jackknife:
     def noise_covariance(self, estimators: Sequence[Array]) -> Array:
         """The covariance under errors of the size of `noise`, with no allowance for caution."""
         if self.clusters is None:
-            return RowCovariance(self.noise**2).raw_gram(Columns(estimators))
+            return RowCovariance(self.fit.outcome.each(self.noise**2)).raw_gram(Columns(estimators))
         codes = self.clusters.codes
         totals = np.hstack([group_sums(codes, by_row(self.noise, block)) for block in estimators])
         return np.asarray(totals.T @ totals)
@@ -154,11 +170,20 @@ class Jackknife:
             return 1.0, np.inf
         shares = ((estimator @ model.whitener.T) ** 2).sum(axis=1) / fit.row_covariance.weights
         if self.clusters is None:
-            units = model.rank * (model.rank + 1) / max(2 * (shares**2).sum(), 1e-12) * ROW_CREDIT
+            units = (
+                model.rank
+                * (model.rank + 1)
+                / max(2 * shares @ fit.outcome.each(shares), 1e-12)
+                * ROW_CREDIT
+            )
             freedom = satterthwaite(fit, estimator)
         else:
-            totals = np.bincount(self.clusters.codes, shares)
-            freedom = len(totals) - 1
-            units = min(freedom, CLUSTER_CREDIT * totals.sum() ** 2 / (totals**2).sum())
+            freedom = self.clusters.count - 1
+            totals = [
+                np.bincount(clusters.codes, shares) for clusters in fit.outcome.units.clusters
+            ]
+            units = min(
+                freedom, *(CLUSTER_CREDIT * own.sum() ** 2 / (own**2).sum() for own in totals)
+            )
         units = max(units, model.rank + 1)
         return units / (units - model.rank + 1), float(min(freedom, units - model.rank + 1))

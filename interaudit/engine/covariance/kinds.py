@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.covariance.meat import Meat
+from interaudit.engine.covariance.meat import Meat, Slice
 from interaudit.engine.covariance.satterthwaite import satterthwaite
 from interaudit.engine.fit import Fit
 from interaudit.support.arrays import Array
@@ -55,21 +55,73 @@ class Sandwich(Covariance):
 
     robust = True
 
+    def _parameters(self, fit: Fit) -> int:
+        shape = len(fit.outcome.family.shape) if fit.estimates_shape else 0
+        return fit.rank + shape
+
+    def _small_sample_factor(self, units: int, fewest: int) -> float:
+        return units / (units - 1)
+
     def meat(self, fit: Fit, contrasts: Array) -> Meat:
-        rows, units = fit.columns.rows, fit.outcome.units
-        count = units.count(rows)
-        factor = count / (count - 1) * (rows - 1) / fit.penalized.freedom
-        return Meat(fit.estimator(contrasts), units.coarsest, factor)
+        outcome, estimator = fit.outcome, fit.estimator(contrasts)
+        count, further = outcome.observations, fit.row_covariance.shape_scores(estimator)
+        slices = []
+        for sign, clusters in outcome.units.terms:
+            units = count if clusters is None else clusters.count
+            factor = sign * self._small_sample_factor(units, outcome.units.count(count))
+            slices.append(Slice(estimator, clusters, factor, further, outcome.counts))
+        return Meat(slices, factor=(count - 1) / (count - self._parameters(fit)))
 
     def estimate(self, fit: Fit, contrasts: Array) -> Estimate:
-        clusters = fit.outcome.units.coarsest
-        freedom = fit.penalized.freedom if clusters is None else clusters.count - 1
+        outcome, clusters = fit.outcome, fit.outcome.units.coarsest
+        freedom = (
+            outcome.observations - self._parameters(fit) if clusters is None else clusters.count - 1
+        )
         return Estimate(
             contrasts.T @ fit.coefficients,
             self.meat(fit, contrasts).of(fit.marginal_residuals),
-            freedom if fit.outcome.family.has_scale else np.inf,
+            freedom if outcome.family.has_scale else np.inf,
         )
 
     def replicator(self, fit: Fit, contrasts: Array) -> Replicator:
         meat = self.meat(fit, contrasts)
         return lambda responses: meat.of_each(fit.residuals_of(responses))
+
+
+@dataclass(frozen=True)
+class PanelSandwich(Sandwich):
+    """fixest's robust errors. They count `dummies` parameters for the absorbed effects."""
+
+    dummies: int
+
+    def _parameters(self, fit: Fit) -> int:
+        return super()._parameters(fit) - fit.row_covariance.absorbed_rank + self.dummies
+
+    def _small_sample_factor(self, units: int, fewest: int) -> float:
+        return fewest / (fewest - 1)
+
+
+@dataclass(frozen=True)
+class PanelModelBased(Covariance):
+    """fixest's default errors. Unlike glm's, they have a small-sample factor in every family."""
+
+    robust = False
+    dummies: int
+
+    def _factor_and_freedom(self, fit: Fit) -> tuple[float, int]:
+        count, family = fit.outcome.observations, fit.outcome.family
+        freedom = count - fit.rank + fit.row_covariance.absorbed_rank - self.dummies
+        if family.linear:
+            return fit.penalized.freedom / freedom, freedom
+        return 1.0 if family.shape.size else (count - 1) / freedom, freedom
+
+    def estimate(self, fit: Fit, contrasts: Array) -> Estimate:
+        factor, freedom = self._factor_and_freedom(fit)
+        covariance, has_scale = factor * fit.covariance(contrasts), fit.outcome.family.has_scale
+        return Estimate(
+            contrasts.T @ fit.coefficients, covariance, freedom if has_scale else np.inf
+        )
+
+    def replicator(self, fit: Fit, contrasts: Array) -> Replicator:
+        plain, factor = ModelBased().replicator(fit, contrasts), self._factor_and_freedom(fit)[0]
+        return lambda responses: factor * plain(responses)

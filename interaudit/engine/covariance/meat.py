@@ -1,5 +1,6 @@
 """The middle of every sandwich: Σ over units of (Σ over their rows of weight × residual)²."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,21 +10,28 @@ from interaudit.support.arrays import Array, by_row, group_sums
 
 
 @dataclass(frozen=True)
-class Meat:
-    """(n, d) `weights` turn residuals into scores. Without `clusters`, rows are the units."""
+class Slice:
+    """One sum of squares. (n, d) `weights` turn residuals into scores, summed within `clusters`."""
 
     weights: Array
     clusters: Clusters | None
     factor: float = 1.0
+    # Scores that do not come from the residuals, but through an estimated shape.
+    further: Array | None = None
+    # Without clusters, a row that stands for several observations is that many units.
+    counts: Array | None = None
 
     def of(self, residuals: Array) -> Array:
-        """The (d, d) covariance, from (n,) residuals."""
         scores = by_row(residuals, self.weights)
-        totals = scores if self.clusters is None else group_sums(self.clusters.codes, scores)
-        return np.asarray(self.factor * (totals.T @ totals))
+        if self.further is not None:
+            scores += self.further
+        if self.clusters is not None:
+            scores = group_sums(self.clusters.codes, scores)
+        elif self.counts is not None:
+            scores = by_row(self.counts**-0.5, scores)
+        return np.asarray(self.factor * (scores.T @ scores))
 
     def of_each(self, residuals: Array) -> Array:
-        """(b, d, d) covariances, from the (n, b) residuals of b replicates."""
         weights, width = self.weights, self.weights.shape[1]
         if self.clusters is None:
             pairs = (weights[:, :, None] * weights[:, None, :]).reshape(len(weights), -1)
@@ -31,3 +39,36 @@ class Meat:
         codes = self.clusters.codes
         totals = np.stack([group_sums(codes, by_row(column, residuals)) for column in weights.T])
         return np.asarray(self.factor * np.einsum("igb,jgb->bij", totals, totals))
+
+
+@dataclass(frozen=True)
+class Meat:
+    """One slice or, for two-way clusters, the sum of three.
+
+    That sum can be too small, or no covariance at all. The larger of the one-way slices then
+    stands in: where the sum is not positive definite and, if `cautious`, wherever it is smaller.
+    """
+
+    slices: Sequence[Slice]
+    cautious: bool = False
+    factor: float = 1.0
+
+    def of(self, residuals: Array) -> Array:
+        """The (d, d) covariance, from (n,) residuals."""
+        return np.asarray(self._joined([part.of(residuals)[None] for part in self.slices])[0])
+
+    def of_each(self, residuals: Array) -> Array:
+        """(b, d, d) covariances, from the (n, b) residuals of b replicates of a linear model."""
+        return self._joined([part.of_each(residuals) for part in self.slices])
+
+    def _joined(self, parts: Sequence[Array]) -> Array:
+        if len(parts) == 1:
+            return self.factor * parts[0]
+        total, first, second = np.sum(parts, axis=0), parts[0], parts[1]
+        inverse = np.linalg.pinv(first + second, hermitian=True)
+        sizes = [np.einsum("bij,bji->b", inverse, part) for part in (total, first, second)]
+        larger = np.where((sizes[1] > sizes[2])[:, None, None], first, second)
+        usable = np.linalg.eigvalsh(total)[:, 0] > 0
+        if self.cautious:
+            usable &= sizes[0] >= np.maximum(sizes[1], sizes[2])
+        return self.factor * np.where(usable[:, None, None], total, larger)

@@ -6,10 +6,22 @@ from interaudit.engine.families.gaussian import Gaussian
 from interaudit.engine.families.inverse_gaussian import InverseGaussian
 from interaudit.engine.families.likelihood import Likelihood
 from interaudit.engine.families.negative_binomial import NegativeBinomial
+from interaudit.engine.families.ordinal import Ordinal
 from interaudit.engine.families.poisson import Poisson
+from interaudit.engine.families.quasi import QuasiBinomial, QuasiPoisson
 
 # Those that users can ask for.
 FAMILIES: dict[str, type[Likelihood]] = {
     family.name: family
-    for family in (Gaussian, Binomial, Poisson, Gamma, InverseGaussian, NegativeBinomial)
+    for family in (
+        Gaussian,
+        Binomial,
+        Poisson,
+        Gamma,
+        InverseGaussian,
+        NegativeBinomial,
+        Ordinal,
+        QuasiBinomial,
+        QuasiPoisson,
+    )
 }

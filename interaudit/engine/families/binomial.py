@@ -1,6 +1,7 @@
 """The binomial distribution. The response is a share, and its weight the number of trials."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy.special import gammaln, rel_entr, xlogy
@@ -13,7 +14,7 @@ from interaudit.support.arrays import Array
 class Binomial(ExponentialFamily):
     name = "binomial"
     links = ("logit", "probit", "cloglog", "log")
-    spellings = ("logistic", "logit", "bernoulli", "binary")
+    spellings: ClassVar[tuple[str, ...]] = ("logistic", "logit", "bernoulli", "binary")
     support = Support.SHARES
     canonical_link = "logit"
 
@@ -29,7 +30,7 @@ class Binomial(ExponentialFamily):
     def first_mean(self, y: Array, weights: Array) -> Array:
         return (weights * y + 0.5) / (weights + 1)
 
-    def saturated(self, y: Array, weights: Array) -> float:
+    def saturated_rows(self, y: Array, weights: Array) -> Array:
         hits, misses = weights * y, weights * (1 - y)
         ways = gammaln(weights + 1) - gammaln(hits + 1) - gammaln(misses + 1)
-        return float((ways + xlogy(hits, y) + xlogy(misses, 1 - y)).sum())
+        return np.asarray(ways + xlogy(hits, y) + xlogy(misses, 1 - y))

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import log_ndtr
 
-from interaudit.engine.families.likelihood import Likelihood
+from interaudit.engine.families.likelihood import Likelihood, Observed
 from interaudit.support.arrays import Array
 
 
@@ -40,10 +40,10 @@ class Censored(Likelihood):
         side, _, residual = self._standard(y, eta, weights)
         return float(np.where(side == 0, residual**2, -2 * log_ndtr(-side * residual)).sum())
 
-    def saturated(self, y: Array, weights: Array) -> float:
+    def saturated_rows(self, y: Array, weights: Array) -> Array:
         inside = (y > self.floor) & (y < self.ceiling)
-        return -float(np.log(2 * np.pi * self.dispersion / weights[inside]).sum()) / 2
+        return np.asarray(-np.log(2 * np.pi * self.dispersion / weights) / 2 * inside)
 
-    def refitted(self, y: Array, eta: Array, weights: Array) -> Self:
+    def refitted(self, eta: Array, data: Observed) -> Self:
         bounds = np.log(self.dispersion) + np.array([-10, 10])
-        return self._likeliest_dispersion(y, eta, weights, bounds)
+        return self._likeliest_dispersion(eta, data, bounds)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaln
 
-from interaudit.engine.families.likelihood import ExponentialFamily, Support
+from interaudit.engine.families.likelihood import ExponentialFamily, Observed, Support
 from interaudit.support.arrays import Array
 
 
@@ -28,10 +28,10 @@ class Gamma(ExponentialFamily):
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         return 2 * ((y - mu) / mu - np.log(y / mu))
 
-    def saturated(self, y: Array, weights: Array) -> float:
+    def saturated_rows(self, y: Array, weights: Array) -> Array:
         shape = weights / self.dispersion
-        return float((shape * np.log(shape) - shape - gammaln(shape) - np.log(y)).sum())
+        return np.asarray(shape * np.log(shape) - shape - gammaln(shape) - np.log(y))
 
-    def refitted(self, y: Array, eta: Array, weights: Array) -> Self:
+    def refitted(self, eta: Array, data: Observed) -> Self:
         bounds = np.log(self.dispersion) + np.array([-10, 10])
-        return self._likeliest_dispersion(y, eta, weights, bounds)
+        return self._likeliest_dispersion(eta, data, bounds)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from interaudit.engine.families.likelihood import ExponentialFamily
+from interaudit.engine.families.likelihood import ExponentialFamily, Observed
 from interaudit.support.arrays import Array
 
 
@@ -29,8 +29,10 @@ class Gaussian(ExponentialFamily):
     def first_mean(self, y: Array, weights: Array) -> Array:
         return y if self.linear or y.min() > 0 else np.maximum(y, np.abs(y).mean() / 10)
 
-    def saturated(self, y: Array, weights: Array) -> float:
-        return -float(np.log(2 * np.pi * self.dispersion / weights).sum()) / 2
+    def saturated_rows(self, y: Array, weights: Array) -> Array:
+        return np.asarray(-np.log(2 * np.pi * self.dispersion / weights) / 2)
 
-    def refitted(self, y: Array, eta: Array, weights: Array) -> Self:
-        return self.with_dispersion(self.deviance(y, eta, weights) / len(y))
+    def refitted(self, eta: Array, data: Observed) -> Self:
+        return self.with_dispersion(
+            self.deviance(data.values, eta, data.weights) / data.observations
+        )

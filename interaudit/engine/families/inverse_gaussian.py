@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from interaudit.engine.families.likelihood import ExponentialFamily, Support
+from interaudit.engine.families.likelihood import ExponentialFamily, Observed, Support
 from interaudit.support.arrays import Array
 
 
@@ -27,8 +27,10 @@ class InverseGaussian(ExponentialFamily):
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         return (y - mu) ** 2 / (y * mu**2)
 
-    def saturated(self, y: Array, weights: Array) -> float:
-        return -float(np.log(2 * np.pi * self.dispersion * y**3 / weights).sum()) / 2
+    def saturated_rows(self, y: Array, weights: Array) -> Array:
+        return np.asarray(-np.log(2 * np.pi * self.dispersion * y**3 / weights) / 2)
 
-    def refitted(self, y: Array, eta: Array, weights: Array) -> Self:
-        return self.with_dispersion(self.deviance(y, eta, weights) / len(y))
+    def refitted(self, eta: Array, data: Observed) -> Self:
+        return self.with_dispersion(
+            self.deviance(data.values, eta, data.weights) / data.observations
+        )

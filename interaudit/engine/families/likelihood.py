@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -20,6 +20,35 @@ class Support(Enum):
     POSITIVE = auto()
     COUNTS = auto()
     SHARES = auto()
+    ORDERED = auto()
+    # As counts and shares, but with no need for whole numbers.
+    RATES = auto()
+    FRACTIONS = auto()
+
+
+class Observed(Protocol):
+    """A response. Where a row stands for `counts` observations, its weight is their total."""
+
+    @property
+    def values(self) -> Array: ...
+
+    @property
+    def weights(self) -> Array: ...
+
+    @property
+    def counts(self) -> Array | None: ...
+
+    @property
+    def observations(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class ShapeTerms:
+    """The shape's (n, m) scores, (n, m) cross-information with η, and (m, m) information."""
+
+    scores: Array
+    cross: Array
+    information: Array
 
 
 @dataclass(frozen=True)
@@ -37,6 +66,8 @@ class Likelihood(ABC):
     spellings: ClassVar[tuple[str, ...]] = ()
     support: ClassVar[Support] = Support.REAL
     has_scale: ClassVar[bool] = False
+    is_likelihood: ClassVar[bool] = True
+    shape_step: ClassVar[float] = 1e-3  # for derivatives by differences
     # The link under which `working` gives the observed information, not only the expected one.
     canonical_link: ClassVar[str | None] = None
 
@@ -51,7 +82,17 @@ class Likelihood(ABC):
     @property
     def extreme(self) -> float | None:
         """The size of η at which a row is as good as certain, if rows can be."""
-        return None if self.has_scale else LINKS[self.link].extreme
+        bounded = self.support not in (Support.REAL, Support.POSITIVE)
+        return LINKS[self.link].extreme if bounded else None
+
+    @property
+    def observed_information(self) -> bool:
+        return self.link == self.canonical_link
+
+    @property
+    def needs_laplace(self) -> bool:
+        """Whether quasi-likelihood would shrink its estimates beside random effects."""
+        return not self.has_scale and self.support is not Support.REAL
 
     @property
     def shape(self) -> Array:
@@ -59,6 +100,14 @@ class Likelihood(ABC):
 
     def with_shape(self, shape: Array) -> Self:
         return self
+
+    def suited_to(self, y: Array, weights: Array) -> Self:
+        """With a first shape for this response."""
+        return self
+
+    def shape_terms(self, y: Array, eta: Array, weights: Array) -> ShapeTerms | None:
+        """Given where the shape is not orthogonal to η, so that every fit must estimate it."""
+        return None
 
     def with_dispersion(self, dispersion: float) -> Self:
         return replace(self, dispersion=float(dispersion))
@@ -96,22 +145,27 @@ class Likelihood(ABC):
         """Twice the log-likelihood's distance from `saturated`, times any scale."""
 
     @abstractmethod
-    def saturated(self, y: Array, weights: Array) -> float:
-        """The log-likelihood of a perfect fit."""
+    def saturated_rows(self, y: Array, weights: Array) -> Array:
+        """Each observation's log-likelihood in a perfect fit."""
 
-    def log_likelihood(self, y: Array, eta: Array, weights: Array) -> float:
+    def saturated(self, data: Observed) -> float:
+        if data.counts is None:
+            return float(self.saturated_rows(data.values, data.weights).sum())
+        return float(data.counts @ self.saturated_rows(data.values, data.weights / data.counts))
+
+    def log_likelihood(self, eta: Array, data: Observed) -> float:
         scale = self.dispersion if self.has_scale else 1.0
-        return self.saturated(y, weights) - self.deviance(y, eta, weights) / (2 * scale)
+        return self.saturated(data) - self.deviance(data.values, eta, data.weights) / (2 * scale)
 
-    def refitted(self, y: Array, eta: Array, weights: Array) -> Self:
+    def refitted(self, eta: Array, data: Observed) -> Self:
         """With the scale or shape that is likeliest at η."""
         return self
 
-    def _likeliest_dispersion(self, y: Array, eta: Array, weights: Array, bounds: Array) -> Self:
+    def _likeliest_dispersion(self, eta: Array, data: Observed, bounds: Array) -> Self:
         from scipy.optimize import minimize_scalar
 
         def loss(logarithm: float) -> float:
-            return -self.with_dispersion(np.exp(logarithm)).log_likelihood(y, eta, weights)
+            return -self.with_dispersion(np.exp(logarithm)).log_likelihood(eta, data)
 
         found = minimize_scalar(loss, bounds=bounds, method="bounded", options={"xatol": 1e-7})
         return self.with_dispersion(np.exp(found.x))
@@ -128,7 +182,7 @@ class ExponentialFamily(Likelihood):
     def unit_deviance(self, y: Array, mu: Array) -> Array: ...
 
     def first_mean(self, y: Array, weights: Array) -> Array:
-        return y + 0.1 if self.support is Support.COUNTS else y
+        return y
 
     def mean(self, eta: Array) -> Array:
         """μ, kept off its bounds by rounding error, and NaN where the link leaves them."""
@@ -136,8 +190,8 @@ class ExponentialFamily(Likelihood):
             mu = LINKS[self.link].invert(eta)
         if self.support is Support.REAL:
             return mu
-        top = 1.0 if self.support is Support.SHARES else np.inf
-        least = 1e-150 if self.has_scale else TINY
+        top = 1.0 if self.support in (Support.SHARES, Support.FRACTIONS) else np.inf
+        least = 1e-150 if self.support is Support.POSITIVE else TINY
         return np.where((mu < 0) | (mu > top), np.nan, mu.clip(least, top - TINY))
 
     def admits(self, eta: Array) -> bool:
@@ -149,7 +203,7 @@ class ExponentialFamily(Likelihood):
     def working(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
         with np.errstate(all="ignore"):
             mu, slope = self.mean(eta), LINKS[self.link].slope(eta)
-        if not self.has_scale:
+        if self.support not in (Support.REAL, Support.POSITIVE):
             slope = np.where(np.abs(slope) < TINY, TINY, slope)
         return (y - mu) / slope, weights * slope**2 / self.variance(mu)
 

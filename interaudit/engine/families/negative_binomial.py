@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.special import gammaln, rel_entr, xlogy
 
-from interaudit.engine.families.likelihood import ExponentialFamily, Support
+from interaudit.engine.families.likelihood import ExponentialFamily, Observed, Support
 from interaudit.support.arrays import Array
 
 DISPERSION_RANGE = (1e-6, 1e3)
@@ -44,10 +44,13 @@ class NegativeBinomial(ExponentialFamily):
         size = 1 / self.dispersion
         return 2 * (rel_entr(y, mu) - (y + size) * np.log1p((y - mu) / (mu + size)))
 
-    def saturated(self, y: Array, weights: Array) -> float:
+    def first_mean(self, y: Array, weights: Array) -> Array:
+        return y + 0.1
+
+    def saturated_rows(self, y: Array, weights: Array) -> Array:
         size = 1 / self.dispersion
         ways = gammaln(y + size) - gammaln(size) - gammaln(y + 1)
-        return float(weights @ (ways + xlogy(y, y / (y + size)) - size * np.log1p(y / size)))
+        return np.asarray(weights * (ways + xlogy(y, y / (y + size)) - size * np.log1p(y / size)))
 
-    def refitted(self, y: Array, eta: Array, weights: Array) -> Self:
-        return self._likeliest_dispersion(y, eta, weights, np.log(DISPERSION_RANGE))
+    def refitted(self, eta: Array, data: Observed) -> Self:
+        return self._likeliest_dispersion(eta, data, np.log(DISPERSION_RANGE))

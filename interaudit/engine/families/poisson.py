@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.special import gammaln, rel_entr, xlogy
 
 from interaudit.engine.families.likelihood import ExponentialFamily, Support
@@ -24,5 +25,8 @@ class Poisson(ExponentialFamily):
     def unit_deviance(self, y: Array, mu: Array) -> Array:
         return 2 * (rel_entr(y, mu) - y + mu)
 
-    def saturated(self, y: Array, weights: Array) -> float:
-        return float(weights @ (xlogy(y, y) - y - gammaln(y + 1)))
+    def first_mean(self, y: Array, weights: Array) -> Array:
+        return y + 0.1
+
+    def saturated_rows(self, y: Array, weights: Array) -> Array:
+        return np.asarray(weights * (xlogy(y, y) - y - gammaln(y + 1)))

@@ -23,11 +23,14 @@ DECORATED_NUMBER = re.compile(
 )
 NUMERIC_TYPES = ("integer", "floating", "mixed-integer-float", "decimal")
 FEW_LEVELS = 12
+ALL = slice(None)
 
 
-def read_column(table: Table, name: str, reading: Reading, use: Use = Use.AS_IT_IS) -> Column:
-    """Numbers with NaN where missing, or a factor."""
-    return _Reader(table, name, reading, use).read()
+def read_column(
+    table: Table, name: str, reading: Reading, use: Use = Use.AS_IT_IS, among: Array | slice = ALL
+) -> Column:
+    """Numbers with NaN where missing, or a factor. Missing codes are sought `among` some rows."""
+    return _Reader(table, name, reading, use, among).read()
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class _Reader:
     name: str
     reading: Reading
     use: Use
+    among: Array | slice
 
     @property
     def as_labels(self) -> bool:
@@ -177,7 +181,7 @@ class _Reader:
                 f"The codes in column {self.name!r} are too long to tell apart as numbers. Put a "
                 "letter before each."
             )
-        far = missing.suspects(values, missing.as_numbers(self.real)).far
+        far = missing.suspects(values[self.among], missing.as_numbers(self.real)).far
         if self.as_labels:  # 99 may well name a group, but −99 does not
             far = [code for code in far if code < -9]
         missing.refuse_undeclared_codes(self.table, self.name, values, far)

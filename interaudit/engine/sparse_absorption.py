@@ -1,0 +1,110 @@
+"""Absorbed dummies of several large factors, by conjugate gradients.
+
+The largest factor is eliminated exactly. The others' effects solve S b = r, with the sparse Schur
+complement S = D₂ᵀWD₂ − BᵀT⁻¹B, where T = D₁ᵀWD₁ is diagonal and B = D₁ᵀWD₂.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from interaudit.engine.grouping import Grouping
+from interaudit.engine.row_covariance import GroupedCovariance, RowCovariance
+from interaudit.errors import NotConverged
+from interaudit.support.arrays import Array, Columns, by_row
+
+MAX_STEPS = 50_000
+TOLERANCE = 1e-20  # in squares, relative to what the largest factor leaves of a column
+LEVERAGE_PROBES = 96
+
+
+class SparseAbsorption(RowCovariance):
+    def __init__(self, weights: Array, grouping: Grouping) -> None:
+        from scipy.sparse import diags_array
+
+        super().__init__(weights)
+        self.grouping, first = grouping, grouping.lead_total
+        products = (grouping.design.T @ (diags_array(weights) @ grouping.design)).tocsr()
+        sizes = products.diagonal()
+        self._inverse_sizes = 1 / sizes[:first, None]
+        self._between = products[:first, first:]
+        self._passed = (self._between.T @ diags_array(1 / sizes[:first])).tocsr()
+        self._schur = (products[first:, first:] - self._passed @ self._between).tocsr()
+        diagonal = self._schur.diagonal()
+        useful = diagonal > 1e-12 * sizes[first:]
+        self._preconditioner = (useful / np.where(useful, diagonal, 1))[:, None]
+
+    def effects(self, crossed: Array) -> Array:
+        lead, rest = np.split(crossed, [self.grouping.lead_total])
+        # Rounding leaves a little in the right side that no effects could explain.
+        floor = 1e-26 * (self._preconditioner * rest**2).sum(axis=0)
+        others = self._solve(rest - self._passed @ lead, floor)
+        return np.concatenate([self._inverse_sizes * (lead - self._between @ others), others])
+
+    def _solve(self, residual: Array, floor: Array) -> Array:
+        solution, direction = np.zeros_like(residual), self._preconditioner * residual
+        size = np.einsum("ij,ij->j", residual, direction)
+        enough = np.maximum(TOLERANCE * size, floor)
+        for _ in range(MAX_STEPS):
+            if not (going := size > enough).any():
+                return solution
+            image = self._schur @ direction
+            curvature = np.einsum("ij,ij->j", direction, image)
+            length = going * size / np.where(curvature > 0, curvature, np.inf)
+            solution += length * direction
+            residual -= length * image
+            scaled = self._preconditioner * residual
+            last, size = size, (length > 0) * np.einsum("ij,ij->j", residual, scaled)
+            direction = scaled + size / np.where(last > 0, last, 1) * direction
+        raise NotConverged
+
+    def grams(self, columns: Columns) -> tuple[Array, Array]:
+        raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self.weighted)
+        explained = crossed.T @ self.effects(crossed)
+        return raw - (explained + explained.T) / 2, np.diag(raw)
+
+    def within(self, values: Array) -> Array:
+        effects = self.effects(self.grouping.gather(self.weighted(values)))
+        return np.asarray(values - (self.grouping.design @ effects).reshape(values.shape))
+
+    def less_absorbed(self, values: Array) -> Array:
+        return self.within(values)
+
+    def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
+        yield slice(None), self.within(columns.times(mixing))
+
+    @cached_property
+    def group_leverage(self) -> Array:
+        """Exact for the largest factor. The others' share is estimated from random probes.
+
+        What they explain and what they leave of a probe have squares in the ratio of their
+        leverage to the room that is left.
+        """
+        lead = self.grouping.factors[0].codes
+        own = self.weights * self._inverse_sizes[lead, 0]
+        rng, squares = np.random.default_rng(0), np.zeros((2, len(lead)))
+        for _ in range(LEVERAGE_PROBES // 16):
+            probes = by_row(self.weights**-0.5, rng.choice([-1.0, 1.0], (len(lead), 16)))
+            sums = self.grouping.gather(self.weighted(probes))[: self.grouping.lead_total]
+            probes -= (self._inverse_sizes * sums)[lead]
+            left = self.within(probes)
+            squares += [((probes - left) ** 2).sum(axis=1), (left**2).sum(axis=1)]
+        return np.asarray(own + (1 - own) * squares[0] / squares.sum(axis=0).clip(1e-300))
+
+    @property
+    def absorbed_rank(self) -> int:
+        return int(self.grouping.is_absorbed.sum())
+
+
+def row_covariance(weights: Array, absorbed: Grouping | None) -> RowCovariance:
+    """That of a model without random effects. All Gaussian fits of a study share one."""
+    if absorbed is None:
+        return RowCovariance(weights)
+    if absorbed.last_covariance is None or absorbed.last_covariance.weights is not weights:
+        absorbed.last_covariance = (
+            SparseAbsorption(weights, absorbed)
+            if absorbed.sparse
+            else GroupedCovariance(weights, absorbed, np.empty(0))
+        )
+    return absorbed.last_covariance

@@ -1,0 +1,70 @@
+"""A fitted pyfixest model, as a ModelSpec. It keeps the rows that it used, but not its columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from interaudit.engine.covariance.estimate import Estimate
+from interaudit.errors import InputError
+from interaudit.formula.syntax import quote_name
+from interaudit.inputs.fitted import INSTEAD, in_python_order, refuse_inherited
+from interaudit.inputs.options import Options
+from interaudit.inputs.spec import ModelSpec, OwnFit, specify
+
+MODELS = {
+    "Feols": ("gaussian", "identity"),
+    "Fepois": ("quasipoisson", "log"),
+    "Felogit": ("binomial", "logit"),
+    "Feprobit": ("binomial", "probit"),
+    "Fegaussian": ("gaussian", "identity"),
+}
+WEIGHT_TYPES = {"aweights": "precision", "fweights": "frequency"}
+
+
+def is_pyfixest(value: object) -> bool:
+    return type(value).__module__.startswith("pyfixest.")
+
+
+def specify_pyfixest(model: Any, options: dict[str, Any]) -> tuple[ModelSpec, Options]:
+    """The model, and the user's options with those that it brings."""
+    kind = type(model).__name__
+    if kind not in MODELS:
+        raise InputError(
+            f"pyfixest's {kind} is not supported. Pass one model from feols, fepois or feglm, "
+            "without instruments."
+        )
+    if not len(getattr(model, "_data", ())):
+        raise InputError("The model has no data. Fit it again without lean or store_data=False.")
+    if not getattr(model, "convergence", True):
+        raise InputError(
+            f"The fit did not converge, so its estimates are not the model's. {INSTEAD}"
+        )
+    refuse_inherited(options, "cluster")
+    family, link = MODELS[kind]
+    frame = in_python_order(pd.DataFrame(model._data).reset_index(drop=True), model._fml)
+    if kind == "Fepois" and not (np.asarray(model._Y_untransformed) % 1).any():
+        family = "poisson"
+    brought = {"family": family, "link": link, **_errors(model)}
+    if model._weights_name:
+        meaning = options.get("weight_type") or WEIGHT_TYPES[model._weights_type]
+        brought.update(weights=model._weights_name, weight_type=meaning)
+    predictors, bar, effects = model._fml.partition("|")
+    if offset := getattr(model, "_offset_name", None):
+        predictors += f" + offset({quote_name(offset)})"
+    freedom = float(model._df_t) if kind == "Feols" else np.inf
+    estimate = Estimate(model.coef().to_numpy(), np.asarray(model._vcov), freedom)
+    settled = Options.of({**options, **brought})
+    own = OwnFit(np.arange(len(frame)), None, None, estimate)
+    return specify(frame, predictors + bar + effects, settled, own_fit=own), settled
+
+
+def _errors(model: Any) -> dict[str, Any]:
+    if model._vcov_type == "CRV":
+        return {"cluster": list(model._clustervar)}
+    if model._vcov_type not in ("iid", "hetero"):
+        raise InputError(
+            f"The adjusted test has no counterpart of vcov={model._vcov_type_detail!r}. Use "
+            "clusters, 'hetero' or 'iid'."
+        )
+    return {"robust_errors": model._vcov_type == "hetero"}
