@@ -53,6 +53,8 @@ class Fit:
     penalized: Penalized
     solution: Solution
     point: reml.RemlPoint | None
+    # How far the estimates' variances exceed those of the working model.
+    inflation: float = 1.0
 
     @property
     def coefficients(self) -> Array:

@@ -6,19 +6,23 @@ added: the ridge penalty, and REML's log|CᵀV⁻¹C + S|, which keeps the varia
 when groups are few.
 
 The result is again a working linear model. At the minimum, Cᵀ(s − t/2) = Sβ in the notation of
-`laplace`, and those are the normal equations for the response η + (s − ½ ∂log|·|/∂η)/W̃.
+`laplace`, and those are the normal equations for the response η + (s − ½ ∂log|·|/∂η)/W̃. That
+model leaves out the determinant's curvature, so its errors are widened by what that takes away.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from interaudit.engine.blocks import Layout
 from interaudit.engine.fit import Design, Fit, fit_at
 from interaudit.engine.laplace import Addition, LaplacePoint, Problem, minimize_from
 from interaudit.engine.reml import RemlPoint, to_parameters
 from interaudit.engine.smoothing import Search
 from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array
+
+SHORT_STEP = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,8 @@ class _Penalties:
         return Addition(float(value), slope, 2 * self.ridge @ beta, 2 * self.ridge)
 
 
-def refined(fit: Fit) -> Fit:
-    """Other fits are returned as they are."""
+def refined(fit: Fit, tested: Layout) -> Fit:
+    """`tested` are the columns whose errors matter most. Other fits are returned as they are."""
     outcome, point = fit.outcome, fit.point
     if point is None or outcome.grouping is None or not outcome.family.needs_laplace:
         return fit
@@ -53,7 +57,11 @@ def refined(fit: Fit) -> Fit:
         _Penalties(point, scaled.T @ scaled),
     )
     sizes = np.linalg.norm(mixing, axis=0)
-    beta = np.linalg.lstsq(mixing / sizes, fit.coefficients)[0] / sizes
+
+    def rounded(coefficients: Array) -> Array:
+        return np.asarray(np.linalg.lstsq(mixing / sizes, coefficients)[0] / sizes)
+
+    beta = rounded(fit.coefficients)
     parameters = np.concatenate([point.theta, beta, outcome.family.shape])
     effects = fit.linear_predictor - outcome.offset - fit.fixed_part
     try:
@@ -63,8 +71,21 @@ def refined(fit: Fit) -> Fit:
         residuals = (mode.score - best.determinant_slope / 2) / weights
         design = Design(fit.columns, fit.layout, point.data.blocks)
         outcome = replace(outcome, family=best.family)
-        return fit_at(
+        result = fit_at(
             outcome, design, mode.eta, residuals, weights, best.theta, fit.solution.spreads
         )
+        whitened = result.solution.root.T @ result.contrasts_of(tested).sum(axis=1)
+        if not whitened.any():
+            return result
+        one_error = result.solution.root @ whitened / np.linalg.norm(whitened)
+        return replace(result, inflation=_flatness(best, rounded(one_error)))
     except np.linalg.LinAlgError as error:
         raise NotConverged from error
+
+
+def _flatness(best: LaplacePoint, one_error: Array) -> float:
+    """The working model's curvature over D's, along a step of one standard error."""
+    step = np.zeros_like(best.parameters)
+    step[best.problem.coefficient_part] = SHORT_STEP * one_error
+    curvature = (best.moved(step).gradient - best.gradient) @ step / (2 * SHORT_STEP**2)
+    return float(1 / np.clip(curvature, 0.25, 1))

@@ -261,7 +261,8 @@ class _Parser:
             return self.fail("This bracket closes nothing.", token)
         if token.text in (",", "="):
             return self.fail(
-                f"{token.text!r} does not belong here. Give the formula alone, as in y ~ x * z.",
+                f"{token.text!r} does not belong here. Give the formula alone, as in y ~ x * z, "
+                "and compare with ==.",
                 token,
             )
         return self.fail(

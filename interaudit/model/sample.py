@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from interaudit.engine.families.likelihood import Support
 from interaudit.errors import InputError
 from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.functions import Use, column_names, column_uses
-from interaudit.formula.syntax import Node, name_node
+from interaudit.formula.syntax import Node, name_node, quote_name
 from interaudit.formula.terms import Formula
 from interaudit.formula.values import TRUTH, Column, Factor, is_missing
 from interaudit.inputs.files.columns import read_column
@@ -45,7 +46,8 @@ def draw_sample(spec: ModelSpec) -> Sample:
     columns = {name: read_column(table, name, reading, use, chosen) for name, use in uses.items()}
     remarks = list(source_notes(table.source, reading))
     for name, use in uses.items():
-        remarks += column_notes(table, name, reading, _only(columns[name], chosen), use)
+        found = column_notes(table, name, reading, _only(columns[name], chosen), use)
+        remarks += [note for note in found if note not in _beside_the_point(spec, name)]
     if spec.formula.absorbed:  # fixest takes the subset first, and lm last
         columns = {name: _only(column, chosen) for name, column in columns.items()}
 
@@ -61,6 +63,17 @@ def draw_sample(spec: ModelSpec) -> Sample:
         remarks.append(notes.frequencies(len(rows), int(counts.sum())))
     remarks += _dropped_contrasts(spec.formula, evaluator)
     return Sample(table, columns, rows, dropped, evaluator, tuple(remarks))
+
+
+def _beside_the_point(spec: ModelSpec, name: str) -> list[str]:
+    """An ordinal response is categories, whichever way it was read."""
+    if (
+        spec.options.likelihood.support is not Support.ORDERED
+        or name != spec.formula.response.value
+    ):
+        return []
+    kinds = (notes.labeled_categories, notes.labeled_numbers, notes.digits_as_text)
+    return [note(name, quote_name(name)) for note in kinds]
 
 
 def chosen_rows(spec: ModelSpec) -> Array:

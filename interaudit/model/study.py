@@ -1,5 +1,6 @@
 """A model bound to its rows, ready to be fitted in any of the audit's ways."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -113,7 +114,15 @@ class Study:
                 or (len(value.levels) > 2 and not effects.isdisjoint(column_names(atom)))
             )
 
-        controls = [term for term in self.interactions if any(map(is_effect, term))]
+        def is_grid(term: Term) -> bool:
+            """Such as region by year, in a panel."""
+            widths = [
+                len(v.levels) - 1 if isinstance(v := self.value(a), Factor) else 0 for a in term
+            ]
+            wide = math.prod(widths) > thresholds.MOST_LEVELS_OF_A_HYPOTHESIS
+            return bool(self.fixed_effects) and min(widths) > 1 and wide
+
+        controls = [t for t in self.interactions if any(map(is_effect, t)) or is_grid(t)]
         return controls if len(controls) < len(self.interactions) else []
 
     def groups_of(self, terms: Iterable[Term]) -> list[Clusters]:

@@ -99,9 +99,8 @@ def fit_term(
     start: Fit | None,
 ) -> TermFit | None:
     """None where the other columns leave nothing of the term."""
-    result = TermFit(
-        target, fixed, ridges, refined(fit(outcome, [*fixed, target.own], ridges, start))
-    )
+    first = fit(outcome, [*fixed, target.own], ridges, start)
+    result = TermFit(target, fixed, ridges, refined(first, target.own.layout))
     return result if result.estimable.any() else None
 
 

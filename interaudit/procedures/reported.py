@@ -62,9 +62,9 @@ class Reported:
 
     @cached_property
     def overdispersion(self) -> float | None:
-        """Pearson's ratio, where a family with a fixed variance is clearly too narrow."""
+        """Pearson's ratio, where the errors rest on a fixed variance that is clearly too small."""
         working, outcome = self.working, self.working.outcome
-        if not outcome.family.can_be_overdispersed(outcome.values):
+        if self.covariance.robust or not outcome.family.can_be_overdispersed(outcome.values):
             return None
         aside = (
             0

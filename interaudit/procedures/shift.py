@@ -40,7 +40,7 @@ def measure_shift(model: TermFit, alpha: float) -> Shift:
     straight, width = errors.estimate(first), first.shape[1]
     plain = Estimate(
         straight.values,
-        model.fit.scale * model.fit.row_covariance.covariance(first),
+        model.fit.scale * model.fit.inflation * model.fit.row_covariance.covariance(first),
         straight.freedom,
     )
 

@@ -76,7 +76,8 @@ class Simulator:
     def wild(self) -> bool:
         """Whether ε has the size of the residuals, and not the covariance that the model says."""
         outcome = self.adjusted.fit.outcome
-        return outcome.family.linear and not outcome.mixed
+        robust = self.two_step.study.covariance.robust
+        return (outcome.family.linear or robust) and not outcome.mixed
 
     @property
     def by_rows(self) -> bool:
@@ -84,7 +85,7 @@ class Simulator:
         costly = len(outcome.values) > MOST_BOOTSTRAPPED_ROWS or (
             outcome.grouping and outcome.grouping.sparse
         )
-        return self.wild and outcome.counts is None and not costly
+        return self.wild and outcome.family.linear and outcome.counts is None and not costly
 
     @cached_property
     def batch(self) -> TwoStepBatch:
@@ -162,7 +163,9 @@ class Simulator:
             return self.adjusted.errors.noise_covariance([*solved, self._estimators])
         shared = columns.cross(self._estimators)
         own = world.row_covariance.covariance(self._estimators)
-        return np.block([[self.batch.gram, shared], [shared.T, own]]) * world.scale
+        return np.block([[self.batch.gram, shared], [shared.T, own]]) * (
+            world.scale * world.inflation
+        )
 
     @cached_property
     def _joint_root(self) -> Array:

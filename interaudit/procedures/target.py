@@ -48,8 +48,8 @@ def isolate(study: Study, term: Term) -> Target:
     present = {frozenset(other) for other in study.formula.fixed.terms}
     rest = study.design_block.select(study.orthonormal.kept & ~study.design.of_term(term))
     # Where R gave the term a dummy for every level, the lower-order terms were inside it.
-    lower = [Block.constant(study.rows)]
-    lower += [study.block_of(t) for t in lower_terms(variables) if frozenset(t) not in present]
+    missing = (study.block_of(t) for t in lower_terms(variables) if frozenset(t) not in present)
+    lower = [Block.constant(study.rows), *(b for b in missing if not _is_absorbed(study, b))]
     own, names = study.block_of(term), term_names(term, study.value)
     everything = beside(label(term), [rest, *lower, own])
     basis = orthonormalize(everything.columns)
@@ -73,6 +73,11 @@ def isolate(study: Study, term: Term) -> Target:
         units=units,
         unit_freedom=freedom,
     )
+
+
+def _is_absorbed(study: Study, block: Block) -> bool:
+    effects = study.groups_of(study.absorbed)
+    return any(constant_within(effect.codes, block.columns).all() for effect in effects)
 
 
 def _units(study: Study, own: Array, columns: Array, others: Array) -> tuple[Array | None, int]:

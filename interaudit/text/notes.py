@@ -143,7 +143,7 @@ def imputations(column: str, count: int, originals: int) -> str:
 
 
 def in_first_imputation(message: str) -> str:
-    return f"In the first imputation: {message}"
+    return f"{message} (First imputation only.)"
 
 
 def aliased(columns: Sequence[str], crowded_terms: Sequence[str]) -> str:

@@ -61,6 +61,7 @@ class Method:
     linear: bool
     mixed: bool
     clustered: bool
+    wild: bool
     by_rows: bool
     held_smooths: Sequence[str]
 
@@ -146,6 +147,7 @@ def run(case: Case) -> Finding:
             outcome.family.linear,
             outcome.mixed,
             bool(outcome.units.clusters),
+            simulator.wild,
             simulator.by_rows,
             simulator.batch.held,
         ),

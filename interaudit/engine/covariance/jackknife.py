@@ -126,9 +126,9 @@ class Jackknife:
 
     def covariance(self, estimator: Array) -> Array:
         if self.clusters is not None:
-            return self.meat(estimator).of(self.residuals)
+            return self.fit.inflation * self.meat(estimator).of(self.residuals)
         unseen = self.fit.scale * self.fit.row_covariance.between_covariance(estimator)
-        return np.asarray(self.meat(estimator).of(self._filled) + unseen)
+        return np.asarray(self.fit.inflation * (self.meat(estimator).of(self._filled) + unseen))
 
     def calibrated_meat(self, estimator: Array) -> Meat:
         """What gives a replicate of a linear model the covariance that `estimate` would."""

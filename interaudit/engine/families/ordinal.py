@@ -33,7 +33,7 @@ class _Derivatives:
 class Ordinal(Likelihood):
     name = "ordinal"
     links = ("logit", "probit")
-    spellings = ("cumulative", "ordered", "ologit", "clm", "clmm", "polr")
+    spellings = ("cumulative", "ordered", "orderedlogit", "ologit", "clm", "clmm", "polr")
     support = Support.ORDERED
     shape_step = 1e-6  # the thresholds around a rare category lie close together
 

@@ -29,7 +29,7 @@ def word(result: "Result") -> Wording:
 
 
 def _noise(method: "Method") -> str:
-    if method.linear and not method.mixed:
+    if method.wild:
         signs = "random signs" if method.by_rows else "normal multipliers"
         unit = "cluster" if method.clustered else "row"
         return f"wild bootstrap of the adjusted fit's residuals, with {signs} by {unit}"
