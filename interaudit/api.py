@@ -16,6 +16,7 @@ from interaudit.auditing.pipeline import Audit, Kept, Progress, run_audit
 from interaudit.auditing.records import model_record
 from interaudit.curves.survey import Shape, survey
 from interaudit.errors import PASSED, FitError, InputError
+from interaudit.formula.functions import column_names
 from interaudit.inputs.choices import names_among, texts
 from interaudit.inputs.fitted import is_fitted, specify_fitted
 from interaudit.inputs.options import AUDIT_ONLY, Options
@@ -262,7 +263,9 @@ def _run(spec: ModelSpec, study: Study, options: Options) -> Run:
     }
     return Run(
         table.source.name,
-        table.fingerprint(list(study.sample.columns)),
+        table.fingerprint(
+            [*study.sample.columns, *(column_names(spec.subset) if spec.subset else ())]
+        ),
         options.audit.alpha,
         options.audit.seed,
         options.changed(),

@@ -44,6 +44,10 @@ class Evaluator:
     def _values(self) -> dict[Node, Value]:
         return {}
 
+    @cached_property
+    def _factors(self) -> dict[Node, Factor]:
+        return {}
+
     def value(self, node: Node) -> Value:
         """An atom's value on the rows in use."""
         if node not in self._values:
@@ -58,8 +62,11 @@ class Evaluator:
         )
 
     def factor(self, node: Node) -> Factor:
-        value = self.value(node)
-        return value if isinstance(value, Factor) else Factor.of_numbers(self.numbers(node))
+        if isinstance(value := self.value(node), Factor):
+            return value
+        if node not in self._factors:
+            self._factors[node] = Factor.of_numbers(self.numbers(node))
+        return self._factors[node]
 
     def _value(self, node: Node) -> Value:
         whole = self.whole(node)

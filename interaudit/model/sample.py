@@ -76,16 +76,18 @@ def _beside_the_point(spec: ModelSpec, name: str) -> list[str]:
     return [note(name, quote_name(name)) for note in kinds]
 
 
+def subset_columns(spec: ModelSpec) -> dict[str, Column]:
+    uses = _uses(spec.table, [(spec.subset, Use.AS_IT_IS)] if spec.subset else [])
+    nowhere = np.zeros(len(spec.table.frame), dtype=bool)
+    return {n: read_column(spec.table, n, spec.reading, use, nowhere) for n, use in uses.items()}
+
+
 def chosen_rows(spec: ModelSpec) -> Array:
     """Marks the rows of the subset. As in R, a row for which it is missing is not in it."""
-    table, nowhere = spec.table, np.zeros(len(spec.table.frame), dtype=bool)
+    table, everything = spec.table, np.arange(len(spec.table.frame))
     if spec.subset is None:
-        return ~nowhere
-    uses = _uses(table, [(spec.subset, Use.AS_IT_IS)])
-    columns = {
-        name: read_column(table, name, spec.reading, use, nowhere) for name, use in uses.items()
-    }
-    value = Evaluator(columns, np.arange(len(nowhere)), table.place).whole(spec.subset)
+        return np.ones(len(everything), dtype=bool)
+    value = Evaluator(subset_columns(spec), everything, table.place).whole(spec.subset)
     if not isinstance(value, Factor) or value.levels != tuple(TRUTH) or not value.codes.ndim:
         raise spec.subset.error("The subset must be true or false for each row, as in rt > 200.")
     if not (value.codes == 1).any():

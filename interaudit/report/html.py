@@ -78,7 +78,7 @@ def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
             audit, galleries, script = entry.audit, {}, ""
             if audit and entry.run:
                 galleries = _galleries(audit, entry.run, painter)
-                script = "\n".join(r_script(kept.two_step) for kept in audit.kept if kept.terms)
+                script = "\n".join(r_script(k.two_step) for k in audit.kept if k.terms).strip()
             models.append({"entry": entry, "galleries": galleries, "script": script})
     verdicts = {
         item.verdict for entry in entries if entry.audit for item in entry.audit.interactions

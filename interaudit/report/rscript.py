@@ -5,16 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from interaudit.engine.families.likelihood import Support
 from interaudit.formula.calls import Role
 from interaudit.formula.functions import FUNCTIONS, arguments, column_names, function_of, role_of
-from interaudit.formula.syntax import Node, quote_text
+from interaudit.formula.syntax import Node, quote_name, quote_text
 from interaudit.formula.terms import Predictors, Term, label
-from interaudit.formula.values import Factor
+from interaudit.formula.values import Column, Factor
 from interaudit.inputs.files.missing import MISSING, declared_missing
+from interaudit.model.sample import subset_columns
 from interaudit.model.study import Study
 from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
 from interaudit.support import limits
 
+MOST_DUMMIES = 500
 READERS = {
     "sav": "haven::zap_labels(haven::read_sav({}))",
     "dta": "haven::zap_labels(haven::read_dta({}))",
@@ -64,21 +67,43 @@ def _contrast(factor: Factor) -> str:
 
 
 def r_script(two_step: TwoStep) -> str:
-    study = two_step.study
-    return (
-        "\n".join(
-            [
-                *_preamble(study),
-                *_read(study),
-                *_clean(study),
-                "",
-                *_reported(study),
-                "",
-                *_two_step(study, two_step),
-            ]
-        )
-        + "\n"
+    """Empty where no short script gives the reported numbers."""
+    study, ordinal = two_step.study, two_step.study.outcome.family.support is Support.ORDERED
+    if study.imputations > 1 or (ordinal and _is_fixest(study)):
+        return ""
+    lines = [*_preamble(study), *_read(study), *_clean(study), ""]
+    lines += (
+        _by_fixest(study) if _is_fixest(study) and not study.outcome.mixed else _reported(study)
     )
+    dummies = sum(effect.count for effect in study.groups_of(study.formula.absorbed))
+    if ordinal or _uses(study, "i") or dummies > MOST_DUMMIES:
+        lines += ["", "# mgcv cannot fit this model's two-step test"]
+    else:
+        lines += ["", *_two_step(study, two_step)]
+    return "\n".join(lines) + "\n"
+
+
+def _uses(study: Study, function: str) -> bool:
+    return any(node.is_call(function) for node in study.formula.tree.walk())
+
+
+def _is_fixest(study: Study) -> bool:
+    return bool(study.formula.absorbed) or _uses(study, "i")
+
+
+def _by_fixest(study: Study) -> Iterator[str]:
+    family, clusters = study.outcome.family, study.spec.options.clusters
+    errors = '"hetero"' if study.covariance.robust else '"iid"'
+    if clusters:
+        errors = f"~ {' + '.join(map(quote_name, clusters))}"
+    function = "feols" if family.linear else "fenegbin" if family.shape.size else "feglm"
+    yield "# The reported model"
+    yield f"reported <- {function}({in_r(study.formula.tree, study)}, d, vcov = {errors}" + (
+        ", weights = ~ .w" * (function != "fenegbin")
+        + f", family = {family.r_source}" * (function == "feglm")
+        + ")"
+    )
+    yield "print(coeftable(reported)); d$.used <- seq_len(nrow(d)) %in% obs(reported)"
 
 
 def _term(term: Term, study: Study) -> str:
@@ -90,7 +115,11 @@ def _terms(predictors: Predictors, study: Study) -> list[str]:
 
 
 def _preamble(study: Study) -> Iterator[str]:
-    yield "library(mgcv)" + ("; library(lme4)" if study.outcome.mixed else "")
+    yield (
+        "library(mgcv)"
+        + "; library(lme4)" * study.outcome.mixed
+        + "; library(fixest)" * _is_fixest(study)
+    )
     used = {function_of(node) for node in study.formula.tree.walk()}
     for name, function in FUNCTIONS.items():
         if function.r_source and name in used:
@@ -128,10 +157,9 @@ def _read(study: Study) -> Iterator[str]:
     yield "names(d) <- trimws(names(d))"
 
 
-def _column(study: Study, name: str, is_predictor: bool) -> Iterator[str]:
+def _column(study: Study, name: str, column: Column, is_predictor: bool) -> Iterator[str]:
     """Give a column the type and the missing values that it has here."""
-    sample, table = study.sample, study.sample.table
-    column, cell = sample.columns[name], f"d[[{quote_text(name)}]]"
+    table, cell = study.sample.table, f"d[[{quote_text(name)}]]"
     from_r, declared = table.source.kind in ("rds", "rdata"), table.declared(name)
     if not isinstance(column, Factor) and not from_r:
         numerals = cell
@@ -161,12 +189,16 @@ def _column(study: Study, name: str, is_predictor: bool) -> Iterator[str]:
 
 def _clean(study: Study) -> Iterator[str]:
     options, sample, formula = study.spec.options, study.sample, study.formula
-    yield f"d <- d[{_texts(sample.columns)}]"
+    columns = subset_columns(study.spec) | sample.columns
+    yield f"d <- d[{_texts(columns)}]"
     predictors = {
         name for node in (formula.response, *formula.atoms) for name in column_names(node)
     }
-    for name in sample.columns:
-        yield from _column(study, name, name in predictors)
+    for name, column in columns.items():
+        yield from _column(study, name, column, name in predictors)
+    subset = study.spec.subset and f"with(d, {in_r(study.spec.subset, study)}) %in% TRUE"
+    if subset and _is_fixest(study):
+        yield f"d <- d[{subset}, ]"
     polynomials = [node for node in formula.tree.walk() if node.is_call("poly")]
     for name in sorted({name for node in polynomials for name in column_names(node)}):
         if sample.dropped:
@@ -178,6 +210,8 @@ def _clean(study: Study) -> Iterator[str]:
         str(in_r(node, study)) for node, _ in study.spec.parts if column_names(node)
     )
     yield f"d$.used <- with(d, complete.cases({', '.join(parts)})) & d$.w > 0"
+    if subset and not _is_fixest(study):
+        yield f"d$.used <- d$.used & {subset}"
 
 
 def _fixed(study: Study) -> str:
@@ -189,9 +223,12 @@ def _offsets(study: Study) -> list[str]:
 
 
 def _show(model: str, study: Study, robust: bool = False) -> str:
+    family, mixed = study.outcome.family, study.outcome.mixed
     known = (
         ", dispersion = 1"
-        if len(study.outcome.family.shape) and not (study.outcome.mixed and model == "reported")
+        if family.support is Support.COUNTS
+        and len(family.shape)
+        and not (mixed and model == "reported")
         else ""
     )
     if not robust:
@@ -208,35 +245,32 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
 
 
 def _reported(study: Study) -> Iterator[str]:
-    formula, linear, mixed = study.formula, study.outcome.family.linear, study.outcome.mixed
+    formula, family, mixed = study.formula, study.outcome.family, study.outcome.mixed
     random = [
         f"({' + '.join(_terms(r.effects, study))} {'|' if r.correlated else '||'} "
         f"{_term(r.group, study)})"
         for r in formula.random
     ]
-    function = {
-        (True, False): "lm",
-        (True, True): "lmer",
-        (False, False): "glm",
-        (False, True): "glmer",
-    }[linear, mixed]
+    ordinal, robust = family.support is Support.ORDERED, study.covariance.robust
+    response, more = str(in_r(formula.response, study)), ", REML = FALSE" * study.spec.options.ml
+    if ordinal:
+        function, response = "ordinal::clm" + "m" * mixed, f"ordered({response})"
+        more = f", link = {quote_text(family.link)}"
+    elif family.linear:
+        function = "lmer" if mixed else "lm"
+    else:
+        function, more = "glmer" if mixed else "glm", f", family = {family.r_source}"
+    lacking = robust and (mixed or ordinal)
     yield (
         "# The reported model"
-        + (
-            " (R has no cluster-robust errors for it, so compare the estimates)"
-            if mixed and study.covariance.robust
-            else ""
-        )
+        + " (R lacks these errors for it, so compare the estimates)" * lacking
     )
-    yield (
-        f"reported <- {function}({in_r(formula.response, study)} ~ "
-        f"{' + '.join([_fixed(study), *_offsets(study), *random])},"
-    )
-    yield (
-        "  data = d, subset = .used, weights = "
-        f".w{f', family = {study.outcome.family.r_source}' * (not linear)})"
-    )
-    yield _show("reported", study, study.covariance.robust and not mixed)
+    right = " + ".join([_fixed(study), *_offsets(study), *random])
+    if _uses(study, "i"):
+        right = str(in_r(formula.tree.children[1], study))
+    yield f"reported <- {function}({response} ~ {right},"
+    yield f"  data = d, subset = .used, weights = .w{more})"
+    yield _show("reported", study, robust and not lacking)
 
 
 def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
@@ -260,6 +294,11 @@ def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
         columns[f".m{number}"] = in_r(atom, study)
         terms.append(f".m{number}")
     yield from (f"d${name} <- with(d, {node})" for name, node in columns.items())
+    effects = {f".f{number}": term for number, term in enumerate(study.formula.absorbed, 1)}
+    for name, term in effects.items():
+        atoms = ", ".join(str(in_r(atom, study)) for atom in term)
+        yield f"d${name} <- with(d, interaction({atoms}, drop = TRUE))"
+    terms += effects
     for number, random in enumerate(study.formula.random, 1):
         yield (
             f"d$.g{number} <- with(d, "
@@ -283,8 +322,8 @@ def _two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
     yield "# Step two: the whole fixed formula on what step one leaves"
     yield "d$.one <- NA; d$.one[d$.used] <- one$linear.predictors"
     yield (
-        f"two <- {'lm' if family.linear else 'glm'}(.y ~ {_fixed(study)} + offset(.one), data = d, "
-        "subset = .used, weights = "
+        f"two <- {'lm' if family.linear else 'glm'}(.y ~ {' + '.join([_fixed(study), *effects])} + "
+        "offset(.one), data = d, subset = .used, weights = "
         f".w{f', family = {study.outcome.family.r_source}' * (not family.linear)})"
     )
     yield _show("two", study)

@@ -56,7 +56,7 @@ CREDITS = (
     "checks and the verdicts are interaudit's own."
 )
 SAVE_DATA_FIRST = "The data came from Python. Save them as data.csv first."
-SCRIPT_PURPOSE = "This R script checks the reported and two-step numbers without interaudit."
+SCRIPT_PURPOSE = "This R script checks the numbers without interaudit."
 
 
 def holm_line(item: Interaction, terms: int) -> str:

@@ -166,6 +166,7 @@ def test_chromium_draws_the_figures_within_the_screen(nasty, tmp_path, width):
         (None, {}),
         ("y ~ np.log(u) * C(g, Sum) + x", {"weights": "w", "weight_type": "precision"}),
         ("y ~ x * z", {"cluster": "subject"}),
+        ("y ~ x * z + ns(u, 3)", {"cluster": ["subject", "item"], "subset": "w > 1 & g != 'low'"}),
         ("y ~ median_split(x) * z", {"weights": "f", "weight_type": "frequency"}),
     ],
 )

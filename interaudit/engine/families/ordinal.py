@@ -124,7 +124,3 @@ class Ordinal(Likelihood):
 
     def saturated_rows(self, y: Array, weights: Array) -> Array:
         return np.zeros(len(y))
-
-    @property
-    def r_source(self) -> str:
-        return f'"{self.link}"'

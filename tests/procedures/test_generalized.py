@@ -1,0 +1,67 @@
+"""Properties of the adjusted test for families other than the Gaussian."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import interaudit
+from tests.support import MODELS, draw, t, term
+
+PANEL = pd.read_csv(MODELS / "panel.csv")
+
+
+def test_a_glmms_adjusted_estimate_is_on_the_reported_scale():
+    items = [
+        term(draw("glmm-300-groups-of-6", 0.6, seed), "y ~ x * z + (1|g)", family="binomial")
+        for seed in range(8)
+    ]
+    reported, adjusted = (
+        np.mean([getattr(item, test).coefficients[0].estimate for item in items])
+        for test in ("reported", "adjusted")
+    )
+    assert adjusted == pytest.approx(reported, rel=0.05)  # quasi-likelihood gives four fifths
+
+
+@pytest.mark.parametrize("formula", ["hit ~ x * z", "hit ~ x * z + (1 | firm)"])
+def test_two_categories_are_a_logistic_model(formula):
+    ordinal, logistic = (term(PANEL, formula, family=name) for name in ("ordinal", "binomial"))
+    assert t(ordinal.reported) == pytest.approx(t(logistic.reported), abs=0.001)
+    assert t(ordinal.adjusted) == pytest.approx(t(logistic.adjusted), abs=0.02)
+
+
+def test_only_the_order_of_the_categories_matters():
+    plain = term(PANEL, "rating ~ x * z", family="ordinal")
+    turned = term(PANEL, "I(-rating^3) ~ x * z", family="ordinal")
+    assert t(turned.adjusted) == pytest.approx(-t(plain.adjusted), abs=0.002)
+
+
+def test_text_needs_an_order():
+    data = PANEL.assign(rating=np.array(["low", "mid", "high"])[PANEL.rating // 2])
+    with pytest.raises(interaudit.InputError, match=r"ordered\(rating, levels"):
+        term(data, "rating ~ x * z", family="ordinal")
+    formula = 'ordered(rating, levels = c("low", "mid", "high")) ~ x * z'
+    expected = term(PANEL, "I(rating %/% 2) ~ x * z", family="ordinal")
+    assert term(data, formula, family="ordinal").reported == expected.reported
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x * z + (1 | firm)", {}),
+        ("y ~ ns(x, 3) * z | year", {"cluster": "firm"}),
+        ("hit ~ x * z + (1 | firm)", {"family": "binomial"}),
+        ("count ~ x * z", {"family": "quasipoisson"}),
+        ("rating ~ x * z", {"family": "ordinal"}),
+    ],
+)
+def test_frequency_weights_are_repeated_rows_in_every_kind_of_model(formula, options):
+    weighted = term(PANEL, formula, weights="f", weight_type="frequency", **options)
+    repeated = term(PANEL.loc[PANEL.index.repeat(PANEL.f)], formula, **options)
+    for test in ("reported", "two_step", "adjusted"):
+        assert t(getattr(weighted, test)) == pytest.approx(t(getattr(repeated, test)), abs=0.002)
+
+
+def test_frequency_weights_have_no_limit():
+    data, options = PANEL.assign(f=PANEL.f * 10**7), {"weights": "f", "weight_type": "frequency"}
+    many, few = (term(d, "hit ~ x * z", family="binomial", **options) for d in (data, PANEL))
+    assert t(many.reported) == pytest.approx(10**3.5 * t(few.reported), rel=1e-4)
