@@ -9,7 +9,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 import interaudit
 from tests.support import MODELS, t, term
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(singleton|separation)")
+pytestmark = pytest.mark.filterwarnings("ignore:::pyfixest")
 PANEL = pd.read_csv(MODELS / "panel.csv")
 
 

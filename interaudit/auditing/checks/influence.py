@@ -12,10 +12,7 @@ from interaudit.engine.fit import Fit
 from interaudit.model.moderators import moderator_groups
 from interaudit.procedures.adjusted import TermFit
 from interaudit.results import Reason, Status, TermTest
-from interaudit.support.arrays import (
-    Array,
-    group_sums,
-)
+from interaudit.support.arrays import Array, group_sums
 from interaudit.support.tally import Tally
 from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding, flagged_if

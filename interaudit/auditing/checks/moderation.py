@@ -15,10 +15,7 @@ from interaudit.formula.terms import label
 from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.target import lower_terms
 from interaudit.results import Reason, Status, TermTest
-from interaudit.support.arrays import (
-    Array,
-    Columns,
-)
+from interaudit.support.arrays import Array, Columns
 from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding
 

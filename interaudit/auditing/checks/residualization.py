@@ -24,10 +24,7 @@ from interaudit.model.study import Study
 from interaudit.procedures.dependence import Dependence, dependence
 from interaudit.procedures.summary import summarize
 from interaudit.results import Status, TermTest
-from interaudit.support.arrays import (
-    Array,
-    row_products,
-)
+from interaudit.support.arrays import Array, row_products
 from interaudit.verdicts.evidence import Finding, flagged_if
 
 HIGHEST_POWER = 10

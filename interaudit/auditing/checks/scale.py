@@ -16,10 +16,7 @@ from interaudit.engine.outcome import Outcome
 from interaudit.errors import FitError, NotConverged
 from interaudit.procedures.adjusted import TermFit, adjust
 from interaudit.results import Reason, Status, TermTest
-from interaudit.support.arrays import (
-    Array,
-    is_binary,
-)
+from interaudit.support.arrays import Array, is_binary
 from interaudit.support.tally import Tally
 from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding, flagged_if

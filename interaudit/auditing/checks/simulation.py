@@ -14,9 +14,7 @@ from interaudit.procedures.adjusted import Adjusted
 from interaudit.procedures.shift import straight_estimator
 from interaudit.procedures.simulation import Simulator
 from interaudit.results import Status
-from interaudit.support.arrays import (
-    Array,
-)
+from interaudit.support.arrays import Array
 from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding, Skip, Skipped, flagged_if
 

@@ -16,12 +16,7 @@ from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.target import lower_terms
 from interaudit.results import Reason, Status, TermTest
 from interaudit.support import limits
-from interaudit.support.arrays import (
-    Array,
-    by_row,
-    constant_within,
-    group_sums,
-)
+from interaudit.support.arrays import Array, by_row, constant_within, group_sums
 from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding
 

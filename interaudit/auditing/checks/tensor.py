@@ -9,10 +9,7 @@ import numpy as np
 from interaudit.auditing.case import Case
 from interaudit.engine.linalg import standardize
 from interaudit.results import Status
-from interaudit.support.arrays import (
-    Array,
-    row_products,
-)
+from interaudit.support.arrays import Array, row_products
 from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding, Skip, Skipped, flagged_if
 

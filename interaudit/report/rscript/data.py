@@ -1,0 +1,104 @@
+"""R code that reads the file and gives its columns the types that they have here."""
+
+from collections.abc import Iterator
+
+from interaudit.formula.functions import column_names
+from interaudit.formula.syntax import quote_text
+from interaudit.formula.values import Column, Factor
+from interaudit.inputs.files.missing import MISSING, declared_missing
+from interaudit.model.sample import subset_columns
+from interaudit.model.study import Study
+from interaudit.report.rscript.spelling import in_r, is_fixest, texts
+from interaudit.support import limits
+
+READERS = {
+    "sav": "haven::zap_labels(haven::read_sav({}))",
+    "dta": "haven::zap_labels(haven::read_dta({}))",
+    "sas7bdat": "haven::read_sas({})",
+    "xpt": "haven::read_xpt({})",
+    "rds": "readRDS({})",
+    "parquet": "arrow::read_parquet({})",
+    "feather": "arrow::read_feather({})",
+}
+
+
+def reading(study: Study) -> Iterator[str]:
+    source, options = study.sample.table.source, study.spec.reading
+    path = quote_text("data.csv" if source.name in (None, "-") else str(source.name))
+    if source.member:
+        path = f"unzip({path}, {quote_text(source.member)}, exdir = tempdir())"
+    missing = texts(["NA", ""] if source.typed else sorted(MISSING - set(options.not_na)))
+    if source.kind == "xlsx":
+        where = f"{path}, {quote_text(source.sheet or '')}, skip = {source.skipped_lines}"
+        yield f"d <- as.data.frame(readxl::read_excel({where}, na = {missing}))"
+    elif source.kind == "rdata":
+        yield f"load({path}, saved <- new.env())"
+        yield f"d <- as.data.frame(saved[[{quote_text(source.sheet or '')}]])"
+    elif source.kind in READERS:
+        yield f"d <- as.data.frame({READERS[source.kind].format(path)})"
+    else:
+        separator = {"\t": r'"\t"', " ": '""'}.get(source.delimiter, quote_text(source.delimiter))
+        encoding = "UTF-8-BOM" if source.encoding.lower() in ("utf-8", "utf8") else source.encoding
+        yield f"d <- read.csv({path}, sep = {separator}, skip = {source.skipped_lines},"
+        yield '  colClasses = "character", check.names = FALSE, strip.white = TRUE,'
+        yield f"  fileEncoding = {quote_text(encoding)}, na.strings = {missing})"
+    if source.extra_headers:
+        yield f"d <- d[-(1:{source.extra_headers}), ]"
+    yield "names(d) <- trimws(names(d))"
+
+
+def _column(study: Study, name: str, column: Column, is_predictor: bool) -> Iterator[str]:
+    """Give a column the type and the missing values that it has here."""
+    table, cell = study.sample.table, f"d[[{quote_text(name)}]]"
+    from_r, declared = table.source.kind in ("rds", "rdata"), table.declared(name)
+    if not isinstance(column, Factor) and not from_r:
+        numerals = cell
+        if table.source.kind == "text" or table.frame[name].dtype == object:
+            commas = (
+                study.spec.reading.decimal
+                or table.source.decimal
+                or {";": ","}.get(table.source.delimiter)
+            ) == ","
+            numerals = (
+                f'chartr(",", ".", gsub("[. ]", "", {cell}))'
+                if commas
+                else f'gsub("[, ]", "", {cell})'
+            )
+        yield f"{cell} <- suppressWarnings(as.numeric({numerals}))"
+    if codes := declared_missing(table, name, study.spec.reading):
+        yield f"{cell}[{cell} %in% {texts(sorted(codes))}] <- NA"
+    if not isinstance(column, Factor) or from_r:
+        return
+    if column.levels == ("FALSE", "TRUE"):
+        yield f"{cell} <- as.logical({cell})"
+    elif len(column.levels) <= limits.LISTED_LEVELS and is_predictor and not declared.labels:
+        yield f"{cell} <- factor({cell}, {texts(column.levels)})"
+    else:
+        yield f"{cell} <- factor({cell})"
+
+
+def cleaning(study: Study) -> Iterator[str]:
+    options, sample, formula = study.spec.options, study.sample, study.formula
+    columns = subset_columns(study.spec) | sample.columns
+    yield f"d <- d[{texts(columns)}]"
+    predictors = {
+        name for node in (formula.response, *formula.atoms) for name in column_names(node)
+    }
+    for name, column in columns.items():
+        yield from _column(study, name, column, name in predictors)
+    subset = study.spec.subset and f"with(d, {in_r(study.spec.subset, study)}) %in% TRUE"
+    if subset and is_fixest(study):
+        yield f"d <- d[{subset}, ]"
+    polynomials = [node for node in formula.tree.walk() if node.is_call("poly")]
+    for name in sorted({name for node in polynomials for name in column_names(node)}):
+        if sample.dropped:
+            yield f"d <- d[!is.na(d[[{quote_text(name)}]]), ]"  # poly() refuses missing values
+    yield f"d$.w <- d[[{quote_text(options.weights)}]]" if options.weights else "d$.w <- 1"
+    if options.weight_type == "frequency":
+        yield "d <- d[rep(seq_len(nrow(d)), ifelse(is.na(d$.w), 0, d$.w)), ]; d$.w <- 1"
+    parts = dict.fromkeys(
+        str(in_r(node, study)) for node, _ in study.spec.parts if column_names(node)
+    )
+    yield f"d$.used <- with(d, complete.cases({', '.join(parts)})) & d$.w > 0"
+    if subset and not is_fixest(study):
+        yield f"d$.used <- d$.used & {subset}"

@@ -1,0 +1,150 @@
+"""R code that fits the reported model and the two steps."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from interaudit.engine.families.likelihood import Support
+from interaudit.formula.syntax import quote_name, quote_text
+from interaudit.formula.terms import Predictors, Term, label
+from interaudit.model.study import Study
+from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
+from interaudit.report.rscript.spelling import in_r, texts, uses
+
+
+def by_fixest(study: Study) -> Iterator[str]:
+    family, clusters = study.outcome.family, study.spec.options.clusters
+    errors = '"hetero"' if study.covariance.robust else '"iid"'
+    if clusters:
+        errors = f"~ {' + '.join(map(quote_name, clusters))}"
+    function = "feols" if family.linear else "fenegbin" if family.shape.size else "feglm"
+    yield "# The reported model"
+    yield f"reported <- {function}({in_r(study.formula.tree, study)}, d, vcov = {errors}" + (
+        ", weights = ~ .w" * (function != "fenegbin")
+        + f", family = {family.r_source}" * (function == "feglm")
+        + ")"
+    )
+    yield "print(coeftable(reported)); d$.used <- seq_len(nrow(d)) %in% obs(reported)"
+
+
+def _term(term: Term, study: Study) -> str:
+    return label(tuple(in_r(atom, study) for atom in term))
+
+
+def _terms(predictors: Predictors, study: Study) -> list[str]:
+    return [str(int(predictors.intercept)), *(_term(term, study) for term in predictors.terms)]
+
+
+def _fixed(study: Study) -> str:
+    return " + ".join(_terms(study.formula.fixed, study))
+
+
+def _offsets(study: Study) -> list[str]:
+    return [f"offset({in_r(node, study)})" for node in study.formula.offsets]
+
+
+def _show(model: str, study: Study, robust: bool = False) -> str:
+    family, mixed = study.outcome.family, study.outcome.mixed
+    known = (
+        ", dispersion = 1"
+        if family.support is Support.COUNTS
+        and len(family.shape)
+        and not (mixed and model == "reported")
+        else ""
+    )
+    if not robust:
+        return f"print(coef(summary({model}{known})))"
+    cluster = (
+        f"d[d$.used, {texts(study.spec.options.clusters)}]"
+        if study.spec.options.clusters
+        else "seq_len(sum(d$.used))"
+    )
+    return (
+        f'se <- sqrt(diag(sandwich::vcovCL({model}, {cluster}, type = "HC1"))); b <- '
+        f"coef({model})[names(se)]\nprint(cbind(b, se, t = b / se))"
+    )
+
+
+def reported_lines(study: Study) -> Iterator[str]:
+    formula, family, mixed = study.formula, study.outcome.family, study.outcome.mixed
+    random = [
+        f"({' + '.join(_terms(r.effects, study))} {'|' if r.correlated else '||'} "
+        f"{_term(r.group, study)})"
+        for r in formula.random
+    ]
+    ordinal, robust = family.support is Support.ORDERED, study.covariance.robust
+    response, more = str(in_r(formula.response, study)), ", REML = FALSE" * study.spec.options.ml
+    if ordinal:
+        function, response = "ordinal::clm" + "m" * mixed, f"ordered({response})"
+        more = f", link = {quote_text(family.link)}"
+    elif family.linear:
+        function = "lmer" if mixed else "lm"
+    else:
+        function, more = "glmer" if mixed else "glm", f", family = {family.r_source}"
+    lacking = robust and (mixed or ordinal)
+    yield (
+        "# The reported model"
+        + " (R lacks these errors for it, so compare the estimates)" * lacking
+    )
+    right = " + ".join([_fixed(study), *_offsets(study), *random])
+    if uses(study, "i"):
+        right = str(in_r(formula.tree.children[1], study))
+    yield f"reported <- {function}({response} ~ {right},"
+    yield f"  data = d, subset = .used, weights = .w{more})"
+    yield _show("reported", study, robust and not lacking)
+
+
+def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:
+    family, terms = study.outcome.family, []
+    yield "# Step one: smooths and main effects, no interactions"
+    if not family.linear or any(
+        np.tril(factor.free, -1).any()
+        for factor in (study.outcome.grouping.factors if study.outcome.grouping else ())
+    ):
+        yield (
+            "# mgcv fits other families and correlated slopes a little differently: expect "
+            "close, not equal"
+        )
+    columns = {".y": in_r(study.formula.response, study)}
+    for number, (name, rank) in enumerate(two_step.smooths.ranks.items(), 1):
+        columns[f".s{number}"] = in_r(study.variables.by_name[name].node, study)
+        terms.append(f"s(.s{number}, k = {rank})")
+    for number, atom in enumerate(
+        (atom for v in study.variables.by_name.values() for atom in unsmoothed_atoms(study, v)), 1
+    ):
+        columns[f".m{number}"] = in_r(atom, study)
+        terms.append(f".m{number}")
+    yield from (f"d${name} <- with(d, {node})" for name, node in columns.items())
+    effects = {f".f{number}": term for number, term in enumerate(study.formula.absorbed, 1)}
+    for name, term in effects.items():
+        atoms = ", ".join(str(in_r(atom, study)) for atom in term)
+        yield f"d${name} <- with(d, interaction({atoms}, drop = TRUE))"
+    terms += effects
+    for number, random in enumerate(study.formula.random, 1):
+        yield (
+            f"d$.g{number} <- with(d, "
+            f"interaction({', '.join(str(in_r(atom, study)) for atom in random.group)}, drop = "
+            "TRUE))"
+        )
+        terms += [f's(.g{number}, bs = "re")'] * random.effects.intercept
+        for index, term in enumerate(random.effects.terms, 1):
+            yield f"slopes <- model.matrix.lm(~ {_term(term, study)}, d, na.action = na.pass)"
+            for column in range(1, study.block_of(term).width + 1):
+                yield f"d$.r{number}.{index}.{column} <- slopes[, {column + 1}]"
+                terms.append(f's(.g{number}, .r{number}.{index}.{column}, bs = "re")')
+    function, method = (
+        ("bam", "discrete = TRUE") if study.outcome.mixed and terms else ("gam", 'method = "REML"')
+    )
+    yield (
+        f"one <- {function}(.y ~ {' + '.join([*terms, *_offsets(study)])}, data = "
+        "droplevels(d[d$.used, ]), weights = .w,"
+    )
+    yield f"  family = {family.mgcv_source}, {method})"
+    yield "# Step two: the whole fixed formula on what step one leaves"
+    yield "d$.one <- NA; d$.one[d$.used] <- one$linear.predictors"
+    yield (
+        f"two <- {'lm' if family.linear else 'glm'}(.y ~ {' + '.join([_fixed(study), *effects])} + "
+        "offset(.one), data = d, subset = .used, weights = "
+        f".w{f', family = {study.outcome.family.r_source}' * (not family.linear)})"
+    )
+    yield _show("two", study)
