@@ -3,7 +3,8 @@
     python benchmarks/speed.py [--data FOLDER] [--rscript PATH] [fits] [parts] [commands] [scaling]
 
 FOLDER holds the published data sets with their cases.json; without it only simulated data are used.
-The peers are R with mgcv, lme4, sandwich and jsonlite, and `pip install mixedlm gpboost`.
+The peers are R with mgcv, lme4, ordinal, fixest, sandwich and jsonlite, and
+`pip install mixedlm gpboost`.
 A peer that is missing, fails or runs out of time is listed as such.
 """
 
@@ -106,6 +107,15 @@ def our_fit(data, formula, additive, **options):
         return estimate.values[-1] / estimate.errors[-1]
 
 
+def with_ratings(path):
+    """The same study, its response cut into seven categories."""
+    data = pd.read_csv(path)
+    data.assign(y=pd.qcut(data.y, 7, labels=False)).to_csv(
+        rated := path.with_stem("rated"), index=False
+    )
+    return rated
+
+
 class Bench:
     def __init__(self, folder, data, rscript):
         self.folder, self.data, self.rscript = folder, data, rscript
@@ -187,6 +197,21 @@ class Bench:
                 None,
                 ["mixedlm", "gpboost"],
             )
+        clmm = "last_t(ordinal::clmm(ordered(y) ~ x * z + (1|s) + (1|i), data = d))"
+        rated = with_ratings(simulated(self.folder, 6000))
+        yield (
+            "Ordinal, crossed, 6,000 rows",
+            rated,
+            CROSSED,
+            {"family": "ordinal"},
+            False,
+            {"clmm": clmm},
+            [],
+        )
+        panel = "y ~ x * z | s + i"
+        feols = {"fixest": f"last_t(fixest::feols({panel}, d, cluster = ~ s))"}
+        title = "Two fixed effects, clustered, 1,000,000 rows"
+        yield title, simulated(self.folder, 1_000_000), panel, {"cluster": "s"}, False, feols, []
         if self.cases:
             call = (
                 "bam(flp ~ s(ls) + s(wl_c) + s(sn, k = 6) + s(word, bs = 're') + s(sent, bs = "
@@ -218,16 +243,11 @@ class Bench:
                 options.get("family", "gaussian"),
             )
             ours, answer = best_time(lambda: our_fit(frame, formula, additive, **options))  # noqa: B023
-            call = (
-                f"glmer({formula}, d, {family}('{options['link']}'))"
-                if options
-                else f"lmer({formula}, d)"
-            )
-            calls = (
-                {name: RESIDUAL_SPREAD.format(text) for name, text in calls.items()}
-                if calls
-                else {"lme4": f"last_t({call})"}
-            )
+            if additive:
+                calls = {name: RESIDUAL_SPREAD.format(text) for name, text in calls.items()}
+            elif not calls:
+                link = f", {family}('{options['link']}')" if options else ""
+                calls = {"lme4": f"last_t({'g' * bool(link)}lmer({formula}, d{link}))"}
             found = {name: self.r(path, text) for name, text in calls.items()}
             found |= {
                 name: peer(

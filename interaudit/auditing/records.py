@@ -71,6 +71,8 @@ def _fit_notes(study: Study, reported: Reported | None) -> Iterator[str]:
     if reported and reported.overdispersion:
         counts = family.support is Support.COUNTS
         yield notes.overdispersed(family.name, reported.overdispersion, counts)
+    if reported and study.spec.own_fit is None and reported.repaired is not None:
+        yield notes.indefinite_covariance(bool(study.formula.absorbed))
     if study.spec.options.ml and family.linear:
         yield notes.MAXIMUM_LIKELIHOOD
 
@@ -81,7 +83,11 @@ def _panel_notes(study: Study) -> Iterator[str]:
     if study.spec.own_fit is not None or study.outcome.mixed:
         return
     if study.formula.absorbed and not study.covariance.robust:
-        yield notes.panel_errors(label(study.formula.absorbed[0]))
+        first = study.formula.absorbed[0]
+        is_column = len(first) == 1 and first[0].kind == "name"
+        yield notes.panel_errors(first[0].value if is_column else None)
+    if study.formula.absorbed and study.outcome.family.shape.size:
+        yield notes.UNLIKE_FIXEST
     if study.formula.absorbed or not (clusters := study.outcome.units.clusters):
         return
     effects = study.groups_of(study.fixed_effects)

@@ -1,11 +1,12 @@
 """One spline per person, as in section 4 of Failenschmid and colleagues."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from interaudit.engine.blocks import Block, columns_of
+from interaudit.engine.families.likelihood import Support
 from interaudit.engine.fit import fit
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import FitError
@@ -64,6 +65,11 @@ def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array, 
     outcome = Outcome(
         whole.values[rows], whole.weights[rows], whole.offset[rows], whole.family, counts=counts
     )
+    if whole.family.support is Support.ORDERED:  # few people use every category
+        used = np.unique(outcome.values, return_inverse=True)[1].astype(float)
+        outcome = replace(
+            outcome, values=used, family=whole.family.suited_to(used, outcome.weights)
+        )
     try:
         result = fit(outcome, [line, *controls], [curve])
     except FitError:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from interaudit.formula.syntax import Node, parse
-from interaudit.formula.terms import Formula, add_up, summands
+from interaudit.formula.terms import Formula, add_up, as_product, summands
 
 
 def rewrite(
@@ -21,6 +21,8 @@ def rewrite(
             return replace(
                 node, children=(rewritten(node.children[0], own, True), node.children[1])
             )
+        if node.is_call("i") and any(child in atoms for child in node.children):
+            return rewritten(as_product(node), terms, in_sum)
         if node.kind == "call":
             return node
         children = tuple(

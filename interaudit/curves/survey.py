@@ -15,6 +15,7 @@ from interaudit.errors import FitError, InputError
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import name_node, quote_name
 from interaudit.formula.terms import expand, parse_model
+from interaudit.formula.values import Factor
 from interaudit.inputs.options import AuditOptions
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study, bind
@@ -122,7 +123,9 @@ def _on_own_scale(study: Study, column: str) -> tuple[Study, str]:
             f"Those are: {listed}."
         )
     variable = study.variables.by_name[usable[0]]
-    if variable.node.kind == "name" or len(sources := column_names(variable.node)) > 1:
+    sources = column_names(variable.node)
+    recoded = isinstance(study.sample.columns[sources[0]], Factor)
+    if variable.node.kind == "name" or len(sources) > 1 or recoded:
         return study, variable.name
     plain = [quote_name(sources[0])]
     text = rewrite(study.formula, atoms_of(study, variable.name), plain, plain)

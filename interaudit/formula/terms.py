@@ -138,7 +138,7 @@ def summands(node: Node) -> list[Node]:
     return [node, *reversed(parts)]
 
 
-def _without_variable(call: Node) -> Node:
+def as_product(call: Node) -> Node:
     """fixest's i(f, x, ref) as the product i(f, ref):x."""
     pairs = list(zip(call.keywords, call.children, strict=True))
     free = (name for name in ("factor_var", "var", "ref") if name not in call.keywords)
@@ -221,7 +221,7 @@ class _Expander:
             return inside if node.value == "+" else []
         if node.is_call("offset"):
             return self.special(node, alone and not removing)
-        if node.is_call("i") and (node := _without_variable(node)).kind == "binary":
+        if node.is_call("i") and (node := as_product(node)).kind == "binary":
             return self.products(node)
         if node.kind in ("name", "call"):
             self.order[node] = None

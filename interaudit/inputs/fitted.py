@@ -175,6 +175,8 @@ def _family(restated: _Restated, kind: str) -> None:
         restated.options.update(family="ordinal", link=link)
     elif kind == "GLM":
         family, link = type(model.family).__name__, type(model.family.link).__name__.lower()
+        if family in ("Poisson", "Binomial") and restated.result.scale != 1:
+            family = f"quasi{family}"
         restated.options.update(family=family, link=LINKS.get(link, link))
         if (pair := np.asarray(model.data.orig_endog)).shape[1:] == (2,):
             hits, misses = (

@@ -82,8 +82,8 @@ def _categories(node: Node, evaluator: Evaluator, remarks: list[str]) -> Array:
         if value.kind is Kind.PLAIN and value.numbers is None:
             listed = ", ".join(map(quote_text, value.levels[:8]))
             raise node.error(
-                "The response holds text, which has no order. List its levels from the lowest to "
-                f"the highest, as in ordered({node}, levels = c({listed}))."
+                f"The response holds text ({listed}), which has no order. List all its levels in "
+                f'their order, as in ordered({node}, levels = c("lowest", "next", "highest")).'
             )
         remarks.append(notes.ordered_response(value.levels))
     if len(factor.levels) > limits.CATEGORIES:

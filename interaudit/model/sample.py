@@ -9,11 +9,11 @@ from interaudit.engine.families.likelihood import Support
 from interaudit.errors import InputError
 from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.functions import Use, column_names, column_uses
-from interaudit.formula.syntax import Node, name_node, quote_name
+from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula
 from interaudit.formula.values import TRUTH, Column, Factor, is_missing
 from interaudit.inputs.files.columns import read_column
-from interaudit.inputs.files.notes import column_notes, source_notes
+from interaudit.inputs.files.notes import category_notes, column_notes, source_notes
 from interaudit.inputs.files.table import Table
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model.outcome import frequencies, group_codes, response_of
@@ -46,8 +46,11 @@ def draw_sample(spec: ModelSpec) -> Sample:
     columns = {name: read_column(table, name, reading, use, chosen) for name, use in uses.items()}
     remarks = list(source_notes(table.source, reading))
     for name, use in uses.items():
-        found = column_notes(table, name, reading, _only(columns[name], chosen), use)
-        remarks += [note for note in found if note not in _beside_the_point(spec, name)]
+        column = _only(columns[name], chosen)
+        if options.likelihood.support is Support.ORDERED and name == spec.formula.response.value:
+            remarks += category_notes(table, name, reading, column)
+        else:
+            remarks += column_notes(table, name, reading, column, use)
     if spec.formula.absorbed:  # fixest takes the subset first, and lm last
         columns = {name: _only(column, chosen) for name, column in columns.items()}
 
@@ -63,17 +66,6 @@ def draw_sample(spec: ModelSpec) -> Sample:
         remarks.append(notes.frequencies(len(rows), int(counts.sum())))
     remarks += _dropped_contrasts(spec.formula, evaluator)
     return Sample(table, columns, rows, dropped, evaluator, tuple(remarks))
-
-
-def _beside_the_point(spec: ModelSpec, name: str) -> list[str]:
-    """An ordinal response is categories, whichever way it was read."""
-    if (
-        spec.options.likelihood.support is not Support.ORDERED
-        or name != spec.formula.response.value
-    ):
-        return []
-    kinds = (notes.labeled_categories, notes.labeled_numbers, notes.digits_as_text)
-    return [note(name, quote_name(name)) for note in kinds]
 
 
 def subset_columns(spec: ModelSpec) -> dict[str, Column]:

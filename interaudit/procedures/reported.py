@@ -8,7 +8,7 @@ from scipy.special import chdtrc
 
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.covariance.kinds import Covariance, ModelBased
+from interaudit.engine.covariance.kinds import Covariance, ModelBased, PanelSandwich, Sandwich
 from interaudit.engine.fit import Fit, fit
 from interaudit.engine.maximum import Maximum, maximize
 from interaudit.engine.outcome import Outcome
@@ -28,6 +28,8 @@ class Reported:
     fixed: Block
     covariance: Covariance
     maximum: Maximum | None
+    # The map to the coefficients that the user's program lists.
+    listed: Array
 
     @cached_property
     def working(self) -> Fit:
@@ -77,10 +79,23 @@ class Reported:
         clear = chdtrc(freedom, pearson) < thresholds.OVERDISPERSION_LEVEL
         return pearson / freedom if clear and pearson > thresholds.OVERDISPERSED * freedom else None
 
+    @cached_property
+    def repaired(self) -> Array | None:
+        """Where a two-way covariance has negative eigenvalues, what fixest makes of it."""
+        if len(self.given.units.clusters) < 2 or not isinstance(self.covariance, Sandwich):
+            return None
+        meat = self.covariance.meat(self.working, self.listed)
+        sizes, directions = np.linalg.eigh(meat.plain_sum(self.working.marginal_residuals))
+        return None if sizes[0] > 0 else (directions * sizes.clip(1e-16)) @ directions.T
+
     def estimate(self, contrasts: Array) -> Estimate:
         values = contrasts.T @ self.coefficients
         if self.covariance.robust:
-            return replace(self.covariance.estimate(self.working, contrasts), values=values)
+            estimate = replace(self.covariance.estimate(self.working, contrasts), values=values)
+            if self.repaired is None or not isinstance(self.covariance, PanelSandwich):
+                return estimate
+            chosen = np.linalg.lstsq(self.listed, contrasts)[0]
+            return replace(estimate, covariance=chosen.T @ self.repaired @ chosen)
         if self._laplace_covariance is not None:
             return Estimate(values, contrasts.T @ self._laplace_covariance @ contrasts, np.inf)
         errors = ModelBased(exact=True) if self.working.outcome.mixed else self.covariance
@@ -88,12 +103,13 @@ class Reported:
 
 
 def fit_reported(study: Study) -> Reported:
-    outcome = study.outcome
-    if not outcome.family.linear:
-        return Reported(outcome, study.fixed, study.covariance, maximize(outcome, study.fixed))
-    maximum = maximize(outcome, study.fixed) if study.spec.options.ml else None
-    reported = Reported(outcome, study.fixed, study.covariance, maximum)
-    if reported.working.scale < 1e-13 * reported.working.response.var():
+    outcome, linear = study.outcome, study.outcome.family.linear
+    maximum = maximize(outcome, study.fixed) if study.spec.options.ml or not linear else None
+    listed = study.orthonormal.to_original.T
+    if study.formula.absorbed and study.formula.fixed.intercept:
+        listed = listed[:, 1:]
+    reported = Reported(outcome, study.fixed, study.covariance, maximum, listed)
+    if linear and reported.working.scale < 1e-13 * reported.working.response.var():
         raise InputError(
             "The predictors reproduce the response exactly, so nothing can be tested. Check that "
             "it was not computed from them."

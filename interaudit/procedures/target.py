@@ -53,6 +53,11 @@ def isolate(study: Study, term: Term) -> Target:
     own, names = study.block_of(term), term_names(term, study.value)
     everything = beside(label(term), [rest, *lower, own])
     basis = orthonormalize(everything.columns)
+    if len(lower) > 1 and not basis.kept[-own.width :].any():
+        # The term is those terms, as in an event study where only the treated have event times.
+        lower = lower[:1]
+        everything = beside(label(term), [rest, *lower, own])
+        basis = orthonormalize(everything.columns)
 
     ends = np.cumsum([block.width for block in (rest, *lower)])
     _, *kept_lower, kept_own = np.split(basis.kept, ends)

@@ -1,5 +1,6 @@
 """The notes on a model: every decision that was made on the way from the file to the fit."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 
 from interaudit.text.phrases import counted, listing
@@ -104,11 +105,29 @@ def ordered_response(levels: Sequence[str]) -> str:
     return f"The response's categories rise in this order: {', '.join(levels)}."
 
 
-def panel_errors(first_effect: str) -> str:
+def panel_errors(first_effect: str | None) -> str:
+    column = shlex.quote(first_effect) if first_effect else "and a column that holds it"
     return (
         "The reported errors take rows to be independent, as fixest does by default. Before its "
-        "version 0.13 it clustered by the first fixed effect; for that, add --cluster "
-        f"{first_effect}."
+        f"version 0.13 it clustered by the first fixed effect; for that, add --cluster {column}."
+    )
+
+
+UNLIKE_FIXEST = (
+    "In this family the fixed effects count as dummies, as in glm.nb or clm. The errors of "
+    "fixest's fenegbin can differ by a few percent."
+)
+
+
+def indefinite_covariance(as_fixest: bool) -> str:
+    remedy = (
+        "As in fixest, they are set to zero, which can make reported errors far too small."
+        if as_fixest
+        else "For a term that has some itself, the larger one-way covariance is reported."
+    )
+    return (
+        "The two-way clustered covariance has negative eigenvalues, as happens with few clusters. "
+        f"{remedy}"
     )
 
 
@@ -135,8 +154,8 @@ def control_terms(terms: Sequence[str]) -> str:
 def imputations(column: str, count: int, originals: int) -> str:
     left_out = f" The {counted(originals, 'row')} numbered 0, from before imputing, are not used."
     return (
-        f"{column} numbers {counted(count, 'imputation')}. Tests of interactions are pooled by "
-        "Rubin's rules; counts of rows, figures and curves are those of the first."
+        f"{column} numbers {counted(count, 'imputation')}. An audit pools its tests of "
+        "interactions by Rubin's rules; counts of rows, figures and curves are those of the first."
         + left_out
         * (originals > 0)
     )

@@ -8,6 +8,7 @@ from interaudit.text.checks.parts import Wording
 from interaudit.text.phrases import listing, number, p_text, percent
 from interaudit.verdicts.evidence import Finding, Measurements
 from interaudit.verdicts.rules import unfinished
+from interaudit.verdicts.thresholds import LEAST_OVERLAP
 
 LARGE_LOSS = 0.5
 ALIASED = (
@@ -124,9 +125,11 @@ def _main_sentence(story: Story) -> str:
                 f"curves, which reproduce {overlap} of it, {adjusted}."
             )
         case Reason.BORDERLINE:
+            curves = "Curves overlap with the term no more than by chance"
+            if story.measured.overlap and story.measured.overlap.share <= LEAST_OVERLAP:
+                curves = "Curves hardly overlap with the term"
             return (
-                "Curves overlap with the term no more than by chance, but the evidence is too "
-                f"thin to survive the adjusted test ({adjusted})."
+                f"{curves}, but the evidence is too thin to survive the adjusted test ({adjusted})."
             )
         case Reason.CHECK_FAILED:
             name = unfinished(story.findings)[0]

@@ -56,7 +56,7 @@ def _lost_by_robust_errors(measured: Measurements, alpha: float) -> bool:
 
 def _beyond_chance(overlap: Overlap) -> bool:
     clearly = max(thresholds.MOST_OF_TERM, thresholds.TIMES_CHANCE * overlap.chance)
-    return overlap.share > min(overlap.chance_limit, clearly)
+    return overlap.share > max(min(overlap.chance_limit, clearly), thresholds.LEAST_OVERLAP)
 
 
 def stands(verdict: Verdict) -> bool:

@@ -27,6 +27,8 @@ ROWS_PER_DUMMY, LEAST_DUMMIES = 25, 10
 # Skewed variables make the limit of chance very wide, but an overlap of most of the term, at twice
 # what chance gives on average, is no borderline matter.
 MOST_OF_TERM, TIMES_CHANCE = 0.5, 2.0
+# Less widens the term's error by under half a percent, so it cannot be why the term is lost.
+LEAST_OVERLAP = 0.01
 # Overdispersion is named if Pearson's ratio is this large, and significant at this level.
 OVERDISPERSED, OVERDISPERSION_LEVEL = 1.5, 0.01
 

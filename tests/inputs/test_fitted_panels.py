@@ -4,6 +4,7 @@ import pandas as pd
 import pyfixest
 import pytest
 import statsmodels.formula.api as smf
+from statsmodels.genmod.families import Poisson
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import interaudit
@@ -70,3 +71,9 @@ def test_statsmodels_two_way_clusters_are_inherited():
     groups = {"groups": PANEL[["firm", "year"]].to_numpy()}
     item = term(smf.ols("y ~ x * z", PANEL).fit(cov_type="cluster", cov_kwds=groups), None)
     assert t(item.adjusted) == pytest.approx(t(term(PANEL, cluster=["firm", "year"]).adjusted))
+
+
+def test_a_scaled_poisson_fit_is_a_quasi_family():
+    model = smf.glm("count ~ x * z", PANEL.assign(count=9 * PANEL["count"]), family=Poisson())
+    result = interaudit.audit(model.fit(scale="X2"), checks=[])
+    assert result.model.family == "quasipoisson" and not result.model.notes

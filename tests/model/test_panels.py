@@ -67,3 +67,40 @@ def test_robust_errors_answer_overdispersion():
 def test_statas_notation_is_translated():
     with pytest.raises(interaudit.InputError, match=re.escape("y ~ x * factor(g) + z")):
         audit("y ~ c.x##i.g z")
+
+
+def event_study():
+    """Half the firms are treated, each from its own year on."""
+    start = np.where(PANEL.firm % 2, 2005 + PANEL.firm % 3, np.nan)
+    since = (PANEL.year - start).clip(-2, 2).fillna(-1000)
+    return PANEL.assign(since=since, treated=PANEL.firm % 2, y=PANEL.y + 2 * (since >= 0))
+
+
+def test_a_staggered_event_study_is_tested_as_written():
+    formula = "y ~ x + i(since, treated, ref = c(-1, -1000)) | firm + year"
+    item = term(event_study(), formula, cluster="firm")
+    assert item.verdict == "robust" and item.adjusted.df == item.reported.df == 4
+
+
+def test_a_term_that_few_clusters_lose_is_not_blamed_on_curves():
+    years = np.repeat(np.arange(10), 100)
+    rng, treated = np.random.default_rng(2), np.tile(np.arange(100) % 2, 10)
+    data = pd.DataFrame({"year": years, "firm": np.tile(np.arange(100), 10), "treated": treated})
+    data = data.assign(x=rng.normal(size=1000), y=rng.normal(size=1000) + treated * (years > 4))
+    formula = "y ~ x + i(year, treated, ref = 4) | firm + year"
+    result = audit(formula, data, cluster=["firm", "year"])
+    assert result.interactions[0].reason == "borderline"
+    assert any("negative eigenvalues" in note for note in result.model.notes)
+
+
+def test_the_advice_on_clusters_names_only_real_columns():
+    assert "--cluster firm." in audit("y ~ x * z | firm + year").model.notes[-1]
+    assert "region" not in audit("y ~ x * z | region^year").model.notes[-1]
+
+
+def test_shape_transforms_a_variable_inside_i():
+    found = interaudit.shape(
+        PANEL.assign(y=PANEL.y + 1 / PANEL.w**2), "y ~ w + i(g, w) | firm", "w"
+    )
+    assert "i(g, w)" not in found.shape.recommended_formula
+    assert audit(found.shape.recommended_formula).interactions[0].reported.p_value

@@ -65,3 +65,26 @@ def test_frequency_weights_have_no_limit():
     data, options = PANEL.assign(f=PANEL.f * 10**7), {"weights": "f", "weight_type": "frequency"}
     many, few = (term(d, "hit ~ x * z", family="binomial", **options) for d in (data, PANEL))
     assert t(many.reported) == pytest.approx(10**3.5 * t(few.reported), rel=1e-4)
+
+
+def test_a_stray_code_is_not_taken_for_the_highest_category():
+    data = PANEL.assign(rating=PANEL.rating.mask(PANEL.index % 20 == 0, 8))
+    with pytest.raises(interaudit.InputError, match="--na rating=8"):
+        term(data, "rating ~ x * z", family="ordinal")
+    without = term(data[data.rating < 8], "rating ~ x * z", family="ordinal")
+    assert (
+        term(data, "rating ~ x * z", family="ordinal", na="rating=8").reported == without.reported
+    )
+
+
+def test_people_who_skip_a_category_still_get_a_curve():
+    found = interaudit.shape(PANEL, "rating ~ x", "x", by="state", family="ordinal", subset="w > 2")
+    assert sum(person.edf is not None for person in found.shape.groups) >= 8
+
+
+def test_shape_takes_a_factor_as_a_number():
+    data = PANEL.assign(rating=pd.Categorical(PANEL.rating.map(dict(enumerate("_abcde")))))
+    found = interaudit.shape(data, "y ~ as.numeric(rating) + z", "rating")
+    assert found.shape.spline.edf == pytest.approx(
+        interaudit.shape(PANEL, "y ~ rating + z", "rating").shape.spline.edf
+    )

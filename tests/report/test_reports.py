@@ -7,10 +7,12 @@ import shutil
 import subprocess
 from html.parser import HTMLParser
 
+import pandas as pd
+import pyreadstat
 import pytest
 
 import interaudit
-from tests.support import STUDY, draw, study, t
+from tests.support import MODELS, STUDY, draw, study, t
 
 NASTY = "</title><script>alert(1)</script>$a_b$|[red]\"'"
 CHROMIUM = (
@@ -31,6 +33,14 @@ class Elements(HTMLParser):
 
 def block(page, kind):
     return html.unescape(re.search(f'<pre class="{kind}">(.*?)</pre>', page, re.DOTALL)[1])
+
+
+def printed_by_r(result, folder):
+    script = "options(width = 999)\n" + block(result.to_html(), "r-script")
+    printed = subprocess.run(
+        [RSCRIPT, "-"], input=script, cwd=folder, capture_output=True, text=True, check=True
+    ).stdout
+    return [float(word) for word in re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", printed)]
 
 
 @pytest.fixture(scope="module")
@@ -174,10 +184,28 @@ def test_the_r_script_gives_the_reports_numbers(nasty, formula, options):
     result, path = (
         (interaudit.audit(STUDY, formula, checks=[], **options), STUDY) if formula else nasty
     )
-    script = "options(width = 999)\n" + block(result.to_html(), "r-script")
-    printed = subprocess.run(
-        [RSCRIPT, "-"], input=script, cwd=path.parent, capture_output=True, text=True, check=True
-    ).stdout
-    numbers = [float(word) for word in re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", printed)]
+    numbers = printed_by_r(result, path.parent)
     for test in (result.interactions[0].reported, result.interactions[0].two_step):
         assert min(abs(number - t(test)) for number in numbers) < 0.01
+
+
+@pytest.mark.skipif(RSCRIPT is None, reason="R is not installed")
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x * z | firm + region^year", {"cluster": ["firm", "year"]}),
+        ("count ~ x * z + i(g) | firm", {"family": "poisson", "subset": "year > 2002"}),
+        ("rating ~ x * z + (1 | firm)", {"family": "ordinal", "subset": "g != 'c'"}),
+        ("y ~ x * z + (1 | firm)", {"ml": True}),
+    ],
+)
+def test_the_r_script_gives_the_reported_numbers_of_other_models(tmp_path, formula, options):
+    data, path = pd.read_csv(MODELS / "panel.csv"), tmp_path / "panel.sav"
+    data["g"] = data.g.map({"a": 1, "b": 2, "c": 3})
+    labels = {"g": {1: "a", 2: "b", 3: "c"}}
+    pyreadstat.write_sav(
+        data, path, variable_value_labels=labels, variable_measure={"g": "nominal"}
+    )
+    result = interaudit.audit(path, formula, checks=[], **options)
+    numbers = printed_by_r(result, tmp_path)
+    assert min(abs(number - t(result.interactions[0].reported)) for number in numbers) < 0.002

@@ -57,6 +57,10 @@ class Meat:
         """The (d, d) covariance, from (n,) residuals."""
         return np.asarray(self._joined([part.of(residuals)[None] for part in self.slices])[0])
 
+    def plain_sum(self, residuals: Array) -> Array:
+        """The same with nothing standing in, so it can have negative eigenvalues."""
+        return np.asarray(self.factor * sum(part.of(residuals) for part in self.slices))
+
     def of_each(self, residuals: Array) -> Array:
         """(b, d, d) covariances, from the (n, b) residuals of b replicates of a linear model."""
         return self._joined([part.of_each(residuals) for part in self.slices])

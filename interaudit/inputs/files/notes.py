@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from interaudit.errors import InputError
 from interaudit.formula.functions import Use
 from interaudit.formula.syntax import quote_name
 from interaudit.formula.values import Column, Factor, Kind
@@ -43,6 +44,25 @@ def column_notes(
                 missing.column_option(name, codes[0]),
             )
             yield notes.possible_codes(name, codes, rows, (found.low, found.high), option)
+
+
+def category_notes(table: Table, name: str, reading: Reading, column: Column) -> Iterator[str]:
+    """For an ordinal response, in which a stray code would pass for the highest category."""
+    if isinstance(column, Factor):
+        yield from _text_notes(table, name, reading, column, Use.AS_LABELS)
+        return
+    labels = table.declared(name).labels
+    real = missing.as_numbers(missing.codes_for(name, reading.not_na, table))
+    if found := missing.suspects(column, real).codes:
+        option = missing.column_option(name, f"{found[0]:.10g}")
+        meaning = f" ({labels[found[0]]})" if found[0] in labels else ""
+        raise InputError(
+            f"{name} has the value {found[0]:g}{meaning}, apart from its other categories. If it "
+            f"marks missing answers, add --na {option}; if it is a category, --not-na {option}."
+        )
+    if len(labels) > 2:
+        values = np.unique(column[~np.isnan(column)]).tolist()
+        yield notes.ordered_response([labels.get(value, f"{value:g}") for value in values])
 
 
 def _text_notes(

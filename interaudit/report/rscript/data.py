@@ -12,8 +12,8 @@ from interaudit.report.rscript.spelling import in_r, is_fixest, texts
 from interaudit.support import limits
 
 READERS = {
-    "sav": "haven::zap_labels(haven::read_sav({}))",
-    "dta": "haven::zap_labels(haven::read_dta({}))",
+    "sav": "haven::zap_labels(labeled <- haven::read_sav({}))",
+    "dta": "haven::zap_labels(labeled <- haven::read_dta({}))",
     "sas7bdat": "haven::read_sas({})",
     "xpt": "haven::read_xpt({})",
     "rds": "readRDS({})",
@@ -71,7 +71,10 @@ def _column(study: Study, name: str, column: Column, is_predictor: bool) -> Iter
         return
     if column.levels == ("FALSE", "TRUE"):
         yield f"{cell} <- as.logical({cell})"
-    elif len(column.levels) <= limits.LISTED_LEVELS and is_predictor and not declared.labels:
+    elif declared.labels:
+        named = f"haven::as_factor(labeled[[{quote_text(name)}]])"
+        yield f"{cell} <- factor(replace({named}, is.na({cell}), NA))"
+    elif len(column.levels) <= limits.LISTED_LEVELS and is_predictor:
         yield f"{cell} <- factor({cell}, {texts(column.levels)})"
     else:
         yield f"{cell} <- factor({cell})"
