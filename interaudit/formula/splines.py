@@ -8,9 +8,12 @@ from interaudit.formula.calls import Call, Function, Role
 from interaudit.formula.contrasts import Numbers
 from interaudit.support import limits
 from interaudit.support.arrays import Array
+from interaudit.support.tally import Tally
 
 # Where rms puts the outer knots, by their number. With more than 6, it is 2.5%.
 OUTER_SHARES = {3: 0.1, 4: 0.05, 5: 0.05, 6: 0.05}
+# A value with this share of the rows is a heap.
+HEAP = 0.05
 
 
 def _whole_number(call: Call, name: str, default: int, least: int) -> int:
@@ -85,22 +88,33 @@ def _natural_spline(call: Call) -> Numbers:
 def _restricted_knots(call: Call) -> Array:
     given = call.constants("parms") if "parms" in call.given else np.array([5.0])
     if len(given) == 1:
-        count, present = _whole_number(call, "parms", 5, 3), call.present()
-        outer = OUTER_SHARES.get(count, 0.025)
-        given = present.quantile(np.linspace(outer, 1 - outer, count))
-        if present.size < 100:  # rms then takes the fifth smallest and largest value
-            given[[0, -1]] = present.quantile(
-                np.array([4, present.size - 5]).clip(0) / (present.size - 1)
-            )
-        # rms treats a variable with few values, or many at one end, by rules of its own.
-        if len(np.unique(present.values)) <= count + 2 or present.share_at_an_end >= 0.05:
-            given = np.empty(0)
+        given = _placed_knots(call.present(), _whole_number(call, "parms", 5, 3))
     if len(given) < 3 or len(np.unique(given)) < len(given):
         raise call.node.error(
-            "The knots cannot be placed as rms would, since many rows share a value. Give them, "
-            "as in rcs(x, c(1, 3, 6)): rms::specs(fit) shows those of your fit."
+            "rcs needs three different knots, and too many rows share a value to place them. Give "
+            "them, as in rcs(x, c(1, 3, 6)): rms::specs(fit) shows those of your fit."
         )
     return np.sort(given)
+
+
+def _placed_knots(x: Tally, count: int) -> Array:
+    """Where rms puts them: at quantiles, and next to an end that alone holds a heap of rows."""
+    values, _, sizes = x.distinct()
+    if len(values) <= count + 2:
+        return np.asarray(values[1:-1])
+    heaps, outer = sizes / x.size >= HEAP, OUTER_SHARES.get(count, 0.025)
+    low, high = heaps[[0, -1]] & ~heaps[1:-1].any()
+    beside = values[[1, -2]][[low, high]]
+    x = x.where(
+        (x.values > values[1] if low else True) & (x.values < (values[-2] if high else np.inf))
+    )
+    free = count - len(beside)
+    knots = x.quantile(np.linspace(outer if free > 2 else 0.5, 1 - outer, free))
+    if x.size < 100:  # the outer knots are then the fifth smallest and largest value
+        fifth = x.quantile(np.array([4, x.size - 5]).clip(0, x.size - 1) / max(x.size - 1, 1))
+        knots[0] = knots[0] if low else fifth[0]
+        knots[-1] = knots[-1] if high else fifth[1]
+    return np.unique([*knots, *beside])
 
 
 def _restricted_spline(call: Call) -> Numbers:

@@ -51,10 +51,3 @@ class Tally:
         """The distinct values in order, each row's place among them, and how often each occurs."""
         distinct, position = np.unique(self.values, return_inverse=True)
         return distinct, position, np.bincount(position, self.counts)
-
-    @property
-    def share_at_an_end(self) -> float:
-        """The share of the smallest or the largest value, whichever is commoner, if it is tied."""
-        counts = self.distinct()[2]
-        most = max(counts[0], counts[-1])
-        return float(most / self.size) if most > 1 else 0.0

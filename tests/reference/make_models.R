@@ -74,6 +74,7 @@ cases <- list(
   by_fixest("amount ~ x * z | firm", "quasipoisson", "firm"),
   by_glm("y ~ x * z + ns(year, 3)"), by_glm("y ~ ns(x, 3) * z"), by_glm("y ~ x:z + ns(x, df = 4) + bs(z, 5)"),
   by_glm("y ~ bs(x, knots = c(-1, 1), degree = 2) * h"), by_glm("y ~ rcs(x, 4) * z"), by_glm("y ~ x:z + rcs(x, 5) + rcs(z, 3)"),
+  by_glm("y ~ rcs(pmax(x, 0), 4) * z"), by_glm("y ~ rcs(rating, 3) * z"), by_glm("y ~ rcs(count, 5) * z"),
   by_glm("y ~ ns(x, knots = 0, Boundary.knots = c(-1, 1)) * h"), by_glm("y ~ x * interaction(g, h)"),
   by_glm("y ~ scale(x) * ns(z, 2)", subset = "year > 2003 & g != 'c'"),
   by_glm("count ~ x * z", "quasipoisson"), by_glm("amount ~ x * z", "quasipoisson"), by_glm("share ~ x * z", "quasibinomial"),
