@@ -37,13 +37,15 @@ def fitted_perfectly(
 def counted_dummies(effects: Sequence[Clusters], clusters: Sequence[Clusters]) -> int:
     """The parameters that fixest counts for fixed effects: none for those nested in clusters.
 
-    Where a cluster is itself a fixed effect, fixest looks for no others inside it.
+    Where every cluster is itself a fixed effect, fixest looks for no others inside them.
     """
-    nested: set[str] = set()
-    for outer in clusters:
-        same = [effect.name for effect in effects if effect.name == outer.name]
-        inside = (e.name for e in effects if constant_within(e.codes, outer.codes[:, None]).all())
-        nested.update(same or inside)
+    nested = {outer.name for outer in clusters}
+    if not nested <= {effect.name for effect in effects}:
+        nested = {
+            effect.name
+            for effect in effects
+            if any(constant_within(effect.codes, c.codes[:, None]).all() for c in clusters)
+        }
     return 1 + sum(effect.count - 1 for effect in effects if effect.name not in nested)
 
 

@@ -71,6 +71,7 @@ cases <- list(
   by_fixest("count ~ x * z | firm + year", "poisson"), by_fixest("count ~ x * z | firm + year", "poisson", "firm"),
   by_fixest("hit ~ x * z | firm", "binomial"), by_fixest("hit ~ x * z | firm + year", "binomial", c("firm", "year")),
   by_fixest("y ~ x + i(year, w, ref = 2005) | firm + year", cluster = c("state", "year")),
+  by_fixest("y ~ x * z | firm + state", cluster = c("state", "year")), by_fixest("y ~ x * z | firm + state", cluster = "state"),
   by_fixest("amount ~ x * z | firm", "quasipoisson", "firm"),
   by_glm("y ~ x * z + ns(year, 3)"), by_glm("y ~ ns(x, 3) * z"), by_glm("y ~ x:z + ns(x, df = 4) + bs(z, 5)"),
   by_glm("y ~ bs(x, knots = c(-1, 1), degree = 2) * h"), by_glm("y ~ rcs(x, 4) * z"), by_glm("y ~ x:z + rcs(x, 5) + rcs(z, 3)"),
