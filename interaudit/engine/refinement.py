@@ -46,7 +46,8 @@ def refined(fit: Fit, tested: Layout) -> Fit:
     if not outcome.mixed or outcome.grouping.absorbed:
         return fit
     # Columns in which the quasi-likelihood is a round bowl.
-    mixing = fit.solution.root * np.sqrt(fit.row_covariance.weights.sum())
+    root = fit.solution.root
+    mixing = root[:, root.any(axis=0)] * np.sqrt(fit.row_covariance.weights.sum())
     spreads = fit.solution.spreads[fit.penalized.owner]
     scaled = mixing[fit.penalized.fixed :] / spreads[:, None]
     problem = Problem(

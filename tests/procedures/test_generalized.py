@@ -88,3 +88,14 @@ def test_shape_takes_a_factor_as_a_number():
     assert found.shape.spline.edf == pytest.approx(
         interaudit.shape(PANEL, "y ~ rating + z", "rating").shape.spline.edf
     )
+
+
+@pytest.mark.parametrize("family", ["binomial", "ordinal"])
+def test_a_mixed_model_with_three_values_of_a_predictor(family):
+    """Both mimics of such a variable can be the same column."""
+    for seed in range(6):
+        rng, (person, item) = np.random.default_rng(seed), np.divmod(np.arange(240), 3)
+        x, z = rng.exponential(size=3)[item], rng.normal(size=80)[person]
+        data = pd.DataFrame({"x": x, "z": z + (seed % 2) * x, "g": person})
+        data["y"] = (x + rng.normal(size=80)[person] + rng.logistic(size=240) > 1) * 1
+        assert term(data, "y ~ x * z + (1 | g)", family=family).adjusted.p_value is not None
