@@ -101,7 +101,9 @@ def row_covariance(weights: Array, absorbed: Grouping | None) -> RowCovariance:
     """That of a model without random effects. All Gaussian fits of a study share one."""
     if absorbed is None:
         return RowCovariance(weights)
-    if absorbed.last_covariance is None or absorbed.last_covariance.weights is not weights:
+    if absorbed.last_covariance is None or not np.array_equal(
+        absorbed.last_covariance.weights, weights
+    ):
         absorbed.last_covariance = (
             SparseAbsorption(weights, absorbed)
             if absorbed.sparse
