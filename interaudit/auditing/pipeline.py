@@ -128,20 +128,22 @@ def _audit_term(
     alone: bool,
 ) -> Interaction:
     announce(f"Testing {label(term)}")
-    alpha, names = each[0].options.alpha, [fits.study.contrasts(term)[1] for fits in each]
+    alpha = each[0].options.alpha
+    contrasts, names = zip(*(fits.study.contrasts(term) for fits in each), strict=True)
     if not any(names):
         return unaudited(term, Reason.ALIASED, words.ALIASED)
     for study in (fits.study for fits in each):
         if depends_on_separated(study, term):
             places = separated_places(study, name_all_levels=True)
             return unaudited(term, Reason.FIT_FAILED, words.separated(places))
-    estimates = (
-        [own.of(each[0].study.contrasts(term)[0], each[0].reported.coefficients)] if own else []
-    )
+    # Outside the try: a fit that is not the formula's is bad input, whatever other terms there are.
+    estimates = [own.of(contrasts[0], each[0].reported.coefficients)] if own else []
     reported = None
     try:
         require_alike(names)
-        estimates = estimates or [f.reported.estimate(f.study.contrasts(term)[0]) for f in each]
+        estimates = estimates or [
+            f.reported.estimate(c) for f, c in zip(each, contrasts, strict=True)
+        ]
         reported = summarize_pooled(estimates, names[0], alpha)
         case = measure_term(each, term, estimates)
         findings = run_checks(case, announce)

@@ -91,9 +91,8 @@ def _panel_notes(study: Study) -> Iterator[str]:
     if study.formula.absorbed or not (clusters := study.outcome.units.clusters):
         return
     effects = study.groups_of(study.fixed_effects)
-    spared = sum(effect.count - 1 for effect in effects) + 1 - counted_dummies(effects, clusters)
-    absorbed = sum(effect.count - 1 for effect in study.groups_of(study.absorbed))
-    freedom = study.observations - study.fixed.width - absorbed
+    spared = study.dummies_of(study.fixed_effects) + 1 - counted_dummies(effects, clusters)
+    freedom = study.observations - study.fixed.width - study.dummies_of(study.absorbed)
     if (ratio := (1 + spared / freedom) ** 0.5) > NOTABLE_RATIO:
         spelling = behind_bar(study.formula, study.fixed_effects)
         yield notes.dummies_in_errors(list(map(label, study.fixed_effects)), ratio, spelling)

@@ -128,6 +128,10 @@ class Study:
     def groups_of(self, terms: Iterable[Term]) -> list[Clusters]:
         return [Clusters(label(term), group_codes(term, self.sample.evaluator)) for term in terms]
 
+    def dummies_of(self, terms: Iterable[Term]) -> int:
+        """How many columns those factors would take beside an intercept."""
+        return sum(groups.count - 1 for groups in self.groups_of(terms))
+
     @cached_property
     def covariance(self) -> Covariance:
         """The kind of errors that the reported model has."""
@@ -139,9 +143,7 @@ class Study:
             self.groups_of(self.formula.absorbed), self.outcome.units.clusters
         )
         # fixest would expand any other factor.
-        dummies += sum(
-            f.count - 1 for f in self.groups_of(self.absorbed[len(self.formula.absorbed) :])
-        )
+        dummies += self.dummies_of(self.absorbed[len(self.formula.absorbed) :])
         return PanelSandwich(dummies) if robust else PanelModelBased(dummies)
 
     def value(self, atom: Node) -> Value:
@@ -175,7 +177,8 @@ class Study:
         """Each smoothed variable as one standardized column: the straight part of its curve."""
         lines = {}
         for name, x in self.variables.smoothed.items():
-            center, spread = Tally(x, self.counts).mean(), Tally(x, self.counts).deviation()
+            tally = Tally(x, self.counts)
+            center, spread = tally.mean(), tally.deviation()
             recipe = partial(_line_at, name, center, spread)
             lines[name] = Block.of(name, (x - center) / spread, recipe)
         return lines

@@ -60,8 +60,12 @@ class TermFit:
     def names(self) -> list[str]:
         return [name for name, kept in zip(self.target.names, self.estimable, strict=True) if kept]
 
+    @property
+    def to_user(self) -> Array:
+        return np.asarray(self.target.to_user[self.estimable][:, self.estimable])
+
     def in_user_terms(self, estimate: Estimate) -> Estimate:
-        return estimate.transformed(self.target.to_user[self.estimable][:, self.estimable])
+        return estimate.transformed(self.to_user)
 
     @property
     def user_estimate(self) -> Estimate:

@@ -79,7 +79,7 @@ def pool_shifts(models: Sequence[TermFit], shifts: Sequence[Shift], alpha: float
 
 
 def _straight_and_adjusted(model: TermFit) -> Estimate:
-    to_user = model.target.to_user[model.estimable][:, model.estimable]
+    to_user = model.to_user
     weights = np.hstack([straight_estimator(model) @ to_user.T, model.estimator @ to_user.T])
     return Estimate(
         weights.T @ model.fit.response, model.errors.covariance(weights), model.estimate.freedom

@@ -12,6 +12,7 @@ from interaudit.inputs.files import missing
 from interaudit.inputs.files.columns import lookalikes
 from interaudit.inputs.files.dates import as_times
 from interaudit.inputs.files.table import Reading, Source, Table
+from interaudit.support.arrays import Array
 from interaudit.text import notes
 
 
@@ -35,15 +36,11 @@ def column_notes(
         yield notes.labeled_numbers(name, quote_name(name))
     if times := as_times(table.series(name)):
         yield notes.dates(name, times.unit)
-    elif use is not Use.AS_LABELS:
-        real = missing.as_numbers(missing.codes_for(name, reading.not_na, table))
-        if (found := missing.suspects(column, real)).codes:
-            codes = [f"{code:.10g}" for code in found.codes]
-            rows, option = (
-                int(np.isin(column, found.codes).sum()),
-                missing.column_option(name, codes[0]),
-            )
-            yield notes.possible_codes(name, codes, rows, (found.low, found.high), option)
+    elif use is not Use.AS_LABELS and (found := _stray_codes(table, name, reading, column)).codes:
+        codes = [f"{code:.10g}" for code in found.codes]
+        rows = int(np.isin(column, found.codes).sum())
+        option = missing.column_option(name, codes[0])
+        yield notes.possible_codes(name, codes, rows, (found.low, found.high), option)
 
 
 def category_notes(table: Table, name: str, reading: Reading, column: Column) -> Iterator[str]:
@@ -52,8 +49,7 @@ def category_notes(table: Table, name: str, reading: Reading, column: Column) ->
         yield from _text_notes(table, name, reading, column, Use.AS_LABELS)
         return
     labels = table.declared(name).labels
-    real = missing.as_numbers(missing.codes_for(name, reading.not_na, table))
-    if found := missing.suspects(column, real).codes:
+    if found := _stray_codes(table, name, reading, column).codes:
         option = missing.column_option(name, f"{found[0]:.10g}")
         meaning = f" ({labels[found[0]]})" if found[0] in labels else ""
         raise InputError(
@@ -63,6 +59,11 @@ def category_notes(table: Table, name: str, reading: Reading, column: Column) ->
     if len(labels) > 2:
         values = np.unique(column[~np.isnan(column)]).tolist()
         yield notes.ordered_response([labels.get(value, f"{value:g}") for value in values])
+
+
+def _stray_codes(table: Table, name: str, reading: Reading, column: Array) -> missing.Suspects:
+    real = missing.as_numbers(missing.codes_for(name, reading.not_na, table))
+    return missing.suspects(column, real)
 
 
 def _text_notes(

@@ -31,6 +31,10 @@ def _term(term: Term, study: Study) -> str:
     return label(tuple(in_r(atom, study) for atom in term))
 
 
+def _groups(term: Term, study: Study) -> str:
+    return f"with(d, interaction({', '.join(str(in_r(a, study)) for a in term)}, drop = TRUE))"
+
+
 def _terms(predictors: Predictors, study: Study) -> list[str]:
     return [str(int(predictors.intercept)), *(_term(term, study) for term in predictors.terms)]
 
@@ -116,16 +120,10 @@ def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:
         terms.append(f".m{number}")
     yield from (f"d${name} <- with(d, {node})" for name, node in columns.items())
     effects = {f".f{number}": term for number, term in enumerate(study.formula.absorbed, 1)}
-    for name, term in effects.items():
-        atoms = ", ".join(str(in_r(atom, study)) for atom in term)
-        yield f"d${name} <- with(d, interaction({atoms}, drop = TRUE))"
+    yield from (f"d${name} <- {_groups(term, study)}" for name, term in effects.items())
     terms += effects
     for number, random in enumerate(study.formula.random, 1):
-        yield (
-            f"d$.g{number} <- with(d, "
-            f"interaction({', '.join(str(in_r(atom, study)) for atom in random.group)}, drop = "
-            "TRUE))"
-        )
+        yield f"d$.g{number} <- {_groups(random.group, study)}"
         terms += [f's(.g{number}, bs = "re")'] * random.effects.intercept
         for index, term in enumerate(random.effects.terms, 1):
             yield f"slopes <- model.matrix.lm(~ {_term(term, study)}, d, na.action = na.pass)"
