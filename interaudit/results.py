@@ -45,6 +45,9 @@ class Reason(StrEnum):
     SINGLE_ROW = auto()
     SINGLE_GROUP = auto()
     CENSORING = auto()
+    DEPENDENCE = auto()
+    SCALE = auto()
+    RELIABILITY = auto()
 
 
 class Status(StrEnum):
@@ -60,10 +63,12 @@ class CheckName(StrEnum):
     RESIDUALIZATION = auto()
     SIMULATION = auto()
     SMOOTHERS = auto()
+    DEPENDENCE = auto()
     MODERATION = auto()
     SLOPES = auto()
     INFLUENCE = auto()
     SCALE = auto()
+    RELIABILITY = auto()
     TENSOR = auto()
 
 

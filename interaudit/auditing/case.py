@@ -1,12 +1,14 @@
 """Everything that is fitted when a term's checks begin."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from interaudit.inputs.options import AuditOptions
+from interaudit.model.sharing import Sharing
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import Adjusted, TermFit
+from interaudit.procedures.dependence import Source
 from interaudit.procedures.pooling import moved_alike
 from interaudit.procedures.ranks import Settled
 from interaudit.procedures.reported import Reported
@@ -21,12 +23,16 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Fits:
-    """What all terms of a model share."""
+    """What a model's terms share. `study` and `ranks` allow for the `sources` of dependence."""
 
     study: Study
     options: AuditOptions
     reported: Reported
     ranks: Settled
+    # The two-step test of the model as it was given.
+    published: TwoStep
+    sources: Sequence[Source]
+    sharings: Sequence[Sharing]
     _results: dict[object, Any] = field(default_factory=dict, repr=False)
 
     def once(self, compute: Callable[["Fits"], Result]) -> Result:
@@ -53,7 +59,7 @@ class Case:
 
     @property
     def two_step(self) -> TwoStep:
-        return self.fits.ranks.two_step
+        return self.fits.published
 
     @property
     def alpha(self) -> float:
@@ -92,5 +98,13 @@ class Case:
             return True
         return self.adjusted.model.retained_in(other) < 0
 
-    def formula_with(self, additions: list[str]) -> str:
-        return self.study.formula.adding(additions)
+    @property
+    def intercepts(self) -> list[str]:
+        """The random intercepts that were added for dependence, where a formula can name them."""
+        named = [
+            s.sharing for s in self.fits.sources if s.sharing.kind == "column" and not s.clustered
+        ]
+        return [f"(1 | {sharing.groups[0].name})" for sharing in named]
+
+    def formula_with(self, additions: Sequence[str]) -> str:
+        return self.study.formula.adding([*self.intercepts, *additions])

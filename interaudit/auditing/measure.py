@@ -11,7 +11,6 @@ from interaudit.auditing.checks import run_check
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import FitError
 from interaudit.formula.terms import Term, label
-from interaudit.model.study import Study
 from interaudit.procedures.adjusted import Adjusted, TermFit, adjust
 from interaudit.procedures.pooling import pool, require_alike
 from interaudit.procedures.shift import Shift, measure_shift, pool_shifts
@@ -27,15 +26,13 @@ CHECKED_IMPUTATIONS = 5
 
 def measure_term(each: Sequence[Fits], term: Term, reported: Sequence[Estimate]) -> Case:
     """`each` has one entry for every imputation, and the case is the first one's."""
-    alpha = each[0].options.alpha
     tests = [_run_tests(fits, term, own) for fits, own in zip(each, reported, strict=True)]
     cases = tuple(
-        _case(fits, own, _measurements([own], fits.study, alpha))
-        for fits, own in zip(each, tests, strict=True)
+        _case(fits, own, _measurements([own], fits)) for fits, own in zip(each, tests, strict=True)
     )
     if len(cases) == 1:
         return cases[0]
-    pooled = _case(each[0], tests[0], _measurements(tests, each[0].study, alpha))
+    pooled = _case(each[0], tests[0], _measurements(tests, each[0]))
     adjusted = pooled.adjusted if pooled.measured.overlap else None
     return replace(pooled, adjusted=adjusted, imputed=cases)
 
@@ -55,22 +52,24 @@ class _Tests:
 
 
 def _run_tests(fits: Fits, term: Term, reported: Estimate) -> _Tests:
-    study, two_step, mixed = fits.study, fits.ranks.two_step, None
+    study, two_step, mixed = fits.study, fits.published, None
     (contrasts, names), target = study.contrasts(term), isolate(study, term)
     with suppress(FitError):  # it is for information, and must not cost the verdict
         mixed = two_step.mixed_estimate(contrasts)
     plain, robust = two_step.estimate(contrasts), two_step.robust_estimate(contrasts)
-    adjusted = adjust(study, target, two_step.smooths, two_step.step_one)
+    adjusted = adjust(study, target, two_step.smooths, fits.ranks.two_step.step_one)
     shift = measure_shift(adjusted.model, fits.options.alpha) if adjusted else None
     return _Tests(names, reported, plain, mixed, robust, target, adjusted, shift)
 
 
 def _case(fits: Fits, tests: _Tests, measured: Measurements) -> Case:
-    stands = rules.stands(rules.decide(measured, fits.options.alpha)[0])
+    stands = rules.is_claim(rules.decide(measured, fits.options.alpha)[0])
     return Case(fits, tests.target, tests.adjusted, measured, stands)
 
 
-def _measurements(tests: Sequence[_Tests], study: Study, alpha: float) -> Measurements:
+def _measurements(tests: Sequence[_Tests], fits: Fits) -> Measurements:
+    study, alpha = fits.study, fits.options.alpha
+
     def variant(estimates: Sequence[Estimate | None]) -> TermTest | None:
         found = [estimate for estimate in estimates if estimate]
         return summarize_pooled(found, tests[0].names, alpha) if len(found) == len(tests) else None
@@ -82,6 +81,7 @@ def _measurements(tests: Sequence[_Tests], study: Study, alpha: float) -> Measur
         two_step_robust=variant([t.two_step_robust for t in tests]),
         has_curves=bool(study.lines),
         reported_is_robust=study.covariance.robust,
+        dependent=bool(fits.sources),
     )
     adjusted, shifts = (
         [t.adjusted for t in tests if t.adjusted],

@@ -7,20 +7,23 @@ from itertools import count
 import numpy as np
 
 from interaudit.auditing.case import Fits
+from interaudit.auditing.fitting import Fitting
 from interaudit.auditing.measure import measure_term, run_checks
 from interaudit.auditing.records import model_record, term_record, unaudited
+from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions
+from interaudit.model.calibration import measured_variables
 from interaudit.model.own_estimates import OwnEstimates
 from interaudit.model.separation import depends_on_separated, separated_places
+from interaudit.model.sharing import require_time
 from interaudit.model.study import Study, with_sources
 from interaudit.procedures.pooling import require_alike
-from interaudit.procedures.ranks import follow_ranks, settle_ranks
-from interaudit.procedures.reported import Reported, fit_reported
+from interaudit.procedures.reported import Reported
 from interaudit.procedures.summary import holm, summarize_pooled
 from interaudit.procedures.two_step import TwoStep
-from interaudit.results import Interaction, Model, Reason, same_term
+from interaudit.results import FINDINGS, Interaction, Model, Reason, same_term
 from interaudit.text import notes
 from interaudit.text import verdicts as words
 from interaudit.verdicts import rules
@@ -39,7 +42,7 @@ class Kept:
 
 @dataclass(frozen=True)
 class Audit:
-    """The first of `kept` is the user's model. It is missing if that could not be fitted."""
+    """`kept` has no entry for a term that could not be audited."""
 
     model: Model
     interactions: tuple[Interaction, ...]
@@ -50,12 +53,31 @@ def run_audit(
     studies: Sequence[Study], options: AuditOptions, progress: Progress | None = None
 ) -> Audit:
     """`studies` are the imputations, or a single one. The first makes the decisions for all."""
+    _require_fitting_options(studies[0], options)
     audit = _audit_terms(studies, options, chosen_terms(studies[0], options.terms), progress)
     if studies[0].variables.unnamed_sources:
         audit = _tried_with_sources(audit, studies, options, progress)
     corrected = holm([item.adjusted.p_value for item in audit.interactions])
     pairs = zip(audit.interactions, corrected, strict=True)
     return replace(audit, interactions=tuple(replace(item, holm_p_value=p) for item, p in pairs))
+
+
+def _require_fitting_options(study: Study, options: AuditOptions) -> None:
+    if options.time:
+        require_time(study, options.time)
+    measured_variables(study, options.reliability)
+    outcome = study.outcome
+    of_shares = outcome.family.linear or outcome.family.support in (
+        Support.SHARES,
+        Support.FRACTIONS,
+    )
+    if options.chance and not (
+        of_shares and outcome.values.min() >= 0 and outcome.values.max() <= 1
+    ):
+        raise InputError(
+            "--chance needs a response of right and wrong answers as 1 and 0, or shares from 0 to "
+            "1. Divide percentages by 100, or remove the option."
+        )
 
 
 def chosen_terms(study: Study, asked: Sequence[str]) -> list[Term]:
@@ -94,67 +116,62 @@ def _audit_terms(
         if progress is not None:
             progress(stage, next(done), steps)
 
-    study, reported = studies[0], None
-    own = OwnEstimates(study, study.spec.own_fit) if study.spec.own_fit else None
+    own = OwnEstimates(studies[0], studies[0].spec.own_fit) if studies[0].spec.own_fit else None
     try:
         announce("Fitting the model")
-        reported = fit_reported(study)
-        study = replace(study, outcome=reported.outcome)
-        announce("Fitting the curves")
-        fits = Fits(study, options, reported, settle_ranks(study, options, reported.working))
-        each = [fits, *(_following(fits, other) for other in studies[1:])]
+        fitting = Fitting(studies, options)
     except FitError as error:
         failed = tuple(unaudited(term, Reason.FIT_FAILED, str(error)) for term in terms)
-        return Audit(model_record(study, reported, converged=False), failed, ())
+        return Audit(model_record(studies[0], None, converged=False), failed, ())
 
-    items = tuple(_audit_term(each, term, own, announce, alone=len(terms) == 1) for term in terms)
+    announce("Fitting the curves")
+    items, shared = [], dict[int, Kept]()
+    for term in terms:
+        item, fits = _audit_term(fitting, term, own, announce, alone=len(terms) == 1)
+        items.append(item)
+        if fits is not None:
+            kept = shared.get(id(fits), Kept(fits.reported, fits.published, ()))
+            shared[id(fits)] = replace(kept, terms=(*kept.terms, item.term))
     converged = all(item.reason is not Reason.FIT_FAILED for item in items)
-    kept = Kept(reported, fits.ranks.two_step, tuple(item.term for item in items))
-    return Audit(model_record(study, reported, converged), items, (kept,))
-
-
-def _following(first: Fits, study: Study) -> Fits:
-    reported = fit_reported(study)
-    study = replace(study, outcome=reported.outcome)
-    ranks = follow_ranks(first.ranks, study, first.options, reported.working)
-    return Fits(study, first.options, reported, ranks)
+    model = model_record(fitting.given[0].study, fitting.reported[0], converged)
+    return Audit(model, tuple(items), tuple(shared.values()))
 
 
 def _audit_term(
-    each: Sequence[Fits],
+    fitting: Fitting,
     term: Term,
     own: OwnEstimates | None,
     announce: Callable[[str], None],
     alone: bool,
-) -> Interaction:
+) -> tuple[Interaction, Fits | None]:
     announce(f"Testing {label(term)}")
-    alpha = each[0].options.alpha
-    contrasts, names = zip(*(fits.study.contrasts(term) for fits in each), strict=True)
+    studies, alpha = [model.study for model in fitting.given], fitting.options.alpha
+    contrasts, names = zip(*(study.contrasts(term) for study in studies), strict=True)
     if not any(names):
-        return unaudited(term, Reason.ALIASED, words.ALIASED)
-    for study in (fits.study for fits in each):
+        return unaudited(term, Reason.ALIASED, words.ALIASED), None
+    for study in studies:
         if depends_on_separated(study, term):
             places = separated_places(study, name_all_levels=True)
-            return unaudited(term, Reason.FIT_FAILED, words.separated(places))
+            return unaudited(term, Reason.FIT_FAILED, words.separated(places)), None
     # Outside the try: a fit that is not the formula's is bad input, whatever other terms there are.
-    estimates = [own.of(contrasts[0], each[0].reported.coefficients)] if own else []
+    estimates = [own.of(contrasts[0], fitting.reported[0].coefficients)] if own else []
     reported = None
     try:
         require_alike(names)
         estimates = estimates or [
-            f.reported.estimate(c) for f, c in zip(each, contrasts, strict=True)
+            fitted.estimate(c) for fitted, c in zip(fitting.reported, contrasts, strict=True)
         ]
         reported = summarize_pooled(estimates, names[0], alpha)
-        case = measure_term(each, term, estimates)
+        case = measure_term(fitting.for_term(term), term, estimates)
         findings = run_checks(case, announce)
         decision = rules.after_checks(rules.decide(case.measured, alpha), findings)
-        return term_record(case, decision, findings)
+        return term_record(case, decision, findings), case.fits
     except (FitError, np.linalg.LinAlgError) as error:
-        return unaudited(term, Reason.FIT_FAILED, str(error), reported)
+        return unaudited(term, Reason.FIT_FAILED, str(error), reported), None
     except InputError as error:  # a term past the limits must not cost the others their results
         if alone:
             raise
-        return unaudited(term, Reason.TOO_LARGE, str(error), reported)
+        return unaudited(term, Reason.TOO_LARGE, str(error), reported), None
 
 
 def _tried_with_sources(
@@ -164,7 +181,7 @@ def _tried_with_sources(
     items, variables = {item.term: item for item in audit.interactions}, studies[0].variables
     splits: dict[Term, dict[str, str]] = {}
     for term in studies[0].interactions:
-        if (item := items.get(label(term))) and rules.is_claim(item.verdict):
+        if (item := items.get(label(term))) and _passes(item):
             factors = [variables.written_owner[p] for atom in term for p in variables.parts[atom]]
             if sources := {f: c for f, c in variables.unnamed_sources.items() if f in factors}:
                 splits[term] = sources
@@ -172,7 +189,7 @@ def _tried_with_sources(
         return audit
     declared = [with_sources(study, variables.unnamed_sources) for study in studies]
     tried = _audit_terms(declared, options, list(splits), progress)
-    stricter = tuple(item.term for item in tried.interactions if not rules.is_claim(item.verdict))
+    stricter = tuple(item.term for item in tried.interactions if not _passes(item))
     for item, sources in zip(tried.interactions, splits.values(), strict=True):
         if item.term in stricter:
             items[item.term] = words.lost_with_sources(item, sources)
@@ -181,3 +198,8 @@ def _tried_with_sources(
     kept = [replace(k, terms=tuple(t for t in k.terms if t not in stricter)) for k in audit.kept]
     kept += [replace(k, terms=stricter) for k in tried.kept if stricter]
     return Audit(audit.model, tuple(items.values()), tuple(kept))
+
+
+def _passes(item: Interaction) -> bool:
+    """A claim that would not fail CI."""
+    return rules.is_claim(item.verdict) and item.verdict not in FINDINGS

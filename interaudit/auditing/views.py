@@ -11,7 +11,7 @@ from interaudit.formula.terms import Term, label
 from interaudit.formula.values import Factor
 from interaudit.model.moderators import equal_bins, moderator_groups
 from interaudit.model.study import Study
-from interaudit.procedures.dependence import Dependence, dependence
+from interaudit.procedures.correlation import Dependence, dependence
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.two_step import TwoStep
 from interaudit.support.arrays import Array

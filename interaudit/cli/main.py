@@ -144,6 +144,17 @@ def cli() -> None:
 @option(
     "--split-from", multiple=True, metavar="X=x", help="Factor X was cut from column x. Repeatable."
 )
+@option("--time", metavar="COLUMN", help="The column that orders the rows in time.")
+@option("--chance", type=float, metavar="P", help="The guessing rate of a forced-choice task.")
+@option(
+    "--own-scale",
+    is_flag=True,
+    default=None,
+    help="The question is about the response's scale as given.",
+)
+@option(
+    "--reliability", multiple=True, metavar="X=R", help="A predictor's reliability. Repeatable."
+)
 @option("--max-k", type=int, help="The cap on doubling k. [default: 80]")
 @option(
     "--simulations", type=int, help="Replicates of the simulated null; 0 skips it. [default: 999]"

@@ -34,6 +34,8 @@ class GroupFactor:
     codes: Array
     values: Array
     free: Array
+    # Whether its levels only stand in for a correlation, and are no groups that a user would know.
+    stand_in: bool = False
 
     @classmethod
     def of_blocks(cls, name: str, codes: Array, blocks: Sequence[Array]) -> "GroupFactor":

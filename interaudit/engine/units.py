@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from interaudit.support.arrays import Array
+from interaudit.support.arrays import Array, crossed
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Units:
         if len(self.clusters) < 2:
             return [(1, self.coarsest)]
         first, second = self.clusters
-        cells = np.unique(first.codes * second.count + second.codes, return_inverse=True)[1]
+        cells = crossed(first.codes, second.codes)
         return [(1, first), (1, second), (-1, Clusters("both", cells))]
 
     def count(self, rows: int) -> int:

@@ -36,6 +36,8 @@ class Function:
     parameters: tuple[str, ...] = ("x",)
     required: int = 1
     r_source: str | None = None
+    # The parameters that name groups.
+    labels: tuple[str, ...] = ()
 
 
 class Scope(Protocol):

@@ -72,7 +72,9 @@ def column_uses(node: Node, use: Use = Use.AS_IT_IS) -> Iterator[tuple[Node, Use
     elif node.kind == "call" and node.value not in CONTAINERS:
         uses = {Role.LABELS: Use.AS_LABELS, Role.CONVERTS: Use.AS_NUMBERS, None: Use.AS_IT_IS}
         for name, child in arguments(node).items():
-            if name != "contr":
+            if name in FUNCTIONS[function_of(node)].labels:
+                yield from column_uses(child, Use.AS_LABELS)
+            elif name != "contr":
                 yield from column_uses(child, uses.get(role_of(node), Use.AS_IT_IS))
     else:
         compares_text = node.is_binary("==", "!=", "%in%") and any(

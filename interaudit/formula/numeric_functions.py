@@ -14,6 +14,7 @@ from interaudit.support import limits
 from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally
 
+GROUPS = ("group1", "group2", "group3", "group4")
 EPOCH = datetime.date(1970, 1, 1)
 LAST_DAY = (datetime.date.max - EPOCH).days
 
@@ -138,6 +139,31 @@ def _logarithm(call: Call) -> Array:
     return np.asarray(np.log(call.numbers()) / np.log(call.constant("base", np.e)))
 
 
+def _group_means(call: Call) -> Array:
+    """As in R, a missing value leaves its group without a mean."""
+    x = np.atleast_1d(call.numbers())
+    groups = [call.column(name) for name in GROUPS if name in call.given]
+    keys = np.column_stack(
+        [
+            np.broadcast_to(
+                g.per_row(range(len(g.levels))) if isinstance(g, Factor) else g, x.shape
+            )
+            for g in groups
+        ]
+    )
+    cells, codes = np.unique(np.nan_to_num(keys, nan=np.inf), axis=0, return_inverse=True)
+    names = list(map(tuple, cells.tolist()))
+
+    def means() -> dict[tuple[float, ...], float]:
+        counts = np.ones(len(x)) if call.scope.counts is None else call.scope.counts
+        found = np.bincount(codes.ravel(), counts * x) / np.bincount(codes.ravel(), counts)
+        return dict(zip(names, found.tolist(), strict=True))
+
+    known = call.learn("means", means)
+    found = np.array([known.get(name, np.nan) for name in names])[codes.ravel()]
+    return np.where(np.isnan(keys).any(axis=1), x, found)
+
+
 NUMERIC_FUNCTIONS = {
     "I": Function(Call.column, Role.RESCALES),
     "log": Function(_logarithm, parameters=("x", "base")),
@@ -172,6 +198,7 @@ NUMERIC_FUNCTIONS = {
     "as.numeric": Function(_as_numeric, Role.CONVERTS),
     "as.integer": Function(lambda call: np.asarray(np.trunc(_as_numeric(call))), Role.CONVERTS),
     "as.Date": Function(_as_date, Role.LABELS),
+    "ave": Function(_group_means, parameters=("x", *GROUPS), required=2, labels=GROUPS),
     "mean": _summary(Tally.mean),
     "median": _summary(lambda present: present.quantile(0.5)),
     "sd": _summary(lambda present: present.deviation(1)),

@@ -5,6 +5,7 @@ docs/command-line.md describes each.
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
@@ -28,7 +29,12 @@ AUDIT_ONLY = (
     "simulations",
     "seed",
     "checks",
+    "time",
+    "chance",
+    "own_scale",
+    "reliability",
 )
+OPTIONS_OF_CHECKS = {"time": "dependence", "chance": "scale", "reliability": "reliability"}
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,10 @@ class AuditOptions:
     simulations: int = 999
     seed: int = 1
     checks: tuple[CheckName, ...] = tuple(CheckName)
+    time: str | None = None
+    chance: float | None = None
+    own_scale: bool = False
+    reliability: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if not isinstance(self.alpha, Real) or not 1e-12 <= self.alpha < 0.5:
@@ -127,6 +137,14 @@ class AuditOptions:
             _whole("max-k", self.max_k, self.k, limits.BASIS_SIZE)
         _whole("simulations", self.simulations, 0, limits.SIMULATIONS)
         _whole("seed", self.seed, 0, 2**63 - 1)
+        if self.chance is not None and not (isinstance(self.chance, Real) and 0 < self.chance < 1):
+            raise InputError(
+                "chance must lie between 0 and 1, such as 0.5 for two choices, not "
+                f"{self.chance!r}."
+            )
+        for name, check in OPTIONS_OF_CHECKS.items():
+            if getattr(self, name) and check not in self.checks:
+                raise InputError(f"--{name} needs the {check} check. Add it to --checks.")
 
     @property
     def k_cap(self) -> int:
@@ -179,7 +197,10 @@ def _converted(name: str, value: object) -> object:
         columns = texts(name, value)
         return columns[0] if len(columns) == 1 else columns or None
     if name == "split_from":
-        return _splits(value)
+        return _pairs(name, value, "FACTOR=COLUMN, such as age_group=age")
+    if name == "reliability":
+        pairs = _pairs(name, value, "COLUMN=NUMBER, such as anxiety=0.8")
+        return {column: _reliability(column, text) for column, text in pairs.items()}
     if kind == tuple[str, ...]:
         return texts(name, value)
     if kind is bool and not isinstance(value, bool):
@@ -203,18 +224,27 @@ def _family_named(text: str) -> str:
     return text
 
 
-def _splits(value: object) -> dict[str, str]:
-    pairs = (
-        [f"{k}={v}" for k, v in value.items()]
-        if isinstance(value, Mapping)
-        else texts("split_from", value)
+def _pairs(name: str, value: object, form: str) -> dict[str, str]:
+    flag = f"--{name.replace('_', '-')}"
+    if isinstance(value, Mapping):
+        return {str(key).strip(): str(item).strip() for key, item in value.items()}
+    parts = [pair.partition("=") for pair in texts(name, value)]
+    if not all(sign for _, sign, _ in parts):
+        raise InputError(f"{flag} takes {form}.")
+    pairs = {key.strip(): item.strip() for key, _, item in parts}
+    if len(pairs) < len(parts):
+        raise InputError(f"{flag} names one column twice. Give each once.")
+    return pairs
+
+
+def _reliability(column: str, text: str) -> float:
+    with suppress(ValueError):
+        if 0 < float(text) <= 1:
+            return float(text)
+    raise InputError(
+        f"The reliability of {column} must be a number above 0 and up to 1, such as 0.8, not "
+        f"{text!r}."
     )
-    if any("=" not in pair for pair in pairs):
-        raise InputError("--split-from takes FACTOR=COLUMN, such as age_group=age.")
-    splits = {pair.partition("=")[0].strip(): pair.partition("=")[2].strip() for pair in pairs}
-    if len(splits) < len(pairs):
-        raise InputError("--split-from names one factor twice. Give each its one source.")
-    return splits
 
 
 def _whole(name: str, value: object, least: int, most: int) -> None:

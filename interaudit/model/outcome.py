@@ -17,7 +17,7 @@ from interaudit.formula.terms import Formula, Predictors, RandomTerm, Term, labe
 from interaudit.formula.values import Factor, Kind
 from interaudit.inputs.options import ModelOptions
 from interaudit.support import limits
-from interaudit.support.arrays import Array, constant_within
+from interaudit.support.arrays import Array, crossed, nested_in
 from interaudit.text import notes
 
 LEAST_CLUSTERS = 4
@@ -173,8 +173,7 @@ def _require(node: Node, evaluator: Evaluator, holds: Array, rule: str) -> None:
 def group_codes(group: Term, evaluator: Evaluator) -> Array:
     codes = evaluator.factor(group[0]).codes
     for atom in group[1:]:
-        factor = evaluator.factor(atom)
-        codes = np.unique(codes * len(factor.levels) + factor.codes, return_inverse=True)[1]
+        codes = crossed(codes, evaluator.factor(atom).codes)
     return codes
 
 
@@ -230,7 +229,7 @@ def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -
             f"{LEAST_CLUSTERS}. Add factor({name}) to the model instead."
         )
     for factor in factors:
-        if not constant_within(factor.codes, codes[:, None]).all():
+        if not nested_in(factor.codes, codes):
             raise InputError(
                 f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster and "
                 f"add (1 | {name}) to the formula."

@@ -9,7 +9,7 @@ from interaudit.engine.families.likelihood import Support
 from interaudit.engine.units import Clusters
 from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Formula, Term, add_up, summands
-from interaudit.support.arrays import Array, constant_within
+from interaudit.support.arrays import Array, nested_in
 
 
 def fitted_perfectly(
@@ -44,7 +44,7 @@ def counted_dummies(effects: Sequence[Clusters], clusters: Sequence[Clusters]) -
         nested = {
             effect.name
             for effect in effects
-            if any(constant_within(effect.codes, c.codes[:, None]).all() for c in clusters)
+            if any(nested_in(effect.codes, c.codes) for c in clusters)
         }
     return 1 + sum(effect.count - 1 for effect in effects if effect.name not in nested)
 

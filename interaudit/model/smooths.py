@@ -1,6 +1,6 @@
 """A study's thin-plate splines, at one choice of ranks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -28,13 +28,16 @@ class Smooths:
         ranks = {name: min(k, variables.by_name[name].distinct) for name in variables.smoothed}
         return cls(variables, ranks)
 
-    def for_other(self, variables: Variables, k: int) -> "Smooths":
-        """The same ranks for another imputation, as far as its values allow."""
+    def for_other(
+        self, variables: Variables, k: int, changed: Collection[str] | None = None
+    ) -> "Smooths":
+        """The same ranks for other values, of all variables or of those `changed`."""
         ranks = {
             name: min(self.ranks.get(name, k), variables.by_name[name].distinct)
             for name in variables.smoothed
         }
-        return Smooths(variables, ranks)
+        kept = {key: b for key, b in self._built.items() if changed and key[0] not in changed}
+        return Smooths(variables, ranks, kept)
 
     def with_ranks(self, ranks: Ranks, *others: "Smooths") -> "Smooths":
         """Other ranks, with any splines that this or the others have already built for them."""

@@ -101,6 +101,18 @@ class Study:
         return [*self.formula.absorbed, *lone]
 
     @cached_property
+    def unit_effects(self) -> list[Term]:
+        """Fixed effects, and other control factors with levels enough to be units or periods."""
+        evaluator = self.sample.evaluator
+        lone = fixed_effects.lone_factors(self.formula, evaluator, thresholds.LEAST_UNITS - 1)
+        return [*self.formula.absorbed, *lone]
+
+    @property
+    def random_groups(self) -> list[Clusters]:
+        random = self.outcome.grouping.random if self.outcome.grouping else []
+        return [Clusters(factor.name, factor.codes) for factor in random if not factor.stand_in]
+
+    @cached_property
     def control_terms(self) -> list[Term]:
         """Products with fixed effects. They are no hypotheses, unless the model has no others."""
         effects = {

@@ -47,6 +47,8 @@ class Variables:
     written_owner: Mapping[Node, str]
     # Factors that look cut from a column which the formula does not name, with that column.
     unnamed_sources: Mapping[str, str]
+    # Products and powers that were typed in as columns, with their factors.
+    typed: Mapping[Node, tuple[Node, ...]]
 
     def of_term(self, term: Term) -> dict[str, Term]:
         """The term's variables, each with the atoms through which it enters."""
@@ -67,9 +69,9 @@ def find_variables(
     spec: ModelSpec, sample: Sample, counts: Array | None, remarks: list[str]
 ) -> Variables:
     formula = spec.formula
-    parts, written, powers = _take_apart(formula, sample, remarks)
+    parts, written, typed = _take_apart(formula, sample, remarks)
     scales = _scales(
-        sample, {atom: source for atom, source in written.items() if atom not in powers}
+        sample, {atom: source for atom, source in written.items() if atom not in typed}
     )
     values = {source: sample.evaluator.numbers(node) for source, node in scales.items()}
     in_products = [
@@ -110,13 +112,13 @@ def find_variables(
         )
         by_name[variable.name] = variable
         owner.update(dict.fromkeys(atoms, variable.name))
-    return Variables(by_name, parts, owner, written, unnamed)
+    return Variables(by_name, parts, owner, written, unnamed, typed)
 
 
 def _take_apart(
     formula: Formula, sample: Sample, remarks: list[str]
-) -> tuple[dict[Node, tuple[Node, ...]], dict[Node, str], set[Node]]:
-    """Each atom's factors, each factor's source, and the columns that are typed-in powers."""
+) -> tuple[dict[Node, tuple[Node, ...]], dict[Node, str], dict[Node, tuple[Node, ...]]]:
+    """Each atom's factors, each factor's source, and the columns that were typed in."""
     parts = {atom: written_factors(atom) for atom in formula.atoms}
     for atom, factors in parts.items():
         if len(factors) > 1 and not all(np.ptp(sample.evaluator.numbers(f)) for f in factors):
@@ -129,8 +131,8 @@ def _take_apart(
         for atom in term
         for part in parts[atom]
     }
-    powers = set()
-    for atom, factors in typed_products(sample, written, explicit).items():
+    typed = typed_products(sample, written, explicit)
+    for atom, factors in typed.items():
         if len({written[factor] for factor in factors}) > 1:
             for whole, group in parts.items():
                 parts[whole] = tuple(
@@ -140,14 +142,13 @@ def _take_apart(
             remarks.append(notes.typed_product(atom, factors))
         else:
             written[atom] = written[factors[0]]
-            powers.add(atom)
             remarks.append(notes.typed_power(atom, factors[0]))
     remarks += [
         notes.composite(atom, names)
         for atom in written
-        if len(names := column_names(carrier(atom))) > 1 and atom not in powers
+        if len(names := column_names(carrier(atom))) > 1 and atom not in typed
     ]
-    return parts, written, powers
+    return parts, written, typed
 
 
 def _scales(sample: Sample, sources: Mapping[Node, str]) -> dict[str, Node]:

@@ -1,13 +1,14 @@
 """The adjusted test: the term beside unpenalized mimics and penalized rivals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.estimate import Estimate
+from interaudit.engine.covariance.even import EvenErrors, spread_along
 from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.fit import Fit, fit
 from interaudit.engine.outcome import Outcome
@@ -29,6 +30,8 @@ class TermFit:
     fixed: Sequence[Block]
     ridges: Sequence[Block]
     fit: Fit
+    # Whether the errors take the noise to be of one size.
+    even: bool = False
 
     @cached_property
     def estimable(self) -> Array:
@@ -45,7 +48,7 @@ class TermFit:
 
     @cached_property
     def errors(self) -> Jackknife:
-        return Jackknife(self.fit)
+        return (EvenErrors if self.even else Jackknife)(self.fit)
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -74,7 +77,13 @@ class TermFit:
     def retained_in(self, other: "TermFit") -> float:
         """Another fit's estimate as a share of this one's, along this one's direction."""
         values = np.zeros(self.target.width)
-        values[other.estimable] = other.estimate.values
+        if other.target is self.target:
+            values[other.estimable] = other.estimate.values
+        else:
+            theirs = dict(zip(other.names, other.user_estimate.values, strict=True))
+            values[self.estimable] = np.linalg.solve(
+                self.to_user, [theirs.get(n, 0) for n in self.names]
+            )
         whitener = self.estimate.whitener
         before, after = whitener @ self.estimate.values, whitener @ values[self.estimable]
         return float(before @ after / (before @ before))
@@ -86,13 +95,9 @@ class TermFit:
         ridges: Sequence[Block] = (),
     ) -> "TermFit | None":
         """The same test with another outcome, or with further columns."""
-        return fit_term(
-            outcome or self.fit.outcome,
-            self.target,
-            [*self.fixed, *fixed],
-            [*self.ridges, *ridges],
-            self.fit,
-        )
+        fixed, ridges = [*self.fixed, *fixed], [*self.ridges, *ridges]
+        other = fit_term(outcome or self.fit.outcome, self.target, fixed, ridges, self.fit)
+        return other and replace(other, even=self.even)
 
 
 def fit_term(
@@ -134,4 +139,25 @@ def adjust(study: Study, target: Target, smooths: Smooths, start: Fit) -> Adjust
         return None
     fixed = [target.others, *(rival.line for rival in rivals), *mimicry.mimics]
     model = fit_term(study.outcome, target, fixed, ridges, start)
-    return None if model is None else Adjusted(rivals, mimicry, model)
+    if model is None:
+        return None
+    # Where curves overlap with the term, HC3's caution also covers what smoothing leaves of them.
+    if (mimicry.independent or mimicry.overlap < thresholds.LEAST_OVERLAP) and _is_even(
+        study, model
+    ):
+        model = replace(model, even=True)
+    return Adjusted(rivals, mimicry, model)
+
+
+def _is_even(study: Study, model: TermFit) -> bool:
+    """Whether nothing, in the user's options or the residuals, speaks against equal noise."""
+    outcome = model.fit.outcome
+    if not outcome.family.linear or outcome.units.clusters or study.covariance.robust:
+        return False
+    carried = outcome.each(model.estimator.T).T / np.sqrt(outcome.each(outcome.weights))[:, None]
+    columns = [(carried**2).sum(axis=1), model.target.own.columns]
+    for name, atoms in model.target.variables.items():
+        line = study.lines[name].columns if name in study.lines else None
+        columns += [study.block_of(atoms).columns] if line is None else [line, line**2]
+    tests = [spread_along(model.errors, own) for own in (columns[0], np.column_stack(columns))]
+    return min(test.p_value for test in tests) > thresholds.EVEN_NOISE_LEVEL

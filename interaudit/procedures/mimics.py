@@ -42,6 +42,8 @@ class Mimicry:
     chance_limit: float
     # The share that each chosen rival explains alone, by its variable and moderators.
     shares: dict[tuple[str, tuple[str, ...]], float]
+    # Whether the overlap is small and no rival predicts the term, so that it needs no mimics.
+    independent: bool
 
 
 @dataclass(frozen=True)
@@ -149,16 +151,21 @@ def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry 
         if rival.own or index in chosen
         for inflation in inflations[index][:DIRECTIONS_BY_CHANCE]
     ]
+    overlap = float(np.clip(1 - left / regression.total, 0, 1))
+    independent = overlap < thresholds.SMALL_OVERLAP and not any(
+        regression.predicts(index, [], inflations[index]) for index in chosen
+    )
     mimics = [
         rivals[index].curve.mixed(regression.weights(index, directions[index])).standardized()
         for index in chosen
-        if directions[index].size
+        if directions[index].size and not independent
     ]
     return Mimicry(
         mimics,
-        float(np.clip(1 - left / regression.total, 0, 1)),
+        overlap,
         *_chance(by_chance, regression.width),
         {(rivals[i].variable, rivals[i].moderators): alone[i] / regression.width for i in chosen},
+        independent,
     )
 
 

@@ -36,9 +36,8 @@ class Settled:
     finer: Smooths
 
 
-def settle_ranks(study: Study, options: AuditOptions, start: Fit) -> Settled:
+def settle_ranks(study: Study, options: AuditOptions, start: Fit, smooths: Smooths) -> Settled:
     """Double each smooth's rank while a spline of twice the rank finds more in the residuals."""
-    smooths = Smooths.first(study.variables, options.k)
     first, trail = smooths.ranks, dict[tuple[str, int, bool], Step]()
     if CheckName.BASIS not in options.checks:
         return Settled(run_two_step(study, smooths, start), first, [], [], smooths)

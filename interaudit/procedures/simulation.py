@@ -17,7 +17,6 @@ import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate, f_tail
 from interaudit.engine.covariance.kinds import Replicator
-from interaudit.engine.covariance.meat import Meat
 from interaudit.engine.fit import Fit
 from interaudit.engine.linalg import symmetric_root
 from interaudit.procedures.adjusted import TermFit
@@ -134,15 +133,15 @@ class Simulator:
             yield mean[:, None] + by_row(noise, units.signs(len(mean), size, rng))
 
     @cached_property
-    def _errors_by_rows(self) -> tuple[Replicator, Meat]:
+    def _errors_by_rows(self) -> tuple[Replicator, Replicator]:
         reported = self.two_step.study.covariance.replicator(self.reported, self.contrasts)
-        return reported, self.adjusted.errors.calibrated_meat(self.adjusted.estimator)
+        return reported, self.adjusted.errors.replicator(self.adjusted.estimator)
 
     def from_rows(self, responses: Array) -> Draws:
         """For (n, b) responses."""
-        adjusted, (reported_errors, meat) = self.adjusted, self._errors_by_rows
+        adjusted, (reported_errors, adjusted_errors) = self.adjusted, self._errors_by_rows
         solved = adjusted.fit.row_covariance.solve(responses)
-        robust = meat.of_each(adjusted.fit.residuals_of(responses))
+        robust = adjusted_errors(adjusted.fit.residuals_of(responses))
         return Draws(
             self.batch.columns.cross(solved),
             np.einsum("nb,nb->b", responses, solved),

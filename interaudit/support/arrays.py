@@ -67,6 +67,20 @@ def renumbered(codes: Array) -> Array:
     return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])
 
 
+def crossed(first: Array, second: Array) -> Array:
+    """Consecutive codes for the pairs of two sets of codes, in the first one's order."""
+    cells = first.astype(np.int64) * (int(second.max()) + 1) + second
+    few = cells.max() < 4 * len(cells)
+    return renumbered(cells) if few else np.unique(cells, return_inverse=True)[1]
+
+
+def nested_in(inner: Array, outer: Array) -> bool:
+    """Whether each group of the inner codes lies within one of the outer."""
+    member = np.zeros(int(inner.max()) + 1, dtype=outer.dtype)
+    member[inner] = outer
+    return bool((member[inner] == outer).all())
+
+
 def constant_within(codes: Array, values: Array) -> Array:
     """Whether each column of (n, d) values is constant within the codes."""
     member = np.zeros(int(codes.max()) + 1, dtype=np.intp)

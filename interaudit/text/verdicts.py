@@ -64,7 +64,9 @@ def sentence(story: Story) -> str:
             f"The response varies {story.overdispersion:.1f} times as much as its family allows "
             "(overdispersion), so only the adjusted test's errors can be trusted."
         )
-    sentences += [wording.caveat for wording in story.wordings.values() if wording.caveat]
+    if story.verdict is not Verdict.NOT_DETECTED:
+        told = [wording for wording in story.wordings.values() if wording.message != sentences[0]]
+        sentences += [wording.caveat for wording in told if wording.caveat]
     return " ".join(sentences)
 
 
@@ -137,6 +139,8 @@ def _main_sentence(story: Story) -> str:
                 f"The term holds so far ({adjusted}), but the {name} check, which could overturn "
                 f"it, did not finish. {story.wordings[name].message}"
             )
+        case Reason.DEPENDENCE:
+            return story.wordings[CheckName.DEPENDENCE].message
     name = next(name for name, found in story.findings.items() if found.overturns is story.reason)
     return story.wordings[name].message
 
@@ -192,7 +196,8 @@ def next_steps(story: Story) -> Iterator[str]:
             "Report the interval rather than the verdict of one p-value, and replicate before "
             "building on it."
         )
-    yield from (wording.remedy for wording in story.wordings.values() if wording.remedy)
+    for wording in story.wordings.values():
+        yield from filter(None, (wording.remedy, *wording.further_remedies))
 
 
 def remarks(story: Story) -> Iterator[str]:

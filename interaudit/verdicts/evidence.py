@@ -35,6 +35,8 @@ class Measurements:
     completed: bool = False
     opposes_reported: bool = False
     reported_is_robust: bool = False
+    # Whether all but the reported and two-step tests allow for dependence that the model lacks.
+    dependent: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

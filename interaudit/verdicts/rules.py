@@ -8,7 +8,13 @@ from interaudit.verdicts import thresholds
 from interaudit.verdicts.evidence import Finding, Measurements, Overlap
 
 Decision = tuple[Verdict, Reason]
-OVERTURNING = (CheckName.MODERATION, CheckName.SLOPES, CheckName.INFLUENCE, CheckName.SCALE)
+OVERTURNING = (
+    CheckName.MODERATION,
+    CheckName.SLOPES,
+    CheckName.INFLUENCE,
+    CheckName.SCALE,
+    CheckName.RELIABILITY,
+)
 
 
 def decide(measured: Measurements, alpha: float) -> Decision:
@@ -20,17 +26,21 @@ def decide(measured: Measurements, alpha: float) -> Decision:
         if adjusted and shifted:
             return Verdict.MASKED, Reason.HIDDEN_BY_CURVES
         return Verdict.NOT_DETECTED, Reason.NOT_SIGNIFICANT
-    if not measured.has_curves:
-        if _lost_by_completing(measured, alpha):
-            return Verdict.FRAGILE, Reason.INCOMPLETE_MODEL
-        return Verdict.NOT_APPLICABLE, Reason.NOTHING_TO_SMOOTH
     if measured.overlap is None:
-        return Verdict.AMBIGUOUS, Reason.INDISTINGUISHABLE
+        if measured.has_curves:
+            return Verdict.AMBIGUOUS, Reason.INDISTINGUISHABLE
+        return Verdict.NOT_APPLICABLE, Reason.NOTHING_TO_SMOOTH
+    if measured.dependent and not adjusted and measured.straight_p_value >= alpha:
+        return Verdict.FRAGILE, Reason.DEPENDENCE
+    if not measured.has_curves and _lost_by_completing(measured, alpha):
+        return Verdict.FRAGILE, Reason.INCOMPLETE_MODEL
+    if not measured.has_curves and adjusted:
+        return Verdict.NOT_APPLICABLE, Reason.NOTHING_TO_SMOOTH
     if adjusted and (explained > 1 or (measured.completed and measured.opposes_reported)):
         return Verdict.REVERSED, Reason.SIGN_CHANGE
     if adjusted:
         return Verdict.ROBUST, Reason.SURVIVES_CURVES
-    if shifted and explained > 0:
+    if shifted and explained > 0 and _beyond_chance(measured.overlap):
         return Verdict.AMBIGUOUS, Reason.EXPLAINED
     if _lost_by_completing(measured, alpha):
         return Verdict.FRAGILE, Reason.INCOMPLETE_MODEL
@@ -60,13 +70,13 @@ def _beyond_chance(overlap: Overlap) -> bool:
 
 
 def stands(verdict: Verdict) -> bool:
-    """Whether the term has passed so far, so that another cause could overturn it."""
+    """Whether the verdict says that the term is there as reported."""
     return verdict in (Verdict.ROBUST, Verdict.NOT_APPLICABLE)
 
 
 def is_claim(verdict: Verdict) -> bool:
-    """Whether the verdict says, or lets stand, that there is an interaction."""
-    return stands(verdict) or verdict is Verdict.MASKED
+    """Whether it says that there is an interaction, which another cause could then overturn."""
+    return stands(verdict) or verdict in (Verdict.MASKED, Verdict.REVERSED)
 
 
 def unfinished(findings: Mapping[CheckName, Finding]) -> list[CheckName]:
@@ -74,11 +84,16 @@ def unfinished(findings: Mapping[CheckName, Finding]) -> list[CheckName]:
 
 
 def after_checks(decision: Decision, findings: Mapping[CheckName, Finding]) -> Decision:
-    if not stands(decision[0]):
-        return decision
-    if causes := [finding.overturns for finding in findings.values() if finding.overturns]:
+    verdict, reason = decision
+    causes = [finding.overturns for finding in findings.values() if finding.overturns]
+    if causes and verdict is Verdict.MASKED:
+        return Verdict.NOT_DETECTED, Reason.NOT_SIGNIFICANT
+    # Where curves clearly move the estimate they are a cause too, and the sentence names both.
+    if causes and reason is not Reason.EXPLAINED:
         return Verdict.FRAGILE, causes[0]
-    return (Verdict.NOT_AUDITABLE, Reason.CHECK_FAILED) if unfinished(findings) else decision
+    if stands(verdict) and unfinished(findings):
+        return Verdict.NOT_AUDITABLE, Reason.CHECK_FAILED
+    return decision
 
 
 def exit_code(interactions: Sequence[Interaction], fail_on: Collection[Verdict]) -> int:

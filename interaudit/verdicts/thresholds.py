@@ -14,6 +14,9 @@ ROWS_PER_KNOT = 20
 FEW_GROUPS = 25
 # A needless mimic costs power, so a rival must predict the term at this level to get one.
 MIMIC_LEVEL = 0.05
+# Below this overlap, the term's own variables must earn their mimics too. Above it, skewed
+# variables could hide their dependence from that test.
+SMALL_OVERLAP = 0.3
 # A control factor with more levels than this is a set of groups, not a variable to interpret.
 MANY_LEVELS = 50
 # A product with a factor of more levels than this, such as years, is a control, not a hypothesis.
@@ -21,6 +24,9 @@ MOST_LEVELS_OF_A_HYPOTHESIS = 12
 # Dummies are also many where there is one for every 25 rows: correcting their leverage twice would
 # then inflate the variance by 4% or more. A handful never are.
 ROWS_PER_DUMMY, LEAST_DUMMIES = 25, 10
+
+# Errors are model-based only if tests at this level show no sign of unequal noise.
+EVEN_NOISE_LEVEL = 0.1
 
 # The verdict.
 
@@ -37,6 +43,20 @@ OVERDISPERSED, OVERDISPERSION_LEVEL = 1.5, 0.01
 # The adjusted test is doubted if even the lower bound of its rate is this many times alpha.
 TOLERATED_EXCESS = 1.5
 
+# Dependence that the formula leaves out.
+
+# Fewer levels make a variable, not a set of groups, unless the term is constant within them.
+LEAST_GROUPS, LEAST_UNITS = 10, 5
+# Where more rows than this are alone, the others cannot widen an error by much.
+MOST_GROUPS_PER_ROW = 0.9
+# The levels that all candidates share. A column of labels is a grouping on its face, and a needless
+# random intercept costs little. Repeated predictors and time have only the residuals to show.
+GROUPING_LEVEL, UNNAMED_LEVEL = 0.1, 0.01
+# Dependence that adds a smaller share to the term's variance leaves false alarms under 7%.
+WIDER_VARIANCE = 0.15
+# In a large survey, the cells of two ratings always differ a little. People or items differ more.
+LEAST_LIKENESS = 0.03
+
 # Omitted moderation.
 
 # All products go in at once if they take one column for 25 rows or less, within these bounds.
@@ -44,6 +64,12 @@ TOLERATED_EXCESS = 1.5
 ROWS_PER_PRODUCT, FEW_PRODUCTS, MOST_PRODUCTS = 25, 4, 40
 # A control factor's slopes cannot be estimated from fewer rows per level.
 ROWS_PER_LEVEL = 8
+# Products with units or their means cost power by their nature, so the estimate must also fall.
+BETWEEN_FALL, FALLS_AWAY = 1 / 3, 2 / 3
+# Group means with less of a variable's variance come from a few missing rows in a balanced design.
+LEAST_BETWEEN = 0.005
+# The remedy names only the products that do this share of what all of them do.
+NEARLY_ALL = 0.8
 
 # Random slopes.
 
@@ -72,6 +98,28 @@ LEAST_PILE = 0.05
 # Another power of the response must win a likelihood-ratio test at 1%, and a power with a name is
 # preferred unless it loses one at 5%.
 CLEARLY_BETTER, AS_GOOD = 6.63, 3.84
+# A free function must beat the best power at this level.
+FREE_FUNCTION_LEVEL = 0.01
+# A bend must show at this level, in the spread or in the zeros. One that makes a significant
+# product shows there several times as clearly.
+BENT_LEVEL = 0.01
+# A transformation must take at least half of the change in spread away.
+SPREAD_LEFT = 0.5
+# Any refit can tip a borderline p-value, so the statistic must also fall by this share.
+SCALE_FALL = 0.25
+# A response with no more values than a scale from 0 to 10 is a rating.
+MOST_RATINGS = 11
+# The variance of counts is proportional to their mean, which makes these powers fit best.
+POWERS_OF_COUNTS = 0.25, 0.75
+# Where a model expects this many rows beyond the last one, chance would leave none once in 1,000.
+MISSING_ROWS = 7
+
+# Unreliable predictors.
+
+# The least that a published scale is expected to reach.
+USUAL_RELIABILITY = 0.7
+# Below this correlation, errors in two variables turn next to nothing of a curve into a product.
+UNRELATED = 0.03
 
 # An interaction that is no product.
 

@@ -48,11 +48,14 @@ def run(case: Case) -> Finding:
     # In large data the finer splines outweigh everything else, so they are not kept.
     if finer := _doubled(case.fits) if case.study.large else case.fits.once(_doubled):
         adjusted = adjust(case.study, case.target, finer.smooths, finer.step_one)
+        published = finer
+        if case.fits.sources:
+            published = run_two_step(case.two_step.study, finer.smooths, case.two_step.step_one)
         contrasts, names = case.study.contrasts(case.target.term)
         tests.append(
             AtRanks(
                 k=finer.smooths.ranks,
-                two_step=summarize(finer.estimate(contrasts), names, case.alpha),
+                two_step=summarize(published.estimate(contrasts), names, case.alpha),
                 adjusted=case.test(adjusted.model if adjusted else None),
             )
         )

@@ -128,10 +128,12 @@ def _largest(falls: Array, counts: Array | None) -> Array:
 
 
 def _outlying_groups(case: Case, fit: Fit, share: Array) -> Iterator[Suspect]:
-    study, outcome = case.study, fit.outcome
-    groups = {f.name: f.codes for f in outcome.grouping.random} if outcome.grouping else {}
+    study, _outcome = case.study, fit.outcome
+    groups = {own.name: own.codes for own in study.random_groups}
     groups |= {effect.name: effect.codes for effect in study.groups_of(study.fixed_effects)}
-    groups |= {clusters.name: clusters.codes for clusters in outcome.units.clusters}
+    groups |= {
+        clusters.name: clusters.codes for clusters in case.two_step.study.outcome.units.clusters
+    }
     random_effects = fit.marginal_residuals - fit.residuals
     counts = np.ones(study.rows) if study.counts is None else study.counts
     for name, codes in groups.items():

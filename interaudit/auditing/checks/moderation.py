@@ -1,23 +1,23 @@
-"""Omitted moderation: does the term stand in for a product of its variables with a control?"""
+"""Omitted moderation: does the term stand in for a product with a control or a group's level?"""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TypedDict
 
 import numpy as np
 
 from interaudit.auditing.case import Case
-from interaudit.engine.blocks import Block, beside
-from interaudit.engine.covariance.estimate import f_tail
-from interaudit.formula.syntax import Node
-from interaudit.formula.terms import label
-from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.target import lower_terms
+from interaudit.auditing.omitted import Product, omitted_products
+from interaudit.engine.covariance.estimate import Estimate, f_tail
+from interaudit.procedures.adjusted import TermFit, fit_term
+from interaudit.procedures.shift import straight_estimator
 from interaudit.results import Reason, Status, TermTest
-from interaudit.support.arrays import Array, Columns
+from interaudit.support.arrays import (
+    Array,
+    Columns,
+)
 from interaudit.verdicts import thresholds
-from interaudit.verdicts.evidence import Finding
+from interaudit.verdicts.evidence import Finding, flagged_if
 
 
 class Details(TypedDict, total=False):
@@ -31,78 +31,154 @@ class Details(TypedDict, total=False):
 @dataclass(frozen=True, kw_only=True)
 class Result(Finding):
     details: Details
+    # Whether the products are those of group means or of units.
+    between: bool = False
+    # Whether the term was lost already, so that the straight model was the one to test.
+    straight: bool = False
+
+
+@dataclass(frozen=True)
+class _Pulls:
+    """How much of an estimate some products would take, judged beside the adjusted fit's curves."""
+
+    model: TermFit
+    # The (n,) weights that give 1 for the response.
+    estimator: Array
+
+    @classmethod
+    def on(cls, model: TermFit, estimator: Array) -> "_Pulls":
+        estimate = model.errors.estimate(estimator)
+        standard = estimate.whitener @ estimate.values
+        return cls(model, estimator @ (estimate.whitener.T @ standard / (standard @ standard)))
+
+    def of(self, products: Sequence[Product]) -> Estimate:
+        columns = np.hstack([product.block().columns for product in products])
+        left, weights = self.model.fit.project(columns), self.model.fit.row_covariance.weights
+        sizes = np.sqrt((weights @ columns**2).clip(1e-300))
+        variances, directions = np.linalg.eigh(columns.T @ left / np.outer(sizes, sizes))
+        root = (
+            directions[:, variances > 1e-7] / np.sqrt(variances[variances > 1e-7]) / sizes[:, None]
+        )
+        return self.model.errors.estimate(
+            (left @ (root @ (root.T @ (columns.T @ self.estimator))))[:, None]
+        )
+
+    def take(self, products: Sequence[Product], share: float, level: float) -> bool:
+        """Whether they take that share, and more than by chance in a one-sided test."""
+        pull = self.of(products) if products else None
+        if pull is None or pull.values[0] < share:
+            return False
+        # Where they overlap with the term so far, the data can hardly say more than that it falls.
+        return pull.p_value < 2 * level * (2 if pull.values[0] >= thresholds.FALLS_AWAY else 1)
+
+    def fewest(self, products: Sequence[Product]) -> list[Product]:
+        """Those that take nearly what all of them do, the strongest first."""
+        ranked = sorted(products, key=lambda product: -self.of([product]).values[0])
+        wanted = thresholds.NEARLY_ALL * min(self.of(products).values[0], 1)
+        count = next(
+            (n for n in range(1, len(ranked)) if self.of(ranked[:n]).values[0] >= wanted),
+            len(ranked),
+        )
+        return ranked[:count]
 
 
 def run(case: Case) -> Finding:
-    if (model := case.standing) is None:
+    if case.adjusted is None or not (case.stands or case.measured.reported.significant(case.alpha)):
         return case.not_standing()
-    if not (products := _products(case)):
+    if not (products := omitted_products(case)):
         return Result(status=Status.NOT_RUN, details={})
+    if (model := case.standing) is None:
+        return _for_lost_term(case, case.adjusted.model, products)
 
-    def block(name: str) -> Block:
-        return Block.times(*products[name])
-
-    def refit_with(names: list[str]) -> TermFit | None:
-        return model.refit(fixed=[block(name) for name in names]) if names else model
-
-    support = {name: model.errors.added(block(name).columns).p_value for name in products}
-    width = sum(left.width * right.width for left, right in products.values())
+    pulls, level = _Pulls.on(model, model.estimator), case.alpha / len(products)
+    controls = [product for product in products if product.kind == "control"]
+    support = {
+        product.name: model.errors.added(product.block().columns).p_value for product in controls
+    }
+    supported = sorted(
+        (p for p in controls if support[p.name] < level), key=lambda p: support[p.name]
+    )
+    chosen = controls
     affordable = case.target.unit_freedom / thresholds.ROWS_PER_PRODUCT
-    chosen = list(products)
-    if width > np.clip(affordable, thresholds.FEW_PRODUCTS, thresholds.MOST_PRODUCTS):
+    if sum(p.width for p in controls) > np.clip(
+        affordable, thresholds.FEW_PRODUCTS, thresholds.MOST_PRODUCTS
+    ):
         # Double selection: a product matters only if it predicts the response, or the term.
-        level = 2 * case.alpha / len(products)
         chosen = [
-            name
-            for name in products
-            if support[name] < level or _predicts_term(case, model, block(name).columns) < level
+            p
+            for p in controls
+            if min(support[p.name], _predicts_term(case, model, p.block().columns)) < 2 * level
         ]
-    refit = refit_with(chosen)
-    ranked = sorted(support, key=support.__getitem__)
-    supported = [name for name in ranked if support[name] < case.alpha / len(products)]
+    between = _between(pulls, products, case.alpha)
+
+    def refit_with(some: Sequence[Product]) -> TermFit | None:
+        return model.refit(fixed=[product.block() for product in some]) if some else model
+
+    refit = refit_with([*chosen, *between])
     details = Details(
-        products=list(products), added=chosen, supported=supported, test=case.test(refit)
+        products=_names(products),
+        added=_names([*chosen, *between]),
+        supported=_names([*supported, *between]),
+        test=case.test(refit),
     )
-    if not case.lost_in(refit):
-        return Result(status=Status.PASSED, details=details)
-    if not supported or not case.lost_in(fewer := refit_with(supported)):
-        return Result(status=Status.FLAGGED, details=details)
-    details.update(
-        {"added": supported, "test": case.test(fewer), "formula": case.formula_with(supported)}
-    )
-    return Result(status=Status.FLAGGED, details=details, overturns=Reason.OMITTED_MODERATION)
+    lost = case.lost_in(refit)
+    fewer = [pulls.fewest(between)] if between else []
+    for some in (
+        ([supported] if lost else []) + fewer + ([[*supported, *between]] if between else [])
+    ):
+        if some and case.lost_in(other := refit_with(some)):
+            return _overturned(case, details, some, other)
+    return Result(status=flagged_if(lost), details=details)
 
 
-def _controls(case: Case) -> Iterator[tuple[str, Node, Block]]:
-    study = case.study
-    most = max(thresholds.FEW_PRODUCTS, study.observations / thresholds.ROWS_PER_LEVEL)
-    for name, variable in study.variables.by_name.items():
-        if name in case.target.variables or (variable.atoms[0],) in study.fixed_effects:
+def _between(pulls: _Pulls, products: Sequence[Product], alpha: float) -> list[Product]:
+    """The products with means are one hypothesis. Those with units are one each."""
+    means = [product for product in products if product.kind == "means"]
+    units = [product for product in products if product.kind == "units"]
+    found = means if pulls.take(means, thresholds.BETWEEN_FALL, alpha) else []
+    level = alpha / (2 * max(len(units), 1))
+    return [*found, *(p for p in units if pulls.take([p], thresholds.BETWEEN_FALL, level))]
+
+
+def _for_lost_term(case: Case, model: TermFit, products: Sequence[Product]) -> Result:
+    """Whether products account for the reported estimate, with no curve needed."""
+    pulls = _Pulls.on(model, straight_estimator(model))
+    details = Details(products=_names(products), added=[], supported=[])
+    controls = [product for product in products if product.kind == "control"]
+    level = case.alpha / len(products)
+    clear = [p for p in controls if pulls.take([p], thresholds.BETWEEN_FALL / 2, level)]
+    affordable = sum(p.width for p in products) <= min(case.study.observations / 3, 1_000)
+    for some in ([*clear, *_between(pulls, products, case.alpha)], products if affordable else []):
+        if not pulls.take(some, thresholds.MOST_OF_TERM, case.alpha):
             continue
-        if name in study.lines:
-            yield name, variable.node, study.lines[name]
-        elif (block := study.block_of(variable.atoms[:1]).standardized(study.counts)).width <= most:
-            yield name, variable.atoms[0], block
+        some = pulls.fewest(some)
+        fixed = [case.target.others, *(product.block() for product in some)]
+        refit = fit_term(model.fit.outcome, case.target, fixed, [], model.fit)
+        if not case.test(refit).significant(case.alpha):
+            details["supported"] = _names(some)
+            return replace(_overturned(case, details, some, refit), straight=True)
+    return Result(status=Status.PASSED, details=details, straight=True)
 
 
-def _products(case: Case) -> dict[str, tuple[Block, Block]]:
-    """Each missing product by name, as its two factors: all of them at once could be very wide."""
-    study, variables = case.study, case.study.variables
-    present = {frozenset(variables.of_term(term)) for term in study.formula.fixed.terms}
-    controls, products = list(_controls(case)), {}
-    for lower in lower_terms(case.target.variables) if controls else ():
-        # With its margins, a product does not depend on where its variables are centered.
-        grouped, constant = variables.of_term(lower), Block.constant(study.rows)
-        margins = [
-            beside(n, [constant, study.block_of(a).standardized(study.counts)])
-            for n, a in grouped.items()
-        ]
-        own = reduce(Block.times, margins).select(slice(1, None))
-        operator = ":" if len(grouped) == 1 else " * "
-        for name, atom, control in controls:
-            if frozenset([*grouped, name]) not in present:
-                products[operator.join([*map(label, grouped.values()), str(atom)])] = own, control
-    return products
+def _overturned(
+    case: Case, details: Details, added: Sequence[Product], refit: TermFit | None
+) -> Result:
+    names = _names(added)
+    return Result(
+        status=Status.FLAGGED,
+        details={
+            **details,
+            "added": names,
+            "test": case.test(refit),
+            "formula": case.formula_with(names),
+        },
+        overturns=Reason.OMITTED_MODERATION,
+        between=any(product.kind == "means" for product in added),
+    )
+
+
+def _names(products: Sequence[Product]) -> list[str]:
+    return [product.name for product in products]
 
 
 def _predicts_term(case: Case, model: TermFit, columns: Array) -> float:

@@ -21,7 +21,7 @@ from interaudit.formula.syntax import Node
 from interaudit.formula.values import Value, coded
 from interaudit.model.smooths import Ranks
 from interaudit.model.study import Study
-from interaudit.procedures.dependence import Dependence, dependence
+from interaudit.procedures.correlation import Dependence, dependence
 from interaudit.procedures.summary import summarize
 from interaudit.results import Status, TermTest
 from interaudit.support.arrays import Array, row_products
@@ -124,7 +124,7 @@ def _powers(study: Study, name: str, atom: Node) -> Array | None:
 
 def _test_with(case: Case, forms: dict[Node, Array | None], left: Array) -> TermTest:
     """The user's model with a variable replaced by its residuals, in its own units."""
-    study, variables = case.study, case.study.variables
+    study, variables = case.two_step.study, case.study.variables
 
     def part_value(part: Node) -> Value:
         powers = forms.get(part)

@@ -52,13 +52,14 @@ class Slope:
 
 def run(case: Case) -> Finding:
     grouping = case.study.outcome.grouping
-    if grouping is None or not grouping.random:
+    factors = [factor for factor in grouping.random if not factor.stand_in] if grouping else []
+    if grouping is None or not factors:
         return Result(status=Status.NOT_RUN, details={})
     # A missing slope inflates the reported test even where robust errors already doubt the term.
     if case.adjusted is None or not case.stands:
         return case.not_standing()
     model = case.adjusted.model
-    allowed = [s for factor in grouping.random for s in _allowed_slopes(case, model.fit, factor)]
+    allowed = [s for factor in factors for s in _allowed_slopes(case, model.fit, factor)]
     if not allowed:
         return Result(status=Status.PASSED, details={"allowed": [], "added": []})
 

@@ -78,7 +78,7 @@ def _resmoothed(fits: Fits) -> list[str]:
 
 def _with_each_smoother(fits: Fits) -> list[tuple[Refit, dict[Term, TermTest]]]:
     """Step one does not depend on the term, so each smoother is fitted once for all terms."""
-    study, two_step, found = fits.study, fits.ranks.two_step, []
+    study, two_step, found = fits.published.study, fits.published, []
     data = working_data(
         two_step, _resmoothed(fits), DETAIL_IN_LARGE_DATA if study.large else DETAIL
     )

@@ -9,7 +9,7 @@ estimate. The leverage of random effects, penalized curves and many dummies is c
 is spread over all rows, and would otherwise double the variance in groups of two.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -42,7 +42,7 @@ class Jackknife:
         self.residuals = fit.residuals if self.clusters is None else fit.marginal_residuals
 
     @cached_property
-    def _room(self) -> Array:
+    def room(self) -> Array:
         return np.asarray((1 - self.fit.outcome.each(self.fit.leverage)).clip(SATURATED))
 
     @cached_property
@@ -64,7 +64,7 @@ class Jackknife:
     def noise(self) -> Array:
         """Residuals scaled up to the size of the errors that they estimate."""
         if self.clusters is None:
-            return self._filled / np.sqrt(self._room)
+            return self._filled / np.sqrt(self.room)
         if self.fit.outcome.mixed:
             return self.residuals
         weights = self.fit.row_covariance.weights
@@ -78,8 +78,8 @@ class Jackknife:
     def _filled(self) -> Array:
         """A row that is fitted exactly says nothing of its noise, so it gets the typical size."""
         weights = self.fit.outcome.each(self.fit.row_covariance.weights)
-        typical = np.sqrt(self.fit.scale * self._room / weights)
-        return np.where(self._room > SATURATED, self.residuals, typical)
+        typical = np.sqrt(self.fit.scale * self.room / weights)
+        return np.where(self.room > SATURATED, self.residuals, typical)
 
     def meat(self, estimator: Array) -> Meat:
         outcome, further = self.fit.outcome, self.fit.row_covariance.shape_scores(estimator)
@@ -92,7 +92,7 @@ class Jackknife:
             ]
             return Meat(slices, cautious=True)
         once = (1 - outcome.each(self.fit.leverages[1] + self.dummy_leverage)).clip(SATURATED)
-        factor = np.where(self._room > SATURATED, np.sqrt(once) / self._room, self._room**-0.5)
+        factor = np.where(self.room > SATURATED, np.sqrt(once) / self.room, self.room**-0.5)
         return Meat([Slice(by_row(factor, estimator), None, 1.0, further, outcome.counts)])
 
     def _hat_factors(self) -> tuple[Array, Array]:
@@ -130,9 +130,9 @@ class Jackknife:
         unseen = self.fit.scale * self.fit.row_covariance.between_covariance(estimator)
         return np.asarray(self.fit.inflation * (self.meat(estimator).of(self._filled) + unseen))
 
-    def calibrated_meat(self, estimator: Array) -> Meat:
-        """What gives a replicate of a linear model the covariance that `estimate` would."""
-        return replace(self.meat(estimator), factor=self.calibration(estimator)[0])
+    def replicator(self, estimator: Array) -> Callable[[Array], Array]:
+        """From (n, b) residuals of a linear model's replicates, what `estimate` would give."""
+        return replace(self.meat(estimator), factor=self.calibration(estimator)[0]).of_each
 
     def noise_covariance(self, estimators: Sequence[Array]) -> Array:
         """The covariance under errors of the size of `noise`, with no allowance for caution."""

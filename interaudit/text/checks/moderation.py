@@ -1,10 +1,11 @@
 """The sentences of the check for omitted moderation."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from interaudit.results import Status
 from interaudit.text.checks.parts import Wording, lost_to
-from interaudit.text.phrases import counted, p_text
+from interaudit.text.phrases import counted, listing, p_text
 
 if TYPE_CHECKING:
     from interaudit.auditing.checks.moderation import Result
@@ -16,18 +17,25 @@ def word(result: "Result") -> Wording:
     details = result.details
     if result.status is Status.NOT_RUN:
         return Wording(
-            "The model lacks no product of the term's variables with a control, other than "
-            "controls with too many levels to try."
+            "The model lacks no product of the term's variables with a control or a group's mean."
         )
+    products = f"{counted(len(details['products']), 'product')} with controls, units or their means"
     if result.overturns:
-        return lost_to(details["added"], details["test"], details["formula"])
+        wording = lost_to(details["added"], details["test"], details["formula"])
+        between = " It takes differences between groups for an effect within them."
+        return replace(
+            wording,
+            message=wording.message + between * result.between,
+            caveat=f"It is also lost without curves, beside {listing(details['added'])}."
+            if result.straight
+            else None,
+        )
+    if result.straight:
+        return Wording(f"None of {products} accounts for the reported estimate.")
     p_value = p_text(details["test"].p_value)
     if result.status is Status.FLAGGED:
         return Wording(
             f"The term is lost beside the products of its variables with the controls ({p_value}), "
             "though not beside any that the data support."
         )
-    return Wording(
-        f"The term holds beside {counted(len(details['products']), 'product')} of its variables "
-        f"with the controls ({p_value})."
-    )
+    return Wording(f"The term holds against {products} ({p_value}).")

@@ -16,6 +16,7 @@ class Wording:
     caveat: str | None = None
     remedy: str | None = None
     details: Mapping[str, object] = field(default_factory=dict)
+    further_remedies: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,10 @@ class Section:
 
 
 def lost_to(additions: Sequence[str], test: TermTest, formula: str) -> Wording:
+    state = "cannot be estimated"
+    if test.p_value is not None:
+        state = f"has {p_text(test.p_value)}"
     return Wording(
-        f"The term is lost once the model has {listing(additions)}, which the data support "
-        f"({p_text(test.p_value)}).",
+        f"The data call for {listing(additions)} in the model, and the term then {state}.",
         remedy=f"Fit and report this model instead: {formula}",
     )

@@ -1,0 +1,70 @@
+"""The fits that terms share. Terms whose rows depend on each other alike share all of them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from interaudit.auditing.case import Fits
+from interaudit.formula.terms import Term
+from interaudit.inputs.options import AuditOptions
+from interaudit.model.sharing import Sharing, find_sharings
+from interaudit.model.smooths import Smooths
+from interaudit.model.study import Study
+from interaudit.procedures.dependence import Model, Source, find_dependence
+from interaudit.procedures.ranks import Settled, follow_ranks, settle_ranks
+from interaudit.procedures.reported import Reported, fit_reported
+from interaudit.procedures.two_step import run_two_step
+from interaudit.results import CheckName
+
+
+class Fitting:
+    """`studies` are the imputations, or a single one. The first makes the decisions for all."""
+
+    def __init__(self, studies: Sequence[Study], options: AuditOptions) -> None:
+        self.options = options
+        self.reported = [fit_reported(study) for study in studies]
+        self.given = [
+            Model(replace(study, outcome=reported.outcome), reported.working)
+            for study, reported in zip(studies, self.reported, strict=True)
+        ]
+        self._smooths = Smooths.first(studies[0].variables, options.k)
+        self._models: dict[tuple[object, ...], Model] = {}
+        self._fits: dict[tuple[object, ...], list[Fits]] = {}
+
+    @cached_property
+    def sharings(self) -> list[Sharing]:
+        chosen = CheckName.DEPENDENCE in self.options.checks
+        return find_sharings(self.given[0].study, self.options.time) if chosen else []
+
+    def for_term(self, term: Term) -> list[Fits]:
+        """One for each imputation."""
+        model = find_dependence(self.given[0], term, self.sharings, self._smooths, self._models)
+        return self.under(model)
+
+    def under(self, model: Model) -> list[Fits]:
+        key = tuple(source.sharing.key for source in model.sources)
+        if key not in self._fits:
+            settled = settle_ranks(model.study, self.options, model.working, self._smooths)
+            self._fits[key] = [self._assembled(0, model, settled)]
+            for index, given in list(enumerate(self.given))[1:]:
+                other = self._with_sources(given, model.sources)
+                ranks = follow_ranks(settled, other.study, self.options, other.working)
+                self._fits[key].append(self._assembled(index, other, ranks))
+        return self._fits[key]
+
+    def _with_sources(self, model: Model, sources: Sequence[Source]) -> Model:
+        found = find_sharings(model.study, self.options.time) if sources else []
+        own = {sharing.key: sharing for sharing in found}
+        for source in sources:
+            if source.sharing.key in own:
+                model = model.allowing(replace(source, sharing=own[source.sharing.key]))
+        return model
+
+    def _assembled(self, index: int, model: Model, ranks: Settled) -> Fits:
+        reported: Reported = self.reported[index]
+        published = ranks.two_step
+        if model.sources:
+            published = run_two_step(self.given[index].study, published.smooths, reported.working)
+        return Fits(
+            model.study, self.options, reported, ranks, published, model.sources, self.sharings
+        )

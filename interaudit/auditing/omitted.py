@@ -1,0 +1,186 @@
+"""The products that a model lacks, and that its term could stand in for."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from interaudit.auditing.case import Case
+from interaudit.engine.blocks import Block, beside
+from interaudit.formula.functions import column_names
+from interaudit.formula.syntax import Node, quote_text
+from interaudit.formula.terms import Term, label
+from interaudit.formula.values import Factor, is_missing
+from interaudit.model.outcome import group_codes
+from interaudit.model.settings import axis_of
+from interaudit.model.study import Study
+from interaudit.procedures.target import lower_terms
+from interaudit.support.arrays import Array, constant_within
+from interaudit.verdicts import thresholds
+
+# Past these, a slope for each level is too costly, and the products with means stand for them.
+MOST_DUMMIES, MOST_CELLS = 400, 20_000_000
+MOST_LEVELS_WITH_MEANS = 4
+
+
+@dataclass(frozen=True)
+class Product:
+    """With a `control`, with the dummies of `units`, or with their `means`.
+
+    Its columns are made on demand: all of them at once could be very wide.
+    """
+
+    name: str
+    kind: Literal["control", "units", "means"]
+    width: int
+    block: Callable[[], Block]
+
+
+def omitted_products(case: Case) -> list[Product]:
+    study, variables = case.study, case.study.variables
+    present = {frozenset(variables.of_term(term)) for term in study.formula.fixed.terms}
+    controls, products = list(_controls(case)), []
+    for lower in lower_terms(case.target.variables) if controls else ():
+        grouped = variables.of_term(lower)
+        own, operator = _with_margins(study, grouped), ":" if len(grouped) == 1 else " * "
+        for name, atom, control in controls:
+            if frozenset([*grouped, name]) not in present:
+                text = operator.join([*map(label, grouped.values()), str(atom)])
+                products.append(
+                    Product(text, "control", own.width * control.width, partial(own.times, control))
+                )
+    given = case.two_step.study
+    named = {name for name, _, _ in controls}
+    for term in given.unit_effects:
+        if variables.owner.get(term[0]) not in named or len(term) > 1:
+            products += _with_units(case, term, present)
+        products += _with_means(case, term, fixed=True)
+    for term in dict.fromkeys(random.group for random in given.formula.random):
+        products += _with_means(case, term, fixed=False)
+    return products
+
+
+def _with_margins(study: Study, variables: dict[str, Term]) -> Block:
+    """With its margins, a product does not depend on where its variables are centered."""
+    constant = Block.constant(study.rows)
+    margins = [
+        beside(name, [constant, study.block_of(atoms).standardized(study.counts)])
+        for name, atoms in variables.items()
+    ]
+    return reduce(Block.times, margins).select(slice(1, None))
+
+
+def _controls(case: Case) -> Iterator[tuple[str, Node, Block]]:
+    study = case.study
+    most = np.clip(
+        study.observations / thresholds.ROWS_PER_LEVEL,
+        thresholds.FEW_PRODUCTS,
+        thresholds.LEAST_GROUPS,
+    )
+    for name, variable in study.variables.by_name.items():
+        if name in case.target.variables or (variable.atoms[0],) in study.fixed_effects:
+            continue
+        value = study.value(variable.atoms[0])
+        if name in study.lines:
+            yield name, variable.node, study.lines[name]
+        elif not isinstance(value, Factor) or len(value.levels) <= most + 1:
+            yield (
+                name,
+                variable.atoms[0],
+                study.block_of(variable.atoms[:1]).standardized(study.counts),
+            )
+
+
+def _varying(case: Case, codes: Array) -> list[str]:
+    return [
+        name
+        for name, atoms in case.target.variables.items()
+        if not constant_within(codes, case.study.block_of(atoms).columns).all()
+    ]
+
+
+def _with_units(case: Case, units: Term, present: set[frozenset[str]]) -> Iterator[Product]:
+    """Slopes for each unit, and a moderator's own effect in each period."""
+    study, variables = case.study, case.target.variables
+    codes = group_codes(units, study.sample.evaluator)
+    levels, varying = int(codes.max()) + 1, set(_varying(case, codes))
+    factors = [str(a) if isinstance(study.value(a), Factor) else f"factor({a})" for a in units]
+    for lower in lower_terms(variables):
+        grouped = study.variables.of_term(lower)
+        # Where the rest of the term is constant within units, these slopes are the term itself.
+        if not set(grouped) <= varying or varying <= set(grouped):
+            continue
+        own = study.block_of(lower).standardized(study.counts)
+        width = own.width * levels
+        held = (
+            frozenset([*grouped, *(study.variables.owner.get(atom, "") for atom in units)])
+            in present
+        )
+        if not held and width <= min(MOST_DUMMIES, study.observations / 3, MOST_CELLS / study.rows):
+            yield Product(
+                ":".join([label(lower), *factors]), "units", width, partial(_slopes, own, codes)
+            )
+
+
+def _slopes(own: Block, codes: Array) -> Block:
+    return own.times(Block.of("units", np.eye(codes.max() + 1)[codes]))
+
+
+def _with_means(case: Case, groups: Term, fixed: bool) -> Iterator[Product]:
+    """What the term holds of differences between groups, where it claims ones within them."""
+    study, variables = case.study, case.target.variables
+    codes = group_codes(groups, study.sample.evaluator)
+    if codes.max() + 1 < thresholds.LEAST_GROUPS:
+        return
+    varying = _varying(case, codes)
+    means = [(name, *mean) for name in varying for mean in _means(case, name, groups, codes)]
+    two_way, operator = len(variables) == 2, ":" if fixed and len(variables) == 2 else " * "
+
+    def product(parts: list[str], own: Block, mean: Block) -> Product:
+        width = (own.width + 1) * mean.width
+        return Product(operator.join(parts), "means", width, partial(_times_and_alone, own, mean))
+
+    for name, text, mean in means:
+        others = {other: atoms for other, atoms in variables.items() if other != name}
+        if not fixed or any(other in varying for other in others):
+            yield product([*map(label, others.values()), text], _with_margins(study, others), mean)
+        if two_way and name in study.lines:
+            yield product([str(study.variables.by_name[name].node), text], study.lines[name], mean)
+        if two_way and not fixed:
+            yield Product(f"poly({text}, 2)", "means", 2, partial(_times_and_alone, mean, mean))
+    for (name, text, mean), (other, other_text, other_mean) in combinations(means, 2):
+        if two_way and not fixed and name != other:
+            yield product([text, other_text], mean, other_mean)
+
+
+def _times_and_alone(own: Block, mean: Block) -> Block:
+    return beside(mean.name, [mean, own.times(mean)])
+
+
+def _means(case: Case, name: str, groups: Term, codes: Array) -> Iterator[tuple[str, Block]]:
+    """A variable's group means, or those of its levels, unless the design is balanced."""
+    study, atom = case.study, case.target.variables[name][0]
+    value, node = study.value(atom), study.variables.by_name[name].node
+    columns = {str(node): axis_of(study, name)}
+    if isinstance(value, Factor):
+        levels = (
+            list(enumerate(value.levels))[1:] if len(value.levels) <= MOST_LEVELS_WITH_MEANS else []
+        )
+        columns = {
+            f"as.numeric({atom} == {quote_text(level)})": 1.0 * (value.codes == code)
+            for code, level in levels
+        }
+    # In R one missing value would leave its whole group without a mean.
+    gaps = any(is_missing(study.sample.columns[column]).any() for column in column_names(atom))
+    by = [
+        *map(str, groups),
+        *([f"is.na({atom if isinstance(value, Factor) else node})"] if gaps else []),
+    ]
+    counts = np.ones(study.rows) if study.counts is None else study.counts
+    for text, values in columns.items():
+        means = (np.bincount(codes, counts * values) / np.bincount(codes, counts))[codes]
+        if means.var() > thresholds.LEAST_BETWEEN * values.var():
+            yield f"ave({', '.join([text, *by])})", Block.of(name, means).standardized(study.counts)

@@ -1,0 +1,50 @@
+"""Whether the noise is of one size, and the adjusted test's errors where it is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from interaudit.engine.covariance.estimate import Estimate
+from interaudit.engine.covariance.jackknife import Jackknife
+from interaudit.engine.covariance.satterthwaite import satterthwaite
+from interaudit.engine.fit import Fit
+from interaudit.engine.linalg import standardize
+from interaudit.support.arrays import Array
+
+
+def spread_along(errors: Jackknife, columns: Array) -> Estimate:
+    """Koenker's test of whether the noise's variance changes with some columns."""
+    fit, counts = errors.fit, errors.fit.outcome.counts
+    squares = fit.outcome.each(fit.row_covariance.weights) * fit.residuals**2 / errors.room
+    weights = np.ones(len(squares)) if counts is None else counts
+    scores = (
+        (weights * standardize(squares, counts).sum(axis=1))
+        @ standardize(columns, counts)
+        / weights.sum()
+    )
+    return Estimate(scores, np.eye(len(scores)) / fit.outcome.observations, np.inf)
+
+
+@dataclass(frozen=True)
+class _Pooled:
+    fit: Fit
+    unit: Array
+
+    def of_each(self, residuals: Array) -> Array:
+        room = self.fit.outcome.observations - self.fit.leverage.sum()
+        variances = self.fit.row_covariance.weights @ residuals**2 / room
+        return np.asarray(variances[:, None, None] * self.unit)
+
+
+class EvenErrors(Jackknife):
+    """One variance for all rows, as the model has it."""
+
+    def covariance(self, estimator: Array) -> Array:
+        return np.asarray(self.fit.scale * self.fit.row_covariance.covariance(estimator))
+
+    def calibration(self, estimator: Array) -> tuple[float, float]:
+        return 1.0, satterthwaite(self.fit, estimator)
+
+    def replicator(self, estimator: Array) -> Callable[[Array], Array]:
+        return _Pooled(self.fit, self.fit.row_covariance.covariance(estimator)).of_each

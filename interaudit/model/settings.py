@@ -1,0 +1,77 @@
+"""A variable set to other values, with every column that follows from it."""
+
+from collections.abc import Mapping
+from functools import reduce
+
+import numpy as np
+
+from interaudit.formula.functions import column_names
+from interaudit.formula.syntax import Node, name_node
+from interaudit.formula.values import Column, Factor, at_rows, coded
+from interaudit.model.points import Points
+from interaudit.model.splits import level_codes
+from interaudit.model.study import Study
+from interaudit.support.arrays import Array, row_products
+
+FITTED_ROWS = 5_000
+
+
+def axis_of(study: Study, name: str) -> Array:
+    """A variable at the rows: numbers on the scale of its smooth, or the codes of its levels."""
+    variable = study.variables.by_name[name]
+    if variable.values is not None:
+        return variable.values
+    value = study.value(variable.atoms[0])
+    return level_codes(value) if isinstance(value, Factor) else value.columns[:, 0]
+
+
+def set_to(study: Study, rows: Array, settings: Mapping[str, Array]) -> Points:
+    """Some rows with variables at other places on their axes, within the range of the data."""
+    changes: dict[str, Column] = {}
+    for name, values in settings.items():
+        changes |= _columns_at(study, name, values)
+    points = study.points(rows, changes)
+    for atom, factors in study.variables.typed.items():
+        names = column_names(atom)
+        moved = any(column in changes for factor in factors for column in column_names(factor))
+        if moved and len(names) == 1:
+            changes = {**changes, names[0]: _retyped(study, names[0], factors, points)}
+    return study.points(rows, changes)
+
+
+def _columns_at(study: Study, name: str, values: Array) -> dict[str, Column]:
+    """The variable's columns as they are in the rows that have those values, or between them."""
+    variable, sample = study.variables.by_name[name], study.sample
+    if variable.ordered is not None and variable.values is not None:
+        known, donors = variable.ordered.distinct, np.empty(variable.distinct, dtype=np.intp)
+        donors[variable.ordered.position] = np.arange(study.rows)
+    else:
+        known, donors = np.unique(axis_of(study, name), return_index=True)
+    donors = sample.rows[donors]
+    nearest = donors[np.searchsorted((known[1:] + known[:-1]) / 2, values)]
+    columns: dict[str, Column] = {}
+    for node in (variable.node, *variable.atoms):
+        for column in column_names(node):
+            whole = sample.columns[column]
+            is_split = variable.values is None or column not in column_names(variable.node)
+            if isinstance(whole, Factor) or is_split:
+                columns[column] = at_rows(whole, nearest)
+            else:  # a split's source can have gaps, which the variable has filled
+                own = np.where(np.isnan(whole[donors]), known, whole[donors])
+                columns[column] = np.interp(values, known, own)
+    return columns
+
+
+def _retyped(study: Study, column: str, factors: tuple[Node, ...], points: Points) -> Array:
+    """A typed product or power, whatever its centering, from its factors' new values."""
+    some = np.arange(0, study.rows, -(-study.rows // FITTED_ROWS))
+    known, new = list[Array](), list[Array]()
+    for factor in factors:
+        old = coded(study.value(factor)).columns
+        center, spread = old.mean(axis=0), old.std(axis=0)
+        for margins, values in ((known, old[some]), (new, coded(points.value(factor)).columns)):
+            margins.append(np.column_stack([np.ones(len(values)), (values - center) / spread]))
+    typed = study.sample.evaluator.numbers(name_node(column))[some]
+    return np.asarray(
+        reduce(row_products, new) @ np.linalg.lstsq(reduce(row_products, known), typed)[0]
+    )

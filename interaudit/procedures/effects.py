@@ -1,0 +1,154 @@
+"""The effect of one variable at given values of others, as combinations of a fit's coefficients.
+
+A number's effect is its slope, averaged over the same values of it wherever the moderators stand,
+so that a curve alone gives the same effect everywhere. A factor's are its levels less its first.
+Other variables that interact with it stand at their mean, or count equally at each level.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from interaudit.engine.blocks import Layout
+from interaudit.errors import InputError
+from interaudit.formula.functions import column_names
+from interaudit.formula.terms import Term
+from interaudit.formula.values import Factor
+from interaudit.model.moderators import equal_bins
+from interaudit.model.points import Points
+from interaudit.model.settings import axis_of, set_to
+from interaudit.model.study import Study
+from interaudit.support.arrays import Array, is_binary
+from interaudit.support.tally import Tally
+
+AVERAGED_VALUES = 24
+STEP = 1e-4  # of a variable's deviation
+MOST_POINTS = 200_000
+
+
+@dataclass(frozen=True)
+class Place:
+    """A value of a variable, or a level's name, with where that is on the variable's axis."""
+
+    value: float | str
+    position: float
+
+
+def levels_of(study: Study, name: str, atoms: Term) -> list[Place] | None:
+    """None for a variable that enters as a number of more than two values."""
+    value, axis = study.value(atoms[0]), axis_of(study, name)
+    if isinstance(value, Factor):
+        middles = [
+            np.quantile(axis[value.codes == code], 0.5, method="lower")
+            for code in range(len(value.levels))
+        ]
+        return [Place(*pair) for pair in zip(value.levels, map(float, middles), strict=True)]
+    if not is_binary(value.columns):
+        return None
+    ends = value.columns[:, 0]
+    return [
+        Place(float(end), float(np.quantile(axis[ends == end], 0.5, method="lower")))
+        for end in (ends.min(), ends.max())
+    ]
+
+
+def places_of(study: Study, name: str, atoms: Term, shares: Sequence[float]) -> list[Place]:
+    """A variable's levels, or its distinct quantiles."""
+    if levels := levels_of(study, name, atoms):
+        return levels
+    axis = Tally(axis_of(study, name), study.counts)
+    found = np.unique(axis.quantile(np.array(shares)))
+    if len(found) < 2:  # nearly all rows have one value
+        rest = axis.where(axis.values != found[0])
+        found = np.unique([*found, *rest.quantile(np.array([shares[0], shares[-1]]))])
+    return [Place(value, value) for value in found.tolist()]
+
+
+@dataclass(frozen=True)
+class Effects:
+    """`weights` turn predictions at the points into (cells, contrasts) effects."""
+
+    points: Points
+    # (cells, contrasts, points of a cell)
+    weights: Array
+    # For a factor, the level of each contrast and the one that it is set against.
+    compared: Sequence[tuple[str, str]]
+
+    def contrasts(self, layout: Layout) -> Array:
+        """(p, cells · contrasts), the contrasts varying fastest."""
+        rows = layout.at(self.points).reshape(len(self.weights), self.weights.shape[2], -1)
+        return np.asarray((self.weights @ rows).reshape(-1, layout.width).T)
+
+
+def effects_of(
+    study: Study, term: Term, focal: str, moderators: Sequence[str], cells: Array
+) -> Effects:
+    """`cells` has a row of the moderators' positions for each place where the effect is wanted."""
+    others = _other_moderators(study, focal, moderators)
+    levels = levels_of(study, focal, study.variables.of_term(term)[focal])
+    values, weights, compared = _differences(levels) if levels else _slope(study, focal)
+    around = np.prod([len(own) for own in others.values()], dtype=float)
+    if len(cells) * around * len(values) > MOST_POINTS:
+        raise InputError(
+            f"The effect of {focal} depends on too many other factors to average over."
+        )
+    grid = np.array(list(product(*others.values()))).reshape(int(around), len(others))
+    cell, other, own = np.indices((len(cells), len(grid), len(values))).reshape(3, -1)
+    settings = {
+        **dict(zip(moderators, cells[cell].T, strict=True)),
+        **dict(zip(others, grid[other].T, strict=True)),
+        focal: values[own],
+    }
+    points = set_to(study, np.zeros(len(cell), dtype=np.intp), settings)
+    if not levels:  # the steps as they came out, on the variable's own scale
+        steps = np.diff(points.smoothed(focal)[: len(values)].reshape(-1, 2), axis=1)
+        weights = weights / steps.repeat(2)
+    spread = np.tile(weights, len(grid)) / len(grid)
+    return Effects(points, np.broadcast_to(spread, (len(cells), *spread.shape)), compared)
+
+
+def _differences(levels: Sequence[Place]) -> tuple[Array, Array, list[tuple[str, str]]]:
+    first, count = levels[0], len(levels)
+    weights = np.eye(count)[1:] - np.eye(count)[0]
+    positions = np.array([level.position for level in levels])
+    if isinstance(first.value, str):
+        return positions, weights, [(str(level.value), first.value) for level in levels[1:]]
+    return positions, weights / (float(levels[1].value) - first.value), []
+
+
+def _slope(study: Study, name: str) -> tuple[Array, Array, list[tuple[str, str]]]:
+    x, variable = Tally(axis_of(study, name), study.counts), study.variables.by_name[name]
+    bins = equal_bins(x, AVERAGED_VALUES)
+    sizes = np.bincount(bins, x.counts)
+    centers = np.bincount(bins, x.values if x.counts is None else x.values * x.counts) / sizes
+    stepped = any(isinstance(study.value(atom), Factor) for atom in variable.atoms)
+    step = x.deviation() * (0.5 if stepped else STEP)  # a jump has no slope
+    values = (centers[:, None] + [-step, step]).ravel()
+    return values, np.outer(sizes / x.size, [-1, 1]).reshape(1, -1), []
+
+
+def _other_moderators(study: Study, focal: str, moderators: Sequence[str]) -> dict[str, Array]:
+    others = {}
+    for variables in map(study.variables.of_term, study.interactions):
+        for name in set(variables) - {focal, *moderators} if focal in variables else ():
+            if levels := levels_of(study, name, variables[name]):
+                others[name] = np.array([level.position for level in levels])
+            else:
+                others[name] = np.array([_at_mean(study, name)])
+    return dict(sorted(others.items()))
+
+
+def _at_mean(study: Study, name: str) -> float:
+    """Where the variable is when its columns are at their means, as emmeans puts it."""
+    node, evaluator = study.variables.by_name[name].node, study.sample.evaluator
+    columns = {name: evaluator.columns[name] for name in column_names(node)}
+    means = {
+        name: np.array([np.average(column[evaluator.rows], weights=study.counts)])
+        for name, column in columns.items()
+        if not isinstance(column, Factor)
+    }
+    if len(means) < len(columns):
+        return Tally(axis_of(study, name), study.counts).mean()
+    return float(study.points(np.zeros(1, dtype=np.intp), means).smoothed(name)[0])

@@ -1,0 +1,72 @@
+"""The sentences of the check for unreliable predictors."""
+
+import shlex
+from typing import TYPE_CHECKING
+
+from interaudit.results import Status
+from interaudit.text.checks.parts import Wording
+from interaudit.text.phrases import listing, p_text
+
+if TYPE_CHECKING:
+    from interaudit.auditing.checks.reliability import Result
+
+TITLE = "reliability"
+
+
+def word(result: "Result") -> Wording:
+    details = result.details
+    if "reliability" in details:
+        return _declared(result)
+    names = listing(details["variables"])
+    verb = "is" if len(details["variables"]) == 1 else "are"
+    if "test" not in details:
+        return Wording("The term's variables are unrelated, so errors in them cannot produce it.")
+    lowest, tipping_point = _reliability(details["lowest_tried"]), details["tipping_point"]
+    if tipping_point is None:
+        return Wording(
+            f"The term holds if {names} {verb} measured with a reliability as low as {lowest} "
+            f"({p_text(details['test'].p_value)})."
+        )
+    if result.status is Status.PASSED:
+        return Wording(
+            f"At a reliability of {_reliability(tipping_point)} the term would no longer be "
+            f"significant, but most of its estimate remains down to {lowest}."
+        )
+    condition = (
+        f"It holds only if {names} {verb} measured with reliability above "
+        f"{_reliability(tipping_point)}."
+    )
+    options = " ".join(f"--reliability {shlex.quote(f'{name}=R')}" for name in details["variables"])
+    return Wording(
+        f"{condition} At {lowest}, curves in the true scores take most of the estimate.",
+        caveat=condition,
+        remedy=f"Report the reliability of {names}, and audit again with {options}.",
+    )
+
+
+def _reliability(value: float) -> str:
+    return f"{value:.2f}".lstrip("0")
+
+
+def _declared(result: "Result") -> Wording:
+    details = result.details
+    given = listing(
+        f"{name} ({_reliability(value)})" for name, value in details["reliability"].items()
+    )
+    if result.impossible:
+        return Wording(
+            f"At the reliability of {given}, the predictors' true scores would be perfectly "
+            "correlated, and no interaction could be told from a curve.",
+            remedy="Check the reliabilities: they are lower than these data allow.",
+        )
+    p_value = p_text(details["test"].p_value)
+    if not result.overturns:
+        return Wording(
+            f"The term holds once the reliability of {given} is allowed for ({p_value})."
+        )
+    return Wording(
+        f"The term is lost once the reliability of {given} is allowed for ({p_value}): a curve in "
+        "the true scores could have produced it.",
+        remedy="Fit a latent-variable model that has the squares beside the product, or measure "
+        "more reliably.",
+    )
