@@ -1,9 +1,9 @@
 """False alarms, power and verdicts of the default audit on studies with a known truth.
 
-    python benchmarks/error_rates.py [--null-runs 2000] [--real-runs 400] [SCENARIO ...]
+    python benchmarks/error_rates.py [--null-runs 1000] [--real-runs 400] [SCENARIO ...]
 
-Prints the Markdown tables of docs/error-rates.md. Every check that can change a verdict runs. The
-three that cannot (residualization, the simulation, other smoothers) are left out to save time.
+Prints the Markdown tables of docs/error-rates.md. Every check that can change a verdict runs. Those
+that cannot are left out to save time.
 """
 
 import argparse
@@ -13,11 +13,16 @@ from multiprocessing import Pool
 
 import numpy as np
 import pandas as pd
+import studies
+import variations
 from scenarios import CLEAN, CURVES, OTHER_CAUSES, SCENARIOS
 
 import interaudit
 
-CHECKS = ("basis", "moderation", "slopes", "influence", "scale", "tensor")
+CHECKS = ("basis", "dependence", "moderation", "slopes", "influence", "scale")
+CLAIMS = ("robust", "masked", "reversed", "not_applicable")
+FALSE, TRUE = studies.FALSE | variations.FALSE, studies.TRUE | variations.TRUE
+TIPPING = "tipping_point"
 TESTS = ("reported", "two_step", "adjusted", "shift")
 FINDINGS = ("ambiguous", "reversed", "fragile")
 
@@ -39,6 +44,33 @@ def one_run(job):
         "verdict": item.verdict,
         **{check: item.checks[check].status == "flagged" for check in CHECKS},
     }
+
+
+def one_study(job):
+    name, run = job
+    study = (FALSE | TRUE)["unreliable_predictors" if name == TIPPING else name]
+    data = study.draw(np.random.default_rng([zlib.crc32(name.encode()), run]))
+    options = {} if name == TIPPING else study.options
+    checks = [*CHECKS, *["reliability"] * (name == TIPPING or "reliability" in options)]
+    item = interaudit.audit(data, study.formula, checks=checks, **options).interactions[0]
+    return {
+        "reported": item.reported.significant(0.05),
+        "verdict": item.verdict,
+        "reason": item.reason,
+        "tipping": "holds only if" in item.sentence,
+    }
+
+
+def everyday_row(name, runs):
+    reported, claims = f"{runs.reported.mean():.3f}", runs.verdict.isin(CLAIMS)
+    if name == TIPPING:
+        return {TIPPING: [f"{claims.mean():.3f}", f"{runs.tipping.mean():.3f}"]}
+    if name in TRUE:
+        standing = runs.verdict.isin(("robust", "not_applicable"))
+        return {"true": [reported, f"{standing.mean():.3f}"]}
+    causes = runs.reason[runs.verdict.isin(FINDINGS)].value_counts() / len(runs)
+    named = ", ".join(f"{cause} {share:.0%}" for cause, share in causes.head(2).items())
+    return {"false": [reported, f"{claims.mean():.3f}", named]}
 
 
 def verdicts(runs):
@@ -65,18 +97,11 @@ def rows_for(name, study, null_runs, real_runs):
             "tests": [*rates[:3], shift, *rates[3:], f"{real['shift'].mean():.3f}", coverage],
             "verdicts": [verdicts(null), verdicts(real)],
         }
-    runs = study(name, name in CLEAN, null_runs if name in OTHER_CAUSES else real_runs)
+    runs = study(name, name in CLEAN, null_runs)
     robust = runs.verdict == "robust"
     if name in OTHER_CAUSES:
-        unflagged = robust & ~runs[list(CHECKS)].any(axis=1)
-        return {
-            "causes": [
-                f"{runs.reported.mean():.3f}",
-                f"{unflagged.mean():.3f}",
-                verdicts(runs),
-                flags(runs),
-            ]
-        }
+        claims = f"{runs.verdict.isin(CLAIMS).mean():.3f}"
+        return {"causes": [f"{runs.reported.mean():.3f}", claims, flags(runs)]}
     return {
         "clean": [
             f"{runs.reported.mean():.3f}",
@@ -100,7 +125,10 @@ HEADERS = {
         "**Coverage**",
     ],
     "verdicts": ["With no interaction", "With one"],
-    "causes": ["Reported is significant", "**Robust, nothing flagged**", "Verdicts", "Flags"],
+    "causes": ["Reported is significant", "**False claims**", "Flags"],
+    "false": ["Reported is significant", "**False claims**", "Causes named"],
+    "true": ["Reported is significant", "**Robust**"],
+    TIPPING: ["Claims", "**Carry the tipping point**"],
     "clean": ["Reported is significant", "Robust", "**Fails CI**", "Flags"],
 }
 
@@ -109,8 +137,8 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("scenarios", nargs="*", default=list(SCENARIOS))
-    parser.add_argument("--null-runs", type=int, default=2000)
+    parser.add_argument("scenarios", nargs="*", default=[*FALSE, *TRUE, TIPPING, *SCENARIOS])
+    parser.add_argument("--null-runs", type=int, default=1000)
     parser.add_argument("--real-runs", type=int, default=400)
     arguments = parser.parse_args()
     tables = {table: [] for table in HEADERS}
@@ -120,9 +148,12 @@ def main():
             return pd.DataFrame(pool.map(one_run, [(name, real, run) for run in range(runs)], 10))
 
         for name in arguments.scenarios:
-            for table, cells in rows_for(
-                name, study, arguments.null_runs, arguments.real_runs
-            ).items():
+            if name in SCENARIOS:
+                rows = rows_for(name, study, arguments.null_runs, arguments.real_runs)
+            else:
+                jobs = [(name, run) for run in range(arguments.null_runs)]
+                rows = everyday_row(name, pd.DataFrame(pool.map(one_study, jobs, 10)))
+            for table, cells in rows.items():
                 tables[table].append(f"| {name} | {' | '.join(cells)} |")
                 print(table, tables[table][-1], file=sys.stderr, flush=True)
     for table, rows in tables.items():

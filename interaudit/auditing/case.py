@@ -102,7 +102,7 @@ class Case:
     def intercepts(self) -> list[str]:
         """The random intercepts that were added for dependence, where a formula can name them."""
         named = [
-            s.sharing for s in self.fits.sources if s.sharing.kind == "column" and not s.clustered
+            s.sharing for s in self.fits.sources if s.sharing.kind == "column" and not s.robust
         ]
         return [f"(1 | {sharing.groups[0].name})" for sharing in named]
 

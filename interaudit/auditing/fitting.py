@@ -42,7 +42,7 @@ class Fitting:
         return self.under(model)
 
     def under(self, model: Model) -> list[Fits]:
-        key = tuple(source.sharing.key for source in model.sources)
+        key = model.key
         if key not in self._fits:
             settled = settle_ranks(model.study, self.options, model.working, self._smooths)
             self._fits[key] = [self._assembled(0, model, settled)]

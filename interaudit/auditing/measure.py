@@ -102,7 +102,7 @@ def _measurements(tests: Sequence[_Tests], fits: Fits) -> Measurements:
         measured,
         adjusted=test,
         shift=ShiftTest(shift.p_value, 1 - shift.retained, *bounds),
-        overlap=Overlap(*overlaps.tolist()),
+        overlap=replace(Overlap(*overlaps.tolist()), predicted=mimicry[0].predicted),
         straight_p_value=shift.straight.p_value,
         straight_plain_p_value=shift.straight_plain.p_value,
         completed=bool(models[0].target.added),

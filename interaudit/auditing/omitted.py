@@ -1,7 +1,7 @@
 """The products that a model lacks, and that its term could stand in for."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from itertools import combinations
 from typing import Literal
@@ -28,15 +28,17 @@ MOST_LEVELS_WITH_MEANS = 4
 
 @dataclass(frozen=True)
 class Product:
-    """With a `control`, with the dummies of `units`, or with their `means`.
+    """With a `control`, the dummies of `units`, their `means`, or a variable's `own mean`.
 
     Its columns are made on demand: all of them at once could be very wide.
     """
 
     name: str
-    kind: Literal["control", "units", "means"]
+    kind: Literal["control", "units", "means", "own mean"]
     width: int
     block: Callable[[], Block]
+    # Those of the term that it multiplies a control or dummies by.
+    variables: tuple[str, ...] = ()
 
 
 def omitted_products(case: Case) -> list[Product]:
@@ -50,7 +52,13 @@ def omitted_products(case: Case) -> list[Product]:
             if frozenset([*grouped, name]) not in present:
                 text = operator.join([*map(label, grouped.values()), str(atom)])
                 products.append(
-                    Product(text, "control", own.width * control.width, partial(own.times, control))
+                    Product(
+                        text,
+                        "control",
+                        own.width * control.width,
+                        partial(own.times, control),
+                        tuple(grouped),
+                    )
                 )
     given = case.two_step.study
     named = {name for name, _, _ in controls}
@@ -121,7 +129,11 @@ def _with_units(case: Case, units: Term, present: set[frozenset[str]]) -> Iterat
         )
         if not held and width <= min(MOST_DUMMIES, study.observations / 3, MOST_CELLS / study.rows):
             yield Product(
-                ":".join([label(lower), *factors]), "units", width, partial(_slopes, own, codes)
+                ":".join([label(lower), *factors]),
+                "units",
+                width,
+                partial(_slopes, own, codes),
+                tuple(grouped),
             )
 
 
@@ -148,7 +160,8 @@ def _with_means(case: Case, groups: Term, fixed: bool) -> Iterator[Product]:
         if not fixed or any(other in varying for other in others):
             yield product([*map(label, others.values()), text], _with_margins(study, others), mean)
         if two_way and name in study.lines:
-            yield product([str(study.variables.by_name[name].node), text], study.lines[name], mean)
+            own = product([str(study.variables.by_name[name].node), text], study.lines[name], mean)
+            yield replace(own, kind="own mean")
         if two_way and not fixed:
             yield Product(f"poly({text}, 2)", "means", 2, partial(_times_and_alone, mean, mean))
     for (name, text, mean), (other, other_text, other_mean) in combinations(means, 2):

@@ -166,9 +166,8 @@ def _trimmed(case: Case, model: TermFit) -> tuple[Other | None, float]:
     outcome, unit = model.fit.outcome, np.sqrt(model.fit.scale)
     center = outcome.values.mean()
     standard = {name: (bound - center) / unit for name, bound in bounds.items()}
-    family = Truncated(
-        "identity", 1.0, standard.get("floor", -np.inf), standard.get("ceiling", np.inf)
-    )
+    ends = standard.get("floor", -np.inf), standard.get("ceiling", np.inf)
+    family = Truncated("identity", 1.0, *ends, (model.fit.linear_predictor - center) / unit)
     try:
         refit = _readjusted(
             case, replace(outcome, values=(outcome.values - center) / unit, family=family)

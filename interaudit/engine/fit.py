@@ -146,6 +146,15 @@ class Fit:
         """V⁻¹ times the values less their fit."""
         return self.row_covariance.weighted(self.residuals_of(values))
 
+    def beyond(self, columns: Array) -> tuple[Array, Array]:
+        """PCM and M, where P is `project` and M whitens what the columns C add to this fit."""
+        left, weights = self.project(columns), self.row_covariance.weights
+        sizes = np.sqrt(np.einsum("n,nd,nd->d", weights, columns, columns).clip(1e-300))
+        variances, directions = np.linalg.eigh(columns.T @ left / np.outer(sizes, sizes))
+        useful = variances > 1e-7
+        mixing = directions[:, useful] / np.sqrt(variances[useful]) / sizes[:, None]
+        return left @ mixing, mixing
+
     def squares_left_of(self, responses: Array) -> Array:
         """The penalized sums of squares of (n, b) responses."""
         solved = self.row_covariance.solve(responses)

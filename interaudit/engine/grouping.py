@@ -34,7 +34,7 @@ class GroupFactor:
     codes: Array
     values: Array
     free: Array
-    # Whether its levels only stand in for a correlation, and are no groups that a user would know.
+    # Whether it only stands in for a correlation, so that its levels need no slopes of their own.
     stand_in: bool = False
 
     @classmethod

@@ -29,6 +29,8 @@ LEAST_TIME_POINTS = 4
 REGULAR_STEPS = 0.5
 # A column along which the response nearly always moves one way is the response's rank.
 ONE_WAY = 0.9
+# The roots of a measure's frequencies vary by more than this share, and largely along a curve.
+UNEVEN_SIZES, SMOOTH_SIZES = 0.2, 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,9 @@ class Sharing:
     # For time: each row's place in its series.
     position: Array | None = None
     declared: bool = False
+    # Whether the column looks like a variable, so that it marks groups only for a term that is
+    # constant within them.
+    measure: bool = False
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -102,8 +107,14 @@ def _labels(study: Study, name: str, declared: bool) -> Labels | None:
 def _could_label(column: Labels) -> bool:
     if column.numbers is None or column.dated or column.whole:
         return True
-    steps = np.diff(column.numbers)
-    usual = np.abs(steps / np.median(steps) - 1) < 0.15 if len(steps) else np.zeros(1)
+    return _is_regular(column.numbers)
+
+
+def _is_regular(ordered: Array) -> bool:
+    steps = np.abs(np.diff(ordered))
+    usual = (
+        np.abs(steps - np.median(steps)) < 0.15 * np.median(steps) if len(steps) else np.zeros(1)
+    )
     return bool(usual.mean() >= REGULAR_STEPS)
 
 
@@ -133,14 +144,29 @@ def _by_column(study: Study, columns: Sequence[tuple[Labels, Clusters]]) -> Iter
     for column, groups in columns:
         if column.name in interacting or not (column.numbers is None or column.whole):
             continue
-        trend = None if column.numbers is None else column.codes
-        if _repeats(study, groups):
-            yield Sharing("column", (groups.name,), [groups], trend=trend)
+        if (column.codes < 0).mean() > thresholds.MOST_UNLABELED:
+            continue
+        trend, measure = None if column.numbers is None else column.codes, _is_measure(column)
+        if _repeats(study, groups) and column.codes.max() + 1 >= thresholds.LEAST_UNITS:
+            yield Sharing("column", (groups.name,), [groups], trend=trend, measure=measure)
         # Classes are often numbered afresh in each school.
         for outer in known if column.name not in in_model and groups.count > 1 else ():
             cells = Clusters(f"{outer.name}:{groups.name}", crossed(outer.codes, groups.codes))
             if _repeats(study, cells) and not _same(cells, outer):
-                yield Sharing("column", (groups.name,), [cells], outer, trend)
+                nameless = measure or column.numbers is None
+                yield Sharing("column", (groups.name,), [cells], outer, trend, measure=nameless)
+
+
+def _is_measure(column: Labels) -> bool:
+    """A measure's values are rare at its ends. An identifier's are as common at any size."""
+    sizes = np.sqrt(np.bincount(column.codes[column.codes >= 0]))
+    if column.numbers is None or column.dated or sizes.std() < UNEVEN_SIZES * sizes.mean():
+        return False
+    if len(sizes) < thresholds.LEAST_GROUPS:
+        return True
+    places = np.linspace(-1, 1, len(sizes))
+    smooth = np.polynomial.Legendre.fit(places, sizes, min(len(sizes) // 5, 6))(places)
+    return bool(smooth.var() > SMOOTH_SIZES * sizes.var())
 
 
 def _by_predictors(study: Study) -> Iterator[Sharing]:
@@ -181,7 +207,13 @@ def _by_time(
         ordered = (
             series
             for series, rows in zip(options, longest, strict=True)
-            if len(rows) <= 1.1 * len(column.numbers) and _mostly_distinct(column.codes[rows])
+            if len(rows) <= 1.1 * len(column.numbers)
+            and _mostly_distinct(column.codes[rows])
+            and (
+                is_declared
+                or column.dated
+                or _is_regular(column.numbers[np.unique(column.codes[rows])])
+            )
         )
         series = next(ordered, options[0] if is_declared and options else None)
         if series is not None and (sharing := _along(study, column, series, is_declared)):

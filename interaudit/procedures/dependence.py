@@ -12,10 +12,12 @@ significant and also widens the term's error.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
+from scipy.special import ndtri
 
 from interaudit.engine.covariance.estimate import f_tail
 from interaudit.engine.covariance.jackknife import Jackknife
@@ -54,6 +56,8 @@ class Source:
 
     sharing: Sharing
     clustered: bool
+    # Whether the errors are clustered, be it beside random intercepts.
+    robust: bool
     # That of neighbors in time, or of two rows of a group.
     correlation: float
 
@@ -65,6 +69,7 @@ class Model:
     study: Study
     working: Fit
     sources: tuple[Source, ...] = ()
+    key: tuple[object, ...] = ()
 
     @cached_property
     def scores(self) -> Array:
@@ -182,23 +187,30 @@ class _Search:
             return False
         if self.is_between(groups):
             return True
+        if sharing.measure or any(source.robust for source in self.model.sources):
+            return False
         return groups.count >= thresholds.LEAST_GROUPS and not _cut_from(groups, outcome.values)
 
     def _judged(self, sharing: Sharing, scores: Array, fitted_columns: int) -> float:
         residuals, unit = by_row(1 / self._weights, scores), self._noise_variance
         pulls = [by_row(column, residuals) for column in self.estimator.T]
-        lenient = sharing.kind != "predictors"
-        level = thresholds.GROUPING_LEVEL if lenient else thresholds.UNNAMED_LEVEL
-        level /= 1 if sharing.declared else self.candidates
         levels = [_Excess.of(groups.codes, [scores]) for groups in sharing.groups]
         first = levels[0]
+        typical = unit * float(np.mean(self.model.study.outcome.each(self._weights)))
+        likeness = first.amount * typical / max(first.squared_sizes, 1e-300)
+        plain = sharing.kind == "column" or (
+            sharing.kind == "time" and likeness > thresholds.LIKE_NEIGHBORS
+        )
+        level = (thresholds.GROUPING_LEVEL if plain else thresholds.UNNAMED_LEVEL) / self.candidates
+        level = thresholds.GROUPING_LEVEL if sharing.declared else level
         between = fitted_columns + self._between_columns(sharing.groups[0])
         found = min(own.p_value(between) for own in levels) * len(levels) < level
-        if sharing.kind == "predictors" or sharing.kind == "time":
-            typical = unit * float(np.mean(self.model.study.outcome.each(self._weights)))
-            share = first.amount * typical / max(first.squared_sizes, 1e-300)
-            if not found or (sharing.kind == "predictors" and share < thresholds.LEAST_LIKENESS):
-                return 0.0
+        slight = likeness < thresholds.LEAST_LIKENESS
+        is_label = sharing.kind == "column" and sharing.within is None
+        if sharing.kind == "predictors" or (sharing.kind == "column" and sharing.within):
+            found = found and not slight
+        if not (found or is_label):
+            return 0.0
         for groups, own in zip(sharing.groups, levels, strict=True):
             variance = own.amount * unit**2 / max(own.squared_sizes, 1e-300)
             shared = (group_sums(groups.codes, self.estimator) ** 2).sum()
@@ -241,13 +253,17 @@ class _Search:
             ranks = 2 * sharing.trend / sharing.trend.max() - 1
             degree = int(np.clip(sharing.trend.max() // 3, 1, TREND_DEGREE))
             trend = np.polynomial.legendre.legvander(ranks, degree)[:, 1:]
-            parts += [trend, row_products(trend[:, :2], by_row(1 / self._weights, self.estimator))]
+            scores = ndtri((sharing.trend + 1.5) / (sharing.trend.max() + 2))[:, None]
+            parts += [
+                trend,
+                scores,
+                row_products(trend[:, :2], by_row(1 / self._weights, self.estimator)),
+            ]
         return np.hstack([np.ones((study.rows, 1)), *parts])
 
     def _scores_beside(self, columns: Array) -> Array:
-        scores, left = self.model.scores, self.model.working.project(columns)
-        root = independent_root(columns.T @ left, self._weights @ columns**2)[0]
-        rest = scores - left @ (root @ (root.T @ (columns.T @ scores)))
+        scores, (left, mixing) = self.model.scores, self.model.working.beyond(columns)
+        rest = scores - left @ (mixing.T @ (columns.T @ scores))
         kept = (1 / self._weights) @ rest**2 / ((1 / self._weights) @ scores**2)
         rest[:, 1:] *= np.sqrt(kept[0] / kept[1:].mean())  # the probes' noise held those columns
         return np.asarray(rest)
@@ -279,25 +295,40 @@ def find_dependence(
         strengths = [search.strength(sharing) for sharing in left]
         if not any(strengths):
             break
-        # A column that names the groups says more than the predictors that they share.
-        named = [s * (own.kind != "predictors") for s, own in zip(strengths, left, strict=True)]
-        best = left.pop(int(np.argmax(named if max(named) > max(strengths) / 2 else strengths)))
-        key = (*(source.sharing.key for source in model.sources), best.key)
+        best = left.pop(_best(model.study, left, strengths))
+        between = search.is_between(best.groups[0])
+        key = (*model.key, (best.key, between))
         if key not in known:
-            known[key] = _extended(model, best)
+            known[key] = replace(_extended(model, best, between), key=key)
         model = known[key]
     return model
 
 
-def _extended(model: Model, sharing: Sharing) -> Model:
-    """Random intercepts use the data better. Clusters fit where they do not."""
-    correlation = _correlation(model.working, sharing)
-    if _takes_random_effects(model.study, sharing):
-        try:
-            return model.allowing(Source(sharing, False, correlation))
-        except (FitError, InputError):
-            pass
-    return model.allowing(Source(sharing, True, correlation))
+def _best(study: Study, sharings: Sequence[Sharing], strengths: Sequence[float]) -> int:
+    """The model's own units come first, and a named column before the predictors that it shares."""
+    units = {groups.name for groups in model_groups(study)}
+
+    def merit(index: int) -> tuple[bool, float]:
+        sharing, strength = sharings[index], strengths[index]
+        holder = sharing.within if sharing.kind == "time" else sharing.groups[0]
+        is_own = strength > 0 and holder is not None and holder.name in units
+        return is_own, strength / (2 if sharing.kind == "predictors" else 1)
+
+    return max(range(len(sharings)), key=merit)
+
+
+def _extended(model: Model, sharing: Sharing, between: bool) -> Model:
+    """Random intercepts use the data better. Clusters cover what they miss, or replace them."""
+    study, correlation = model.study, _correlation(model.working, sharing)
+    if _takes_random_effects(study, sharing):
+        # Stretches only approximate a serial process, and intercepts leave out the groups' slopes.
+        clusters = _clusters(sharing)
+        robust = (sharing.kind == "time" or not between) and all(
+            nested_in(own.codes, clusters.codes) for own in study.random_groups
+        )
+        with suppress(FitError, InputError):
+            return model.allowing(Source(sharing, False, robust, correlation))
+    return model.allowing(Source(sharing, True, True, correlation))
 
 
 def _takes_random_effects(study: Study, sharing: Sharing) -> bool:
@@ -316,25 +347,31 @@ def _is_absorbed(study: Study, groups: Clusters) -> bool:
 
 def _allowing(study: Study, source: Source) -> Outcome:
     outcome, sharing = study.outcome, source.sharing
-    if source.clustered:
+    if source.robust:
         new = _clusters(sharing)
         kept = [own for own in outcome.units.clusters if not nested_in(own.codes, new.codes)]
-        return replace(outcome, units=Units((*kept[:1], new)))
+        outcome = replace(outcome, units=Units((*kept[:1], new)))
+    if source.clustered:
+        return outcome
     ones, timed, series = np.ones((study.rows, 1)), sharing.kind == "time", sharing.within
     added = [
-        replace(GroupFactor.of_blocks(own.name, own.codes, [ones]), stand_in=timed)
+        replace(
+            GroupFactor.of_blocks(own.name, own.codes, [ones]),
+            stand_in=timed or source.robust or series is not None,
+        )
         for own in sharing.groups
     ]
     known = [own.name for own in model_groups(study)]
     if timed and series and series.count >= thresholds.LEAST_UNITS and series.name not in known:
-        added.append(GroupFactor.of_blocks(series.name, series.codes, [ones]))
+        added.append(
+            replace(
+                GroupFactor.of_blocks(series.name, series.codes, [ones]), stand_in=source.robust
+            )
+        )
     before = outcome.grouping
     grouping = Grouping([*before.factors, *added], before.active) if before else Grouping(added)
     if grouping.rest_size > max(AFFORDABLE_CROSSED, 2 * before.rest_size if before else 0):
         raise InputError("Too many crossed effects.")
-    # Stretches only approximate a serial process, so the errors must not rest on them alone.
-    if timed and all(series and nested_in(own.codes, series.codes) for own in study.random_groups):
-        outcome = replace(outcome, units=Units((_clusters(sharing),)))
     return replace(outcome, grouping=grouping)
 
 

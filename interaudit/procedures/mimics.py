@@ -29,8 +29,7 @@ from interaudit.support.arrays import Array, Columns
 from interaudit.verdicts import thresholds
 
 SCREENED_DIRECTIONS = 3
-# Smoothed against pure noise, a rival spends about this many.
-DIRECTIONS_BY_CHANCE = 2
+MOST_DIRECTIONS = 8
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,9 @@ class Mimicry:
     chance_limit: float
     # The share that each chosen rival explains alone, by its variable and moderators.
     shares: dict[tuple[str, tuple[str, ...]], float]
-    # Whether the overlap is small and no rival predicts the term, so that it needs no mimics.
+    # Whether a rival predicts the term significantly. If none does and the overlap is small, the
+    # term is independent of them, and needs no mimics.
+    predicted: bool
     independent: bool
 
 
@@ -92,7 +93,7 @@ class _Regression:
         found = []
         for own in (self.model.owner == rival for rival in range(len(self.rivals))):
             sizes, vectors = np.linalg.eigh(self.model.gram[own][:, own])
-            leading = np.flatnonzero(sizes > 1e-10)[::-1][:SCREENED_DIRECTIONS]
+            leading = np.flatnonzero(sizes > 1e-10)[::-1][:MOST_DIRECTIONS]
             directions = np.zeros((len(own), len(leading)))
             directions[own] = vectors[:, leading] / np.sqrt(sizes[leading])
             found.append(directions)
@@ -118,12 +119,12 @@ class _Regression:
     def predicts(self, index: int, chosen: Sequence[int], inflation: Array) -> bool:
         """The F test of a rival's smoothest directions, beyond the mimics chosen so far."""
         held = [self.mimic_directions[other] for other in chosen]
-        tried = self.smoothest_directions[index]
+        tried = self.smoothest_directions[index][:, :SCREENED_DIRECTIONS]
         freedom = self.model.freedom - sum(part.shape[1] for part in (*held, tried))
         if not tried.size or freedom < 1:
             return False
         both = self.explained([*held, tried])
-        gain = max(both - self.explained(held), 0) / inflation.sum()
+        gain = max(both - self.explained(held), 0) / inflation[:SCREENED_DIRECTIONS].sum()
         ratio = gain / max((self.width - both) / freedom, 1e-300)
         p_value = f_tail(np.array(ratio), tried.shape[1] * self.width, freedom * self.width)
         return bool(p_value < thresholds.MIMIC_LEVEL)
@@ -145,16 +146,16 @@ def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry 
             chosen.append(index)
 
     left = regression.width - regression.explained([directions[index] for index in chosen])
+    # Smoothed against pure noise, a rival takes one direction, and what the others have to spare.
     by_chance = [
-        inflation / regression.model.freedom
+        share / regression.model.freedom
         for index, rival in enumerate(rivals)
-        if rival.own or index in chosen
-        for inflation in inflations[index][:DIRECTIONS_BY_CHANCE]
+        if (rival.own or index in chosen) and len(inflations[index])
+        for share in (inflations[index][0], *(inflations[index][1:] - 1).clip(0))
     ]
     overlap = float(np.clip(1 - left / regression.total, 0, 1))
-    independent = overlap < thresholds.SMALL_OVERLAP and not any(
-        regression.predicts(index, [], inflations[index]) for index in chosen
-    )
+    predicted = any(regression.predicts(index, [], inflations[index]) for index in chosen)
+    independent = overlap < thresholds.SMALL_OVERLAP and not predicted
     mimics = [
         rivals[index].curve.mixed(regression.weights(index, directions[index])).standardized()
         for index in chosen
@@ -165,6 +166,7 @@ def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry 
         overlap,
         *_chance(by_chance, regression.width),
         {(rivals[i].variable, rivals[i].moderators): alone[i] / regression.width for i in chosen},
+        predicted,
         independent,
     )
 

@@ -74,10 +74,8 @@ def cut_off(fitted: Fit) -> dict[str, float]:
         ("ceiling", -1, outcome.values.max()),
     ):
         beyond = ndtr(side * (bound - fitted.linear_predictor) / spread)
-        if (
-            np.average(beyond, weights=outcome.counts) * outcome.observations
-            > thresholds.MISSING_ROWS
-        ):
+        least = max(thresholds.MISSING_ROWS / outcome.observations, thresholds.MISSING_SHARE)
+        if np.average(beyond, weights=outcome.counts) > least:
             found[name] = float(bound)
     return found
 

@@ -8,7 +8,7 @@ from interaudit.text.checks.parts import Wording
 from interaudit.text.phrases import listing, number, p_text, percent
 from interaudit.verdicts.evidence import Finding, Measurements
 from interaudit.verdicts.rules import unfinished
-from interaudit.verdicts.thresholds import LEAST_OVERLAP
+from interaudit.verdicts.thresholds import TELLING_OVERLAP
 
 LARGE_LOSS = 0.5
 ALIASED = (
@@ -128,7 +128,7 @@ def _main_sentence(story: Story) -> str:
             )
         case Reason.BORDERLINE:
             curves = "Curves overlap with the term no more than by chance"
-            if story.measured.overlap and story.measured.overlap.share <= LEAST_OVERLAP:
+            if measured.overlap and measured.overlap.share <= TELLING_OVERLAP:
                 curves = "Curves hardly overlap with the term"
             return (
                 f"{curves}, but the evidence is too thin to survive the adjusted test ({adjusted})."

@@ -14,6 +14,8 @@ class Overlap:
     share: float
     chance: float
     chance_limit: float
+    # Whether some curve predicts the term significantly.
+    predicted: bool = False
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def decide(measured: Measurements, alpha: float) -> Decision:
         return Verdict.FRAGILE, Reason.INCOMPLETE_MODEL
     if _lost_by_robust_errors(measured, alpha):
         return Verdict.FRAGILE, Reason.ROBUST_ERRORS
-    if _beyond_chance(measured.overlap):
+    if _beyond_chance(measured.overlap) and measured.overlap.share > thresholds.TELLING_OVERLAP:
         return Verdict.AMBIGUOUS, Reason.INDISTINGUISHABLE
     return Verdict.FRAGILE, Reason.BORDERLINE
 
@@ -65,8 +65,10 @@ def _lost_by_robust_errors(measured: Measurements, alpha: float) -> bool:
 
 
 def _beyond_chance(overlap: Overlap) -> bool:
+    """Whether the predictors depend on each other, so that a curve can be a cause at all."""
     clearly = max(thresholds.MOST_OF_TERM, thresholds.TIMES_CHANCE * overlap.chance)
-    return overlap.share > max(min(overlap.chance_limit, clearly), thresholds.LEAST_OVERLAP)
+    dependent = overlap.predicted or overlap.share > min(overlap.chance_limit, clearly)
+    return dependent and overlap.share > thresholds.LEAST_OVERLAP
 
 
 def stands(verdict: Verdict) -> bool:

@@ -35,6 +35,8 @@ EVEN_NOISE_LEVEL = 0.1
 MOST_OF_TERM, TIMES_CHANCE = 0.5, 2.0
 # Less widens the term's error by under half a percent, so it cannot be why the term is lost.
 LEAST_OVERLAP = 0.01
+# Less widens it by under 9%. If curves do not move the estimate either, the term was borderline.
+TELLING_OVERLAP = 0.15
 # Overdispersion is named if Pearson's ratio is this large, and significant at this level.
 OVERDISPERSED, OVERDISPERSION_LEVEL = 1.5, 0.01
 
@@ -49,6 +51,8 @@ TOLERATED_EXCESS = 1.5
 LEAST_GROUPS, LEAST_UNITS = 10, 5
 # Where more rows than this are alone, the others cannot widen an error by much.
 MOST_GROUPS_PER_ROW = 0.9
+# A column that is empty more often is no record of who or what a row belongs to.
+MOST_UNLABELED = 0.2
 # The levels that all candidates share. A column of labels is a grouping on its face, and a needless
 # random intercept costs little. Repeated predictors and time have only the residuals to show.
 GROUPING_LEVEL, UNNAMED_LEVEL = 0.1, 0.01
@@ -56,6 +60,8 @@ GROUPING_LEVEL, UNNAMED_LEVEL = 0.1, 0.01
 WIDER_VARIANCE = 0.15
 # In a large survey, the cells of two ratings always differ a little. People or items differ more.
 LEAST_LIKENESS = 0.03
+# Neighbors in time that are this alike, a correlation of about twice as much, count as labels do.
+LIKE_NEIGHBORS = 0.1
 
 # Omitted moderation.
 
@@ -113,6 +119,8 @@ MOST_RATINGS = 11
 POWERS_OF_COUNTS = 0.25, 0.75
 # Where a model expects this many rows beyond the last one, chance would leave none once in 1,000.
 MISSING_ROWS = 7
+# Trimming a smaller share bends the means by next to nothing.
+MISSING_SHARE = 0.003
 
 # Unreliable predictors.
 

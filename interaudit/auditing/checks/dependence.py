@@ -65,5 +65,5 @@ def _found(source: Source) -> Found:
         if sharing.kind == "time"
         else sharing.groups[0].count,
         correlation=source.correlation,
-        allowed_by="clusters" if source.clustered else "random intercepts",
+        allowed_by="clusters" if source.robust else "random intercepts",
     )

@@ -16,7 +16,7 @@ from interaudit.support.arrays import (
     Array,
     Columns,
 )
-from interaudit.verdicts import thresholds
+from interaudit.verdicts import rules, thresholds
 from interaudit.verdicts.evidence import Finding, flagged_if
 
 
@@ -35,6 +35,10 @@ class Result(Finding):
     between: bool = False
     # Whether the term was lost already, so that the straight model was the one to test.
     straight: bool = False
+    # The variable that moderates everything in the fit that lost the term, and the shares of the
+    # estimate that this and that curves take.
+    moderator: str | None = None
+    shares: tuple[float, float] = (0, 0)
 
 
 @dataclass(frozen=True)
@@ -52,22 +56,22 @@ class _Pulls:
         return cls(model, estimator @ (estimate.whitener.T @ standard / (standard @ standard)))
 
     def of(self, products: Sequence[Product]) -> Estimate:
+        return self.model.errors.estimate(self._weights(products))
+
+    def _weights(self, products: Sequence[Product]) -> Array:
         columns = np.hstack([product.block().columns for product in products])
-        left, weights = self.model.fit.project(columns), self.model.fit.row_covariance.weights
-        sizes = np.sqrt((weights @ columns**2).clip(1e-300))
-        variances, directions = np.linalg.eigh(columns.T @ left / np.outer(sizes, sizes))
-        root = (
-            directions[:, variances > 1e-7] / np.sqrt(variances[variances > 1e-7]) / sizes[:, None]
-        )
-        return self.model.errors.estimate(
-            (left @ (root @ (root.T @ (columns.T @ self.estimator))))[:, None]
-        )
+        left, mixing = self.model.fit.beyond(columns)
+        return np.asarray(left @ (mixing.T @ (columns.T @ self.estimator)))[:, None]
 
     def take(self, products: Sequence[Product], share: float, level: float) -> bool:
         """Whether they take that share, and more than by chance in a one-sided test."""
-        pull = self.of(products) if products else None
-        if pull is None or pull.values[0] < share:
+        if not products or (pull := self.of(products)).values[0] < share:
             return False
+        outcome = self.model.fit.outcome
+        # With few clusters, what the products explain would swell the errors that test them.
+        if outcome.units.clusters and outcome.family.linear and products[0].kind == "means":
+            refit = self.model.refit(fixed=[product.block() for product in products])
+            pull = refit.errors.estimate(self._weights(products)) if refit else pull
         # Where they overlap with the term so far, the data can hardly say more than that it falls.
         return pull.p_value < 2 * level * (2 if pull.values[0] >= thresholds.FALLS_AWAY else 1)
 
@@ -132,12 +136,14 @@ def run(case: Case) -> Finding:
 
 
 def _between(pulls: _Pulls, products: Sequence[Product], alpha: float) -> list[Product]:
-    """The products with means are one hypothesis. Those with units are one each."""
+    """The products with means are one hypothesis. The others are one each."""
     means = [product for product in products if product.kind == "means"]
-    units = [product for product in products if product.kind == "units"]
     found = means if pulls.take(means, thresholds.BETWEEN_FALL, alpha) else []
-    level = alpha / (2 * max(len(units), 1))
-    return [*found, *(p for p in units if pulls.take([p], thresholds.BETWEEN_FALL, level))]
+    for kind, share_of_alpha in (("units", 0.5), ("own mean", 0.1)):
+        some = [product for product in products if product.kind == kind]
+        level = share_of_alpha * alpha / max(len(some), 1)
+        found = [*found, *(p for p in some if pulls.take([p], thresholds.BETWEEN_FALL, level))]
+    return found
 
 
 def _for_lost_term(case: Case, model: TermFit, products: Sequence[Product]) -> Result:
@@ -157,7 +163,33 @@ def _for_lost_term(case: Case, model: TermFit, products: Sequence[Product]) -> R
         if not case.test(refit).significant(case.alpha):
             details["supported"] = _names(some)
             return replace(_overturned(case, details, some, refit), straight=True)
-    return Result(status=Status.PASSED, details=details, straight=True)
+    return _fully_moderated(case, model, products, details) or Result(
+        status=Status.PASSED, details=details, straight=True
+    )
+
+
+def _fully_moderated(
+    case: Case, model: TermFit, products: Sequence[Product], details: Details
+) -> Result | None:
+    """Where the data single out no cause, the one that takes far more of the estimate is named."""
+    explained = case.measured.shift.explained or 0
+    undecided = rules.decide(case.measured, case.alpha)[1] is Reason.INDISTINGUISHABLE
+    if not undecided or explained >= thresholds.MOST_OF_TERM:
+        return None
+    outcome, others = model.fit.outcome, case.target.others
+    straight = fit_term(outcome, case.target, [others], [], model.fit)
+    for name in sorted(
+        case.target.variables, key=lambda n: case.study.variables.by_name[n].distinct
+    ):
+        some = [p for p in products if p.variables == (name,) and p.kind in ("control", "units")]
+        if straight is None or not 0 < sum(p.width for p in some) <= case.study.observations / 3:
+            continue
+        refit = fit_term(outcome, case.target, [others, *(p.block() for p in some)], [], model.fit)
+        taken = 1 - straight.retained_in(refit) if refit else 0
+        if taken >= thresholds.FALLS_AWAY and not case.test(refit).significant(case.alpha):
+            found = _overturned(case, details, some, refit)
+            return replace(found, straight=True, moderator=name, shares=(taken, explained))
+    return None
 
 
 def _overturned(
@@ -173,7 +205,7 @@ def _overturned(
             "formula": case.formula_with(names),
         },
         overturns=Reason.OMITTED_MODERATION,
-        between=any(product.kind == "means" for product in added),
+        between=any(product.kind in ("means", "own mean") for product in added),
     )
 
 

@@ -144,14 +144,8 @@ class Jackknife:
 
     def added(self, columns: Array) -> Estimate:
         """The score test of further columns, without fitting them."""
-        left, weights = self.fit.project(columns), self.fit.row_covariance.weights
-        sizes = np.sqrt(np.einsum("n,nd,nd->d", weights, columns, columns).clip(1e-300))
-        variances, directions = np.linalg.eigh(columns.T @ left / np.outer(sizes, sizes))
-        useful = variances > 1e-7
-        if not useful.any():
-            return Estimate(np.zeros(1), np.zeros((1, 1)), np.inf)
-        left = left @ (directions[:, useful] / np.sqrt(variances[useful]) / sizes[:, None])
-        return self.estimate(left)
+        left = self.fit.beyond(columns)[0]
+        return self.estimate(left) if left.size else Estimate(np.zeros(1), np.zeros((1, 1)), np.inf)
 
     def estimate(self, estimator: Array) -> Estimate:
         covariance = self.covariance(estimator)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from interaudit.results import Status
 from interaudit.text.checks.parts import Wording, lost_to
-from interaudit.text.phrases import counted, listing, p_text
+from interaudit.text.phrases import counted, listing, p_text, percent
 
 if TYPE_CHECKING:
     from interaudit.auditing.checks.moderation import Result
@@ -20,6 +20,14 @@ def word(result: "Result") -> Wording:
             "The model lacks no product of the term's variables with a control or a group's mean."
         )
     products = f"{counted(len(details['products']), 'product')} with controls, units or their means"
+    if result.moderator:
+        taken, by_curves = (percent(min(max(share, 0), 1)) for share in result.shares)
+        return Wording(
+            f"The term may stand in for others that the model omits: with {result.moderator} "
+            f"moderating every control and fixed effect, {taken} of its estimate goes, and it has "
+            f"{p_text(details['test'].p_value)}. Curves take {by_curves}.",
+            remedy=f"Fit and report this model beside yours: {details['formula']}",
+        )
     if result.overturns:
         wording = lost_to(details["added"], details["test"], details["formula"])
         between = " It takes differences between groups for an effect within them."
