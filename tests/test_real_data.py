@@ -52,3 +52,20 @@ def test_case(name):
 )
 def test_files_as_researchers_saved_them(file, formula, na, expected):
     assert t(term(DATA / file, formula, na=na).reported) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_published_cause_is_named_for_remittances():
+    formula = "Protest ~ remit * dict + l1gdp + l1pop + l1nbr5 + l12gr + l1migr + elec3"
+    item = term(
+        DATA / "remit.RData", f"{formula} | period + cowcode", ["moderation"], cluster="caseid"
+    )
+    assert item.reason == "omitted_moderation" and "dict moderating" in item.sentence
+    assert t(item.checks["moderation"]["test"]) == pytest.approx(0.26, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["uighur", "esm_bringmann2013", "nlsy79_expect"])
+def test_other_measures_in_a_file_are_not_taken_for_groups(name):
+    result = interaudit.audit(
+        DATA / CASES[name]["file"], CASES[name]["formula"], checks=["dependence"]
+    )
+    assert not any(item.checks["dependence"]["found"] for item in result)

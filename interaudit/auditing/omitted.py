@@ -189,7 +189,10 @@ def _means(case: Case, name: str, groups: Term, codes: Array) -> Iterator[tuple[
     # In R one missing value would leave its whole group without a mean.
     gaps = any(is_missing(study.sample.columns[column]).any() for column in column_names(atom))
     by = [
-        *map(str, groups),
+        *(
+            str(a.children[0] if a.is_call("factor") and len(a.children) == 1 else a)
+            for a in groups
+        ),
         *([f"is.na({atom if isinstance(value, Factor) else node})"] if gaps else []),
     ]
     counts = np.ones(study.rows) if study.counts is None else study.counts

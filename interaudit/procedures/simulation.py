@@ -76,7 +76,9 @@ class Simulator:
         """Whether ε has the size of the residuals, and not the covariance that the model says."""
         outcome = self.adjusted.fit.outcome
         robust = self.two_step.study.covariance.robust
-        return (outcome.family.linear or robust) and not outcome.mixed
+        return bool(outcome.units.clusters) or (
+            (outcome.family.linear or robust) and not outcome.mixed
+        )
 
     @property
     def by_rows(self) -> bool:
@@ -84,7 +86,8 @@ class Simulator:
         costly = len(outcome.values) > MOST_BOOTSTRAPPED_ROWS or (
             outcome.grouping and outcome.grouping.sparse
         )
-        return self.wild and outcome.family.linear and outcome.counts is None and not costly
+        plain = outcome.family.linear and not outcome.mixed and outcome.counts is None
+        return plain and not costly
 
     @cached_property
     def batch(self) -> TwoStepBatch:

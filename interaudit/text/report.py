@@ -29,19 +29,18 @@ VERDICT_STYLES = {
         "The interaction survives curved main effects and the other checks.",
     ),
     Verdict.NOT_APPLICABLE: (
-        "–",
-        "quiet",
-        "There is no numeric variable whose effect could curve.",
+        "✓",
+        "good",
+        "The interaction survives the checks, and no numeric variable's effect could curve.",
     ),
     Verdict.NOT_DETECTED: ("–", "quiet", "The model itself shows no significant interaction."),
 }
 LIMITS = (
     "Whether an interaction exists. Where covariates depend on each other, only experimental "
     "control can settle that.",
-    "Whether the result holds on another scale. A verdict is about additivity on the response's "
-    "given scale.",
-    "Whether an unmeasured variable, or measurement error in a covariate, produces the term. "
-    "Splines remove neither.",
+    "Whether the result holds on every scale. Only a crossover does; for the rest, the audit "
+    "tries the scale that the data favor.",
+    "Whether an unmeasured variable produces the term, or dependence that no column shows.",
     "Whether the term was planned. Alpha applies to each term alone, with no allowance for other "
     "analyses that were tried.",
 )
@@ -72,7 +71,12 @@ def settings_line(model: Model, run: Run) -> str:
 
 
 def verdict_title(item: Interaction) -> str:
-    return f"{VERDICT_STYLES[item.verdict][0]} {item.verdict.replace('_', ' ').capitalize()}"
+    return title_of(item.verdict)
+
+
+def title_of(verdict: Verdict) -> str:
+    name = "passed (curves not applicable)" if verdict is Verdict.NOT_APPLICABLE else verdict
+    return f"{VERDICT_STYLES[verdict][0]} {name.replace('_', ' ').capitalize()}"
 
 
 def tone(item: Interaction) -> str:

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from interaudit.results import CheckName, Interaction, Reason, Verdict
+from interaudit.results import CheckName, Interaction, Reason, Status, Verdict
+from interaudit.text.checks import MODULES
 from interaudit.text.checks.parts import Wording
 from interaudit.text.phrases import listing, number, p_text, percent
 from interaudit.verdicts.evidence import Finding, Measurements
-from interaudit.verdicts.rules import unfinished
+from interaudit.verdicts.rules import OVERTURNING, is_claim, unfinished
 from interaudit.verdicts.thresholds import TELLING_OVERLAP
 
 LARGE_LOSS = 0.5
@@ -64,10 +65,18 @@ def sentence(story: Story) -> str:
             f"The response varies {story.overdispersion:.1f} times as much as its family allows "
             "(overdispersion), so only the adjusted test's errors can be trusted."
         )
-    if story.verdict is not Verdict.NOT_DETECTED:
-        told = [wording for wording in story.wordings.values() if wording.message != sentences[0]]
-        sentences += [wording.caveat for wording in told if wording.caveat]
-    return " ".join(sentences)
+    told = [wording for wording in _relevant(story) if wording.message not in sentences[0]]
+    return " ".join([*sentences, *(wording.caveat for wording in told if wording.caveat)])
+
+
+def _relevant(story: Story) -> list[Wording]:
+    """Once a term is lost, only what lost it is worth a word, and any dependence."""
+    if is_claim(story.verdict):
+        return list(story.wordings.values())
+    names = [name for name, found in story.findings.items() if found.overturns]
+    if story.verdict is Verdict.NOT_DETECTED:
+        return [story.wordings[CheckName.TENSOR]]
+    return [story.wordings[name] for name in (CheckName.DEPENDENCE, *names)]
 
 
 def _main_sentence(story: Story) -> str:
@@ -80,19 +89,19 @@ def _main_sentence(story: Story) -> str:
         case Reason.SURVIVES_CURVES:
             return _robust(story)
         case Reason.NOT_SIGNIFICANT:
-            return f"The model as given shows no significant interaction ({reported})."
+            absent = f"The model as given shows no significant interaction ({reported})."
+            if not (causes := _overturning(story)):
+                return absent
+            return (
+                f"{absent} With curves one appears ({adjusted}), but it does not hold. {causes[0]}"
+            )
         case Reason.HIDDEN_BY_CURVES:
             return (
                 f"The model as given shows no interaction ({reported}), but one appears once "
                 f"{curves} is allowed for ({adjusted})."
             )
         case Reason.NOTHING_TO_SMOOTH:
-            steady = measured.adjusted.significant(story.alpha)
-            doubt = "" if steady else f", though not with robust errors ({adjusted})"
-            return (
-                "The model has only categories, so no curve could be tested. The term is "
-                f"significant as reported ({reported}){doubt}."
-            )
+            return _without_curves(story)
         case Reason.SIGN_CHANGE if story.added:
             return (
                 "With the model completed and curves allowed, the interaction points the other "
@@ -141,8 +150,32 @@ def _main_sentence(story: Story) -> str:
             )
         case Reason.DEPENDENCE:
             return story.wordings[CheckName.DEPENDENCE].message
-    name = next(name for name, found in story.findings.items() if found.overturns is story.reason)
-    return story.wordings[name].message
+    if (measured.shift.explained or 0) > 1 and measured.adjusted.significant(story.alpha):
+        return (
+            f"With curves allowed, the interaction points the other way ({adjusted}), and that "
+            f"does not hold either. {_overturning(story)[0]}"
+        )
+    return _overturning(story)[0]
+
+
+def _overturning(story: Story) -> list[str]:
+    return [
+        story.wordings[name].message for name, found in story.findings.items() if found.overturns
+    ]
+
+
+def _without_curves(story: Story) -> str:
+    passed = [
+        MODULES[name].TITLE
+        for name in (CheckName.DEPENDENCE, *OVERTURNING)
+        if story.findings[name].status is Status.PASSED
+    ]
+    checks = f", and passed the checks of {listing(passed)}" if passed else ""
+    return (
+        "The interaction holds "
+        f"({p_text(story.measured.adjusted.p_value or story.measured.reported.p_value)}){checks}. "
+        "The model has only categories, so no curve can be its cause."
+    )
 
 
 def _robust(story: Story) -> str:
@@ -196,7 +229,7 @@ def next_steps(story: Story) -> Iterator[str]:
             "Report the interval rather than the verdict of one p-value, and replicate before "
             "building on it."
         )
-    for wording in story.wordings.values():
+    for wording in _relevant(story):
         yield from filter(None, (wording.remedy, *wording.further_remedies))
 
 

@@ -113,8 +113,10 @@ def test_a_single_group_is_named():
         ("binary-as-linear", "absent on the log-odds scale"),
     ],
 )
-def test_a_change_of_scale_is_flagged_and_leaves_the_verdict(name, scale):
+def test_a_change_of_scale_overturns_unless_the_given_scale_is_the_question(name, scale):
     item = term(draw(name), checks=OVERTURNING)
+    assert (item.verdict, item.reason) == ("fragile", "scale")
+    item = term(draw(name), checks=OVERTURNING, own_scale=True)
     assert item.verdict == "robust" and scale in item.sentence
 
 

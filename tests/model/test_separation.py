@@ -4,8 +4,11 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import interaudit
+from interaudit.results import CheckName
 from tests.support import study, t, term
 
+# These rows also share subjects, and allowing for that would change the adjusted test.
+CHECKS = [name for name in CheckName if name != "dependence"]
 DATA = study().assign(
     race=lambda d: np.where((d.yes == 0) & (d.index < 9), "another", d.h),
     count=lambda d: d["count"] * (d.ruler > 2),
@@ -24,7 +27,7 @@ DATA = study().assign(
     ],
 )
 def test_a_term_that_it_does_not_touch_is_as_on_the_other_rows(formula, family, left, place):
-    result = interaudit.audit(DATA, formula, family=family, simulations=19)
+    result = interaudit.audit(DATA, formula, family=family, simulations=19, checks=CHECKS)
     expected = term(DATA.query(left), formula, family=family)
     assert t(result["x:z"].reported) == pytest.approx(t(expected.reported), abs=1e-3)
     assert t(result["x:z"].adjusted) == pytest.approx(t(expected.adjusted), abs=0.1)

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Union, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 from interaudit.auditing.checks import MODULES
 from interaudit.results import Reason, Status, TermTest, Verdict
@@ -39,6 +39,8 @@ def described(kind):
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
         return {"anyOf": [described(option) for option in arguments]}
+    if origin is Literal:
+        return {"enum": list(arguments)}
     if origin is Mapping:
         return {"type": "object", "additionalProperties": described(arguments[1])}
     return {"type": "array", "items": described(arguments[0])}

@@ -120,9 +120,18 @@ def test_reason(reason):
 
 
 def test_borderline():
+    data = made("e", seed=16, r=0)
+    errors = smf.ols("y ~ x * z", data).fit()
+    data = with_exact_t(data, 1.97 * errors.HC1_se["x:z"] / errors.bse["x:z"])
+    assert t_by_hand(data, errors="HC3") < 1.96 < t_by_hand(data, errors="HC1")
+    item = interaudit.audit(data, "y ~ x * z", checks=[], robust_errors=True)["x:z"]
+    assert item.reason is Reason.BORDERLINE
+
+
+def test_even_noise_and_independent_predictors_cost_a_term_nothing():
     data = with_exact_t(made("e", seed=16, r=0), 2.05)
-    assert 1.97 < t_by_hand(data, errors="HC3") < 2.2 and abs(data.x.corr(data.z)) < 0.05
-    assert interaudit.audit(data, "y ~ x * z", checks=[])["x:z"].reason is Reason.BORDERLINE
+    item = interaudit.audit(data, "y ~ x * z", checks=[])["x:z"]
+    assert item.adjusted.coefficients[0].statistic == pytest.approx(2.05, abs=0.05)
 
 
 def test_single_row():

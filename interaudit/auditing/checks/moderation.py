@@ -1,7 +1,7 @@
 """Omitted moderation: does the term stand in for a product with a control or a group's level?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 import numpy as np
@@ -31,6 +31,7 @@ class Details(TypedDict, total=False):
 @dataclass(frozen=True, kw_only=True)
 class Result(Finding):
     details: Details
+    before: TermTest = field(default_factory=TermTest)
     # Whether the products are those of group means or of units.
     between: bool = False
     # Whether the term was lost already, so that the straight model was the one to test.
@@ -205,6 +206,7 @@ def _overturned(
             "formula": case.formula_with(names),
         },
         overturns=Reason.OMITTED_MODERATION,
+        before=case.measured.adjusted if case.standing else case.measured.reported,
         between=any(product.kind in ("means", "own mean") for product in added),
     )
 

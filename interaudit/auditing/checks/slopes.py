@@ -1,7 +1,7 @@
 """Missing random slopes: does the term survive letting its effects differ between groups?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TypedDict
 
 import numpy as np
@@ -34,6 +34,7 @@ class Details(TypedDict, total=False):
 @dataclass(frozen=True, kw_only=True)
 class Result(Finding):
     details: Details
+    before: TermTest = field(default_factory=TermTest)
     # Slopes that the data support, but that would take too long to fit.
     too_large: Sequence[str] = ()
 
@@ -86,7 +87,12 @@ def run(case: Case) -> Finding:
         details.update(
             {"added": names, "test": case.test(fewer), "formula": case.formula_with(names)}
         )
-        return Result(status=Status.FLAGGED, details=details, overturns=Reason.RANDOM_SLOPE)
+        return Result(
+            status=Status.FLAGGED,
+            details=details,
+            overturns=Reason.RANDOM_SLOPE,
+            before=case.measured.adjusted,
+        )
     if too_large := [str(slope) for slope in left_out if slope.p_value < case.alpha]:
         return Result(status=Status.NOT_RUN, details=details, unfinished=True, too_large=too_large)
     return Result(status=Status.PASSED, details=details)

@@ -9,7 +9,7 @@ from interaudit.text.phrases import p_text, percent
 if TYPE_CHECKING:
     from interaudit.auditing.checks.influence import Result
 
-TITLE = "influence and support"
+TITLE = "influential rows"
 
 
 def word(result: "Result") -> Wording:

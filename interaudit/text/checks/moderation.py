@@ -29,7 +29,7 @@ def word(result: "Result") -> Wording:
             remedy=f"Fit and report this model beside yours: {details['formula']}",
         )
     if result.overturns:
-        wording = lost_to(details["added"], details["test"], details["formula"])
+        wording = lost_to(details["added"], result.before, details["test"], details["formula"])
         between = " It takes differences between groups for an effect within them."
         return replace(
             wording,

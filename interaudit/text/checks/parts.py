@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from interaudit.results import TermTest
-from interaudit.text.phrases import listing, p_text
+from interaudit.text.phrases import listing, number, p_text
 from interaudit.text.tables import Table
 
 
@@ -29,11 +29,19 @@ class Section:
     after: str = ""
 
 
-def lost_to(additions: Sequence[str], test: TermTest, formula: str) -> Wording:
-    state = "cannot be estimated"
-    if test.p_value is not None:
-        state = f"has {p_text(test.p_value)}"
+def lost_to(additions: Sequence[str], before: TermTest, after: TermTest, formula: str) -> Wording:
     return Wording(
-        f"The data call for {listing(additions)} in the model, and the term then {state}.",
+        f"The data call for {listing(additions)}. With that in the model, the term "
+        f"{fate(before, after)}.",
         remedy=f"Fit and report this model instead: {formula}",
     )
+
+
+def fate(before: TermTest, after: TermTest) -> str:
+    """What became of a term that was lost, as the rest of a sentence about it."""
+    if after.p_value is None:
+        return "cannot be estimated"
+    if len(before.coefficients) != 1 or len(after.coefficients) != 1:
+        return f"is lost ({p_text(after.p_value)})"
+    old, new = before.coefficients[0].estimate, after.coefficients[0].estimate
+    return f"goes from {number(old)} to {number(new)} ({p_text(after.p_value)})"

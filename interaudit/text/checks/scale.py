@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 TITLE = "response scale"
 
 
-NO_CROSSOVER = "It is no clear crossover, so another scale could remove it."
+NO_CROSSOVER = "It is not clearly a crossover, so some change of scale could remove it."
 
 
 def word(result: "Result") -> Wording:
     wording = _of_scale(result)
     if result.overturns:
-        return wording
+        return replace(wording, caveat=wording.message)
     told = NO_CROSSOVER
     if crossover := result.crossover:
         told = (
