@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from interaudit.auditing.pipeline import Audit, Kept, Progress, run_audit
+from interaudit.auditing.pipeline import Audit, Progress, run_audit
 from interaudit.auditing.records import model_record
 from interaudit.curves.survey import Shape, survey
 from interaudit.errors import PASSED, FitError, InputError
 from interaudit.formula.functions import column_names
 from interaudit.inputs.choices import names_among, texts
 from interaudit.inputs.fitted import is_fitted, specify_fitted
+from interaudit.inputs.from_r import RFit, specify_r_fit
 from interaudit.inputs.options import AUDIT_ONLY, Options
 from interaudit.inputs.pyfixest import is_pyfixest, specify_pyfixest
 from interaudit.inputs.spec import ModelSpec, specify
@@ -43,7 +44,7 @@ class AuditResult:
     model: Model
     interactions: tuple[Interaction, ...]
     run: Run
-    _kept: tuple[Kept, ...] = field(repr=False, compare=False)
+    _audit: Audit = field(repr=False, compare=False)
     _inputs: tuple[str, ...] = field(repr=False, compare=False, default=())
 
     def __getitem__(self, term: str) -> Interaction:
@@ -102,9 +103,11 @@ class AuditResult:
 
         For other families, working residuals.
         """
-        if not self._kept:
+        if not self._audit.kept:
             raise FitError(self.interactions[0].sentence)
-        two_step = next((kept for kept in self._kept if kept.terms), self._kept[0]).two_step
+        two_step = next(
+            (kept for kept in self._audit.kept if kept.terms), self._audit.kept[0]
+        ).two_step
         sample = two_step.study.sample
         return pd.Series(two_step.step_one.residuals, sample.table.frame.index[sample.rows])
 
@@ -122,12 +125,18 @@ class AuditResult:
         return _saved(audit_markdown([self.entry()]), path, self._inputs)
 
     def entry(self, name: str | None = None) -> Entry:
-        return Entry(name, Audit(self.model, self.interactions, self._kept), self.run)
+        return Entry(
+            name, replace(self._audit, model=self.model, interactions=self.interactions), self.run
+        )
 
-    def __repr__(self) -> str:
+    def summary(self, verbose: bool = False) -> str:
+        """What the command prints."""
         from interaudit.report.terminal import as_text, audit_summary
 
-        return as_text(audit_summary([self.entry()]))
+        return as_text(audit_summary([self.entry()], verbose))
+
+    def __repr__(self) -> str:
+        return self.summary()
 
     def _repr_html_(self) -> str:
         from interaudit.report.html import audit_page
@@ -182,7 +191,9 @@ def audit(
     pyfixest model alone. The options are those of `interaudit check`, with underscores. `progress`
     is called with a stage's name, its number and the number of stages. Bad input raises InputError.
     """
-    if not (is_pyfixest(data) or is_fitted(data)):
+    if isinstance(data, RFit):
+        spec, settings = specify_r_fit(data, options)
+    elif not (is_pyfixest(data) or is_fitted(data)):
         settings = Options.of(options)
         spec = specify(data, _formula(formula), settings)
     elif formula is None:
@@ -193,7 +204,7 @@ def audit(
     with limited_threads(studies[0]):
         found = run_audit(studies, settings.audit, progress)
     run = _run(spec, studies[0], settings)
-    return AuditResult(found.model, found.interactions, run, found.kept, _inputs(data))
+    return AuditResult(found.model, found.interactions, run, found, _inputs(data))
 
 
 def shape(

@@ -47,6 +47,7 @@ class Audit:
     model: Model
     interactions: tuple[Interaction, ...]
     kept: tuple[Kept, ...]
+    study: Study
 
 
 def run_audit(
@@ -122,7 +123,7 @@ def _audit_terms(
         fitting = Fitting(studies, options)
     except FitError as error:
         failed = tuple(unaudited(term, Reason.FIT_FAILED, str(error)) for term in terms)
-        return Audit(model_record(studies[0], None, converged=False), failed, ())
+        return Audit(model_record(studies[0], None, converged=False), failed, (), studies[0])
 
     announce("Fitting the curves")
     items, shared = [], dict[int, Kept]()
@@ -134,7 +135,7 @@ def _audit_terms(
             shared[id(fits)] = replace(kept, terms=(*kept.terms, item.term))
     converged = all(item.reason is not Reason.FIT_FAILED for item in items)
     model = model_record(fitting.given[0].study, fitting.reported[0], converged)
-    return Audit(model, tuple(items), tuple(shared.values()))
+    return Audit(model, tuple(items), tuple(shared.values()), studies[0])
 
 
 def _audit_term(
@@ -153,14 +154,17 @@ def _audit_term(
         if depends_on_separated(study, term):
             places = separated_places(study, name_all_levels=True)
             return unaudited(term, Reason.FIT_FAILED, words.separated(places)), None
-    # Outside the try: a fit that is not the formula's is bad input, whatever other terms there are.
-    estimates = [own.of(contrasts[0], fitting.reported[0].coefficients)] if own else []
     reported = None
     try:
         require_alike(names)
-        estimates = estimates or [
+        estimates = [
             fitted.estimate(c) for fitted, c in zip(fitting.reported, contrasts, strict=True)
         ]
+    except (FitError, np.linalg.LinAlgError) as error:
+        return unaudited(term, Reason.FIT_FAILED, str(error)), None
+    # Outside the try: a fit that is not the formula's is bad input, whatever other terms there are.
+    estimates = [own.of(contrasts[0], names[0], estimates[0])] if own else estimates
+    try:
         reported = summarize_pooled(estimates, names[0], alpha)
         case = measure_term(fitting.for_term(term), term, estimates)
         findings = run_checks(case, announce)
@@ -197,7 +201,7 @@ def _tried_with_sources(
             items[item.term] = words.held_with_sources(items[item.term], item, sources)
     kept = [replace(k, terms=tuple(t for t in k.terms if t not in stricter)) for k in audit.kept]
     kept += [replace(k, terms=stricter) for k in tried.kept if stricter]
-    return Audit(audit.model, tuple(items.values()), tuple(kept))
+    return replace(audit, interactions=tuple(items.values()), kept=tuple(kept))
 
 
 def _passes(item: Interaction) -> bool:

@@ -65,7 +65,7 @@ def run_check(
         "markdown": lambda: audit_markdown(entries),
         "html": html,
     }
-    _deliver(terminal.audit_summary(entries), writers, destinations)
+    _deliver(terminal.audit_summary(entries, False), writers, destinations)
     return PASSED if exit_zero and max(codes) == FINDING else max(codes)
 
 
@@ -100,6 +100,14 @@ def _audit(job: Job) -> api.AuditResult:
     )
 
 
+def write_reports(writers: Mapping[str, Callable[[], str]], destinations: Destinations) -> None:
+    for kind, path in sorted(destinations.items(), key=lambda pair: pair[1] == "-"):
+        if path == "-":
+            sys.stdout.buffer.write(writers[kind]().encode())
+        else:
+            write_whole(path, writers[kind]())
+
+
 def _deliver(
     summary: RenderableType, writers: Mapping[str, Callable[[], str]], destinations: Destinations
 ) -> None:
@@ -107,11 +115,7 @@ def _deliver(
 
     The summary yields standard output to a report.
     """
-    for kind, path in sorted(destinations.items(), key=lambda pair: pair[1] == "-"):
-        if path == "-":
-            sys.stdout.buffer.write(writers[kind]().encode())
-        else:
-            write_whole(path, writers[kind]())
+    write_reports(writers, destinations)
     console = Console(stderr="-" in destinations.values(), highlight=False)
     console.width = min(console.width, 110) if console.is_terminal else 100
     with console.capture() as captured:

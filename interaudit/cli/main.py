@@ -6,10 +6,10 @@ The numerical libraries load only when there is work.
 import codecs
 import gc
 import os
-import shlex
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,7 @@ from interaudit import examples
 from interaudit.errors import BAD_INPUT, INTERRUPTED, NOT_AUDITED, InputError, describe_crash
 from interaudit.inputs.choices import names_among
 from interaudit.results import FINDINGS, CheckName, Verdict
-from interaudit.text.phrases import visible_lines
+from interaudit.text.phrases import shell_word, visible_lines
 from interaudit.version import __version__
 
 FORMULA_HELP = 'The model as in R or lme4, such as "y ~ x * z + (1|subject)".'
@@ -240,8 +240,27 @@ def example(name: str | None) -> int:
         return 0
     path, entry = examples.write_example(name, Path())
     click.echo(f"Wrote {path}. {entry.credit} Audit it with:", err=True)
-    click.echo(shlex.join(["interaudit", "check", str(path), "--formula", entry.formula]))
+    click.echo(
+        " ".join(map(shell_word, ["interaudit", "check", str(path), "--formula", entry.formula]))
+    )
     return 0
+
+
+@cli.command()
+@click.argument("folder", required=False, metavar="")
+def r(folder: str | None) -> int:
+    """Print the R code that audits a fitted model.
+
+    In R, run source(pipe("interaudit r")) and then interaudit(fit).
+    """
+    if folder is None:
+        click.echo(
+            files("interaudit").joinpath("interaudit.R").read_text(encoding="utf-8"), nl=False
+        )
+        return 0
+    from interaudit.cli.for_r import answer
+
+    return answer(Path(folder))
 
 
 def run(arguments: Sequence[str]) -> int:

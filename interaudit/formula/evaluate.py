@@ -38,6 +38,8 @@ class Evaluator:
     new: bool = False
     # How many observations each row of the table stands for.
     counts: Array | None = None
+    # Levels and contrasts that a fitted model has settled.
+    codings: Mapping[Node, Factor] = field(default_factory=dict)
     state: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -83,6 +85,8 @@ class Evaluator:
                 "rows."
             )
         factor = whole.take(self.rows)
+        if (settled := self.codings.get(node)) and set(settled.levels) == set(factor.levels):
+            return replace(factor.reordered(settled.levels), coding=settled.coding)
         if isinstance(factor.coding, str) and factor.coding not in CONTRASTS:
             raise node.error(
                 f"{node} is stored with the contrasts {factor.coding}, which are not supported. "

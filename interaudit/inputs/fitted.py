@@ -4,7 +4,7 @@ As in R's model frame, weights, offsets and groups that are no column of the dat
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -88,6 +88,7 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
     frame = in_python_order(pd.DataFrame(model.data.frame).reset_index(drop=True), model.formula)
     missing = getattr(model.data, "missing_row_idx", None)
     used = np.setdiff1d(np.arange(len(frame)), [] if missing is None else missing)
+    width = frame.shape[1]
     restated = _Restated(result, frame, used, model.formula, dict(options))
     if len(used) != len(model.endog):
         raise InputError(
@@ -107,7 +108,10 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
         _random_effects(restated)
         restated.options["ml"] = not result.reml
     settled = Options.of(restated.options)
-    return specify(frame, restated.formula, settled, own_fit=_own_fit(result, used)), settled
+    # statsmodels keeps no record of a subset but the index, which then has gaps.
+    whole = pd.DataFrame(model.data.frame).index.equals(pd.RangeIndex(len(frame)))
+    own = replace(_own_fit(result, used), restatable=whole and frame.shape[1] == width)
+    return specify(frame, restated.formula, settled, own_fit=own), settled
 
 
 def refuse_inherited(options: dict[str, Any], *others: str) -> None:

@@ -1,13 +1,14 @@
 """What the user fitted. Files, data frames and fitted models all end in one of these."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.formula.calls import Role
 from interaudit.formula.functions import Use, role_of
 from interaudit.formula.syntax import Node, name_node, parse
 from interaudit.formula.terms import Formula, expand, parse_model, with_constants
+from interaudit.formula.values import Factor
 from interaudit.inputs.files.read import read_table
 from interaudit.inputs.files.table import Reading, Table
 from interaudit.inputs.options import ModelOptions, Options
@@ -23,9 +24,18 @@ class OwnFit:
 
     rows: Array
     response: Array | None
-    # None where they are not at hand. The estimates are then matched to ours by their values.
+    # None where they are not at hand. The estimates are then matched to ours by name or value.
     columns: Array | None
     estimate: Estimate
+    # The estimates' names, if they are R's, and how many errors a refit's may differ from them by.
+    names: Sequence[str] = ()
+    tolerance: float = 0.01
+    # False where the estimates only confirm that the model is the same.
+    reported: bool = True
+    # The levels and contrasts that the fit gave its factors.
+    codings: Mapping[Node, Factor] = field(default_factory=dict)
+    # Whether the user's own data and the options say all that it was fitted with.
+    restatable: bool = False
 
 
 @dataclass(frozen=True)

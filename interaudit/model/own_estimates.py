@@ -1,5 +1,8 @@
 """The estimates of a fit that the user has made, carried over to the study's own columns."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate
@@ -14,8 +17,10 @@ DIFFERENT = (
     "The fitted model's columns are not those that its formula gives. Were columns dropped, or the "
     "data changed after the fit? Pass the data and a formula instead."
 )
-# Two programs' estimates of one coefficient differ by less than this share of its error.
-SAME_ESTIMATE = 0.01
+DISAGREES = (
+    "A refit gives {name} = {ours:.4g}, and the fitted model has {theirs}. Have the data changed "
+    "since the fit, or did it not converge? Fit it again."
+)
 
 
 class OwnEstimates:
@@ -25,16 +30,25 @@ class OwnEstimates:
         self.own = own
         self.basis = None if own.columns is None else _common_basis(study, own, own.columns)
 
-    def of(self, contrasts: Array, coefficients: Array) -> Estimate:
-        """`coefficients` are the study's own fit of the same model."""
-        theirs = self.own.estimate
+    def of(self, contrasts: Array, names: Sequence[str], refit: Estimate) -> Estimate:
+        """`refit` is the study's own estimate of the same contrasts."""
+        own, theirs = self.own, self.own.estimate
         if self.basis is not None:
             plain, columns = self.basis
             return theirs.transformed(plain.estimator(contrasts).T @ columns)
-        gaps = np.abs((contrasts.T @ coefficients)[:, None] - theirs.values) / theirs.errors
-        if not (gaps.min(axis=1) < SAME_ESTIMATE).all():
-            raise InputError(DIFFERENT)
-        return theirs.transformed(np.eye(len(theirs.values))[gaps.argmin(axis=1)])
+        gaps = np.abs(refit.values[:, None] - theirs.values) / theirs.errors
+        named = set(names) <= set(own.names)
+        places = [own.names.index(name) for name in names] if named else gaps.argmin(axis=1)
+        for index, place in enumerate(places):
+            if not gaps[index, place] < (own.tolerance if named else min(own.tolerance, 0.3)):
+                value = f"{theirs.values[place]:.4g}" if named else "no such coefficient"
+                raise InputError(
+                    DISAGREES.format(name=names[index], ours=refit.values[index], theirs=value)
+                )
+        if not own.reported:
+            return refit
+        found = theirs.transformed(np.eye(len(theirs.values))[places])
+        return replace(found, freedom=refit.freedom) if np.isnan(found.freedom) else found
 
 
 def _common_basis(study: Study, own: OwnFit, all_columns: Array) -> tuple[Fit, Array]:

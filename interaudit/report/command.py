@@ -1,20 +1,22 @@
 """The shell command that repeats an audit."""
 
-import shlex
 from collections.abc import Mapping
 
+from interaudit.formula.collation import collated
+from interaudit.formula.values import TRUTH, Factor
+from interaudit.model.study import Study
 from interaudit.results import Model, Run
+from interaudit.text.phrases import shell_word
 
 
 def command(model: Model, run: Run) -> str:
-    """A shell command that repeats the audit."""
     data = run.data or "data.csv"
     words = [
         "interaudit",
         "check",
         f"./{data}" if data.startswith("-") and data != "-" else data,
         "--formula",
-        model.formula.replace("\t", " ").replace("\r", ""),
+        _single_quoted(model.formula.replace("\t", " ").replace("\r", "")),
     ]
     for name, value in run.options.items():
         flag = "--term" if name == "terms" else f"--{name.replace('_', '-')}"
@@ -23,12 +25,34 @@ def command(model: Model, run: Run) -> str:
             if value is True
             else [word for text in _option_texts(name, value) for word in (flag, text)]
         )
-    return shlex.join(words)
+    return " ".join(map(shell_word, words))
+
+
+def _single_quoted(expression: str) -> str:
+    """Texts in a formula take either kind of quotes, and only single ones pass every shell."""
+    plain = not set(expression) & set("'`\\#")
+    return expression.replace('"', "'") if plain else expression
 
 
 def _option_texts(name: str, value: object) -> list[str]:
     if isinstance(value, Mapping):
         return [f"{key}={item}" for key, item in value.items()]
     if not isinstance(value, tuple):
-        return [str(value)]
+        return [_single_quoted(str(value)) if name == "subset" else str(value)]
     return [",".join(value) or "none"] if name == "checks" else list(value)
+
+
+def survives_csv(study: Study) -> bool:
+    """Whether a data frame's factors would come back as they are from a CSV file."""
+    if study.sample.table.source.kind != "frame":
+        return True
+    return all(
+        column.levels == tuple(TRUTH)
+        or (list(column.levels) == collated(column.levels) and not _are_numbers(column))
+        for name, column in study.sample.columns.items()
+        if isinstance(column, Factor) and name not in study.spec.reading.labels
+    )
+
+
+def _are_numbers(column: Factor) -> bool:
+    return all(level.lstrip("-").replace(".", "", 1).isdigit() for level in column.levels)

@@ -11,12 +11,11 @@ from markupsafe import Markup
 from interaudit.auditing.pipeline import Audit
 from interaudit.auditing.views import view_of
 from interaudit.curves.survey import Shape
-from interaudit.report.command import command
 from interaudit.report.entry import Entry
 from interaudit.report.figures import shape as shape_figures
 from interaudit.report.figures import term as term_figures
 from interaudit.report.figures.easel import Easel, Picture, easel
-from interaudit.report.rscript import r_script
+from interaudit.report.repeating import how_to_repeat
 from interaudit.results import Model, Run
 from interaudit.text import checks, figures, phrases, tables
 from interaudit.text import report as words
@@ -53,7 +52,6 @@ def _templates() -> jinja2.Environment:
         checks=checks,
         tables=tables,
         phrases=phrases,
-        command=command,
     )
     return environment
 
@@ -75,11 +73,14 @@ def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
     models: list[dict[str, Any]] = []
     with easel() as painter:
         for entry in entries:
-            audit, galleries, script = entry.audit, {}, ""
-            if audit and entry.run:
-                galleries = _galleries(audit, entry.run, painter)
-                script = "\n".join(r_script(k.two_step) for k in audit.kept if k.terms).strip()
-            models.append({"entry": entry, "galleries": galleries, "script": script})
+            audit, run = entry.audit, entry.run
+            models.append(
+                {
+                    "entry": entry,
+                    "galleries": _galleries(audit, run, painter) if audit and run else {},
+                    "repeat": how_to_repeat(audit, run) if audit and run else None,
+                }
+            )
     verdicts = {
         item.verdict for entry in entries if entry.audit for item in entry.audit.interactions
     }

@@ -72,7 +72,7 @@ def _model(model: Model) -> Iterator[RenderableType]:
     yield from (_labeled("Note", note) for note in model.notes)
 
 
-def audit_summary(entries: Sequence[Entry]) -> RenderableType:
+def audit_summary(entries: Sequence[Entry], verbose: bool) -> RenderableType:
     return Group(
         *(
             part

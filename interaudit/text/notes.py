@@ -1,9 +1,8 @@
 """The notes on a model: every decision that was made on the way from the file to the fit."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 
-from interaudit.text.phrases import counted, listing
+from interaudit.text.phrases import counted, listing, shell_word
 
 # How the file was read.
 
@@ -106,7 +105,7 @@ def ordered_response(levels: Sequence[str]) -> str:
 
 
 def panel_errors(first_effect: str | None) -> str:
-    column = shlex.quote(first_effect) if first_effect else "and a column that holds it"
+    column = shell_word(first_effect) if first_effect else "and a column that holds it"
     return (
         "The reported errors take rows to be independent, as fixest does by default. Before its "
         f"version 0.13 it clustered by the first fixed effect; for that, add --cluster {column}."

@@ -2,8 +2,11 @@
 
 import math
 import re
+import shlex
 from collections.abc import Iterable
 
+# What some shell expands even between double quotes.
+SHELL_SIGNS = re.compile(r'["$`\\%\n]|!(?!=)')
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -14,6 +17,18 @@ def visible(text: object) -> str:
 
 def visible_lines(text: object) -> str:
     return "\n".join(map(visible, str(text).split("\n")))
+
+
+def shell_word(text: str) -> str:
+    """One word of a command. Double quotes serve every shell, where they can be used."""
+    if re.fullmatch(r"[\w+=:./-]+", text):
+        return text
+    return shlex.quote(text) if SHELL_SIGNS.search(text) else f'"{text}"'
+
+
+def needs_posix(command: str) -> bool:
+    """Whether a command has single-quoted words, which Windows' shells read differently."""
+    return "'" in re.sub(r'(?<= )"[^"]*"', "", command)
 
 
 def number(value: float | None, digits: int = 3) -> str:

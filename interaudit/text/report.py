@@ -55,6 +55,16 @@ CREDITS = (
     "checks and the verdicts are interaudit's own."
 )
 SAVE_DATA_FIRST = "The data came from Python. Save them as data.csv first."
+POSIX_ONLY = "The quotes in this command are for Linux and macOS. On Windows, use Git Bash."
+FROM_FIT = (
+    "The audit was made from a fitted model, which holds more than a command or a script could "
+    "say. To repeat it, pass the same fit to interaudit again."
+)
+FROM_FRAME = (
+    "No command is given: the data came from Python, with factors whose levels a CSV file would "
+    "lose. Pass the same data frame to interaudit again."
+)
+NO_SCRIPT = "No R script is given: R has no short way to fit this model as it was audited."
 SCRIPT_PURPOSE = "This R script checks the numbers without interaudit."
 
 

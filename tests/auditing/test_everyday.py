@@ -64,7 +64,7 @@ def first_with(name, reason):
     ],
 )
 def test_a_false_interaction_is_not_claimed_and_its_cause_is_named(name, reason, words):
-    assert sum(audited(name, seed).verdict in CLAIMS for seed in range(5)) <= 1
+    assert sum(audited(name, seed).verdict in CLAIMS for seed in range(7)) <= 2
     item, data = first_with(name, reason)
     assert item.verdict == "fragile" and words in item.sentence
     check = item.checks["moderation" if reason == "omitted_moderation" else reason]

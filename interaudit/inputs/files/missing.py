@@ -9,6 +9,7 @@ import numpy as np
 from interaudit.errors import InputError
 from interaudit.inputs.files.table import Reading, Table, tidy
 from interaudit.support.arrays import Array
+from interaudit.text.phrases import shell_word
 
 MISSING = {"", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", ".", "#NULL!", "\\N"}
 # Among numbers these cannot be words.
@@ -149,5 +150,4 @@ def refuse_undeclared_codes(table: Table, name: str, values: Array, codes: Seque
 
 def column_option(name: str, code: str) -> str:
     """COLUMN=CODE as one word of a command."""
-    text = f"{name}={code}"
-    return text if re.fullmatch(r"[\w.=-]+", text) else f'"{text}"'
+    return shell_word(f"{name}={code}")

@@ -29,7 +29,11 @@ from interaudit.support.arrays import Array
 from interaudit.support.process import quietly
 
 VECTORS = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL)
-SAVE_ALONE = "Save the data frame alone, with saveRDS(data, file)."
+SAVE_ALONE = (
+    "Save the data frame alone, with saveRDS(data, file). To audit a fitted model, run this in R:\n"
+    '  source(pipe("interaudit r"))\n'
+    '  result <- interaudit(fit, html = "report.html")'
+)
 
 
 def _deferred_text(state: RObject) -> tuple[Any, Any]:
@@ -53,7 +57,9 @@ def read_r_file(raw: bytes, reading: Reading) -> Table:
     try:
         with quietly():  # it warns where the extension is not the one that it expects
             parsed = parse_data(raw, altrep_constructor_dict=COMPACT_FORMS)
-    except (NotImplementedError, RecursionError, ValueError, AssertionError) as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # rdata fails in many ways on byte code and on S4 objects
         if not is_workspace and not raw.startswith((b"X\n", b"A\n", b"B\n")):
             raise
         raise InputError(
@@ -151,13 +157,16 @@ class _Reader:
 
     def _declared(self, column: RObject) -> Declared:
         attributes = self.attributes(column)
-        labels = attributes.get("labels")
+        labels, from_haven = attributes.get("labels"), "haven_labelled" in self.classes(column)
         if labels is not None and labels.info.type in VECTORS:
             texts = self.texts(self.attributes(labels).get("names"))
-            return Declared(dict(zip(_numbers(labels).tolist(), map(str, texts), strict=False)))
+            named = dict(zip(_numbers(labels).tolist(), map(str, texts), strict=False))
+            return Declared(named, from_haven=from_haven)
         stored = attributes.get("contrasts")
         return Declared(
-            ordered="ordered" in self.classes(column), coding=stored and self._coding(stored)
+            ordered="ordered" in self.classes(column),
+            coding=stored and self._coding(stored),
+            from_haven=from_haven,
         )
 
     def _coding(self, stored: RObject) -> str | Numbers:

@@ -66,6 +66,8 @@ class Declared:
     nominal: bool = False
     ordered: bool = False
     coding: str | Numbers | None = None
+    # Whether it is one of haven's columns, whose missing codes plain R takes for values.
+    from_haven: bool = False
 
 
 @dataclass(frozen=True)

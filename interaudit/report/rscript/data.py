@@ -1,15 +1,20 @@
 """R code that reads the file and gives its columns the types that they have here."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
 
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import quote_text
 from interaudit.formula.values import Column, Factor
+from interaudit.inputs.files.dates import as_times
 from interaudit.inputs.files.missing import MISSING, declared_missing
 from interaudit.model.sample import subset_columns
 from interaudit.model.study import Study
 from interaudit.report.rscript.spelling import in_r, is_fixest, texts
 from interaudit.support import limits
+from interaudit.support.arrays import Array
 
 READERS = {
     "sav": "haven::zap_labels(labeled <- haven::read_sav({}))",
@@ -51,20 +56,12 @@ def _column(study: Study, name: str, column: Column, is_predictor: bool) -> Iter
     """Give a column the type and the missing values that it has here."""
     table, cell = study.sample.table, f"d[[{quote_text(name)}]]"
     from_r, declared = table.source.kind in ("rds", "rdata"), table.declared(name)
-    if not isinstance(column, Factor) and not from_r:
-        numerals = cell
-        if table.source.kind == "text" or table.frame[name].dtype == object:
-            commas = (
-                study.spec.reading.decimal
-                or table.source.decimal
-                or {";": ","}.get(table.source.delimiter)
-            ) == ","
-            numerals = (
-                f'chartr(",", ".", gsub("[. ]", "", {cell}))'
-                if commas
-                else f'gsub("[, ]", "", {cell})'
-            )
-        yield f"{cell} <- suppressWarnings(as.numeric({numerals}))"
+    named = f"haven::as_factor(labeled[[{quote_text(name)}]])"
+    if declared.from_haven:
+        yield f"labeled <- d; {cell} <- haven::zap_labels({cell})"
+        from_r = False
+    if not isinstance(column, Factor):
+        yield from _as_numbers(study, name, column, cell, from_r)
     if codes := declared_missing(table, name, study.spec.reading):
         yield f"{cell}[{cell} %in% {texts(sorted(codes))}] <- NA"
     if not isinstance(column, Factor) or from_r:
@@ -72,7 +69,6 @@ def _column(study: Study, name: str, column: Column, is_predictor: bool) -> Iter
     if column.levels == ("FALSE", "TRUE"):
         yield f"{cell} <- as.logical({cell})"
     elif declared.labels:
-        named = f"haven::as_factor(labeled[[{quote_text(name)}]])"
         yield f"{cell} <- factor(replace({named}, is.na({cell}), NA))"
     elif len(column.levels) <= limits.LISTED_LEVELS and is_predictor:
         yield f"{cell} <- factor({cell}, {texts(column.levels)})"
@@ -80,9 +76,44 @@ def _column(study: Study, name: str, column: Column, is_predictor: bool) -> Iter
         yield f"{cell} <- factor({cell})"
 
 
-def cleaning(study: Study) -> Iterator[str]:
+def _as_numbers(study: Study, name: str, column: Array, cell: str, from_r: bool) -> Iterator[str]:
+    table = study.sample.table
+    times = as_times(table.series(name))
+    if times and times.unit == "seconds":
+        yield f'{cell} <- as.numeric({cell}, units = "secs")'
+    elif times:
+        days = " / 86400" * times.unit.startswith("days")
+        yield f'{cell} <- as.numeric(as.POSIXct({cell}, tz = "UTC")){days}'
+    elif not from_r:
+        is_text = table.source.kind == "text" or table.frame[name].dtype == object
+        numerals = _numerals(cell, _decimal_mark(study, name, column)) if is_text else cell
+        yield f"{cell} <- suppressWarnings(as.numeric({numerals}))"
+
+
+def _decimal_mark(study: Study, name: str, column: Array) -> str:
+    """The one under which the column's cells give the numbers that the audit used."""
+    table = study.sample.table
+    cells = table.series(name)
+    for cell, value in zip(cells, column, strict=True) if cells.dtype.kind == "O" else ():
+        if isinstance(cell, str) and np.isfinite(value) and re.search("[.,]", cell):
+            digits = re.sub(r"[^\d.eE+-]", "", cell.replace("\u2212", "-"))
+            return "." if digits.count(".") < 2 and np.isclose(float(digits), value) else ","
+    source = table.source
+    return study.spec.reading.decimal or source.decimal or {";": ","}.get(source.delimiter, ".")
+
+
+def _numerals(cell: str, mark: str) -> str:
+    grouping = {".": ",", ",": "."}[mark] + r" '\u2019\u202f\u00a0"
+    return rf'chartr("{mark}\u2212", ".-", gsub("[{grouping}]", "", {cell}))'
+
+
+def cleaning(studies: Sequence[Study]) -> Iterator[str]:
+    """The studies differ only in the further columns that they read."""
+    study = studies[0]
     options, sample, formula = study.spec.options, study.sample, study.formula
-    columns = subset_columns(study.spec) | sample.columns
+    columns = subset_columns(study.spec) | {
+        n: c for own in studies for n, c in own.sample.columns.items()
+    }
     yield f"d <- d[{texts(columns)}]"
     predictors = {
         name for node in (formula.response, *formula.atoms) for name in column_names(node)
@@ -105,3 +136,5 @@ def cleaning(study: Study) -> Iterator[str]:
     yield f"d$.used <- with(d, complete.cases({', '.join(parts)})) & d$.w > 0"
     if subset and not is_fixest(study):
         yield f"d$.used <- d$.used & {subset}"
+    if options.weight_type == "sampling":  # glm() can go astray under weights in the thousands
+        yield "d$.w <- d$.w / mean(d$.w[which(d$.used)])"

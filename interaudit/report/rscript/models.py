@@ -109,9 +109,9 @@ def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:
             "# mgcv fits other families and correlated slopes a little differently: expect "
             "close, not equal"
         )
-    columns = {".y": in_r(study.formula.response, study)}
+    columns: dict[str, object] = {".y": in_r(study.formula.response, study)}
     for number, (name, rank) in enumerate(two_step.smooths.ranks.items(), 1):
-        columns[f".s{number}"] = in_r(study.variables.by_name[name].node, study)
+        columns[f".s{number}"] = f"as.numeric({in_r(study.variables.by_name[name].node, study)})"
         terms.append(f"s(.s{number}, k = {rank})")
     for number, atom in enumerate(
         (atom for v in study.variables.by_name.values() for atom in unsmoothed_atoms(study, v)), 1

@@ -1,11 +1,10 @@
 """The sentences of the check for unreliable predictors."""
 
-import shlex
 from typing import TYPE_CHECKING
 
 from interaudit.results import Status
 from interaudit.text.checks.parts import Wording
-from interaudit.text.phrases import listing, p_text
+from interaudit.text.phrases import listing, p_text, shell_word
 
 if TYPE_CHECKING:
     from interaudit.auditing.checks.reliability import Result
@@ -36,7 +35,7 @@ def word(result: "Result") -> Wording:
         f"It holds only if {names} {verb} measured with reliability above "
         f"{_reliability(tipping_point)}."
     )
-    options = " ".join(f"--reliability {shlex.quote(f'{name}=R')}" for name in details["variables"])
+    options = " ".join(f"--reliability {shell_word(f'{name}=R')}" for name in details["variables"])
     return Wording(
         f"{condition} At {lowest}, curves in the true scores take most of the estimate.",
         caveat=condition,

@@ -13,7 +13,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: pip install "$INTERAUDIT_SOURCE"
+      - run: pip install "${INTERAUDIT_SOURCE:?Set this CI variable to a wheel or git URL of interaudit.}"
       - run: interaudit check --html audit.html --json audit.json --markdown - >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()

@@ -1,0 +1,65 @@
+# Fits on the data that ship with R's packages. Each is audited, and set beside its own summary.
+options(interaudit.command = commandArgs(TRUE)[1], warn = -1)
+source(pipe(paste(shQuote(getOption("interaudit.command")), "r")))
+data(list = c("cake", "cbpp", "grouseticks"), package = "lme4")
+data(list = c("wine", "soup"), package = "ordinal")
+data(trade, base_did, package = "fixest")
+gaps <- transform(airquality, w = Day / 10, month = month.name[Month])
+center <- 60
+
+fits <- alist(
+  lm = lm(mpg ~ wt * hp, mtcars),
+  subset_and_weights = lm(log(Ozone) ~ scale(Temp) * poly(Wind, 2), gaps, Month > 5, weights = w^2, na.action = na.exclude),
+  offset_and_constant = lm(Ozone ~ I(Temp - center) * Wind + month, gaps, offset = Day / 3),
+  dollars = lm(mtcars$mpg ~ mtcars$wt * mtcars$hp),
+  contrasts = lm(mpg ~ wt * factor(cyl), mtcars, contrasts = list(`factor(cyl)` = "contr.helmert")),
+  aov = aov(breaks ~ wool * tension, warpbreaks, contrasts = list(tension = contr.sum(3))),
+  dot = lm(Volume ~ .^2, trees),
+  grouped_data = lm(uptake ~ log(conc) * Type, CO2),
+  glm = glm(cbind(ncases, ncontrols) ~ as.numeric(agegp) * alcgp, binomial, esoph),
+  glm_shares = glm(incidence / size ~ as.numeric(period) * size, binomial("probit"), cbpp, weights = size),
+  gamma = glm(mpg ~ wt * hp, Gamma, mtcars),
+  quasi = glm(breaks ~ wool * tension, quasipoisson, warpbreaks),
+  glm.nb = MASS::glm.nb(Days ~ Sex * Age + Eth, MASS::quine),
+  lmer = lme4::lmer(weight ~ Time * Diet + (Time || Chick), ChickWeight, REML = FALSE),
+  lmerTest = lmerTest::lmer(angle ~ recipe * temp + (1 | recipe:replicate), cake),
+  glmer = lme4::glmer(TICKS ~ YEAR * scale(HEIGHT) + (1 | BROOD), grouseticks, poisson),
+  quadrature = lme4::glmer(cbind(incidence, size - incidence) ~ as.numeric(period) * size + (1 | herd), cbpp, binomial, nAGQ = 9),
+  glmmTMB = glmmTMB::glmmTMB(count ~ mined * cover + (1 | site), glmmTMB::Salamanders, glmmTMB::nbinom2),
+  glmmTMB_linear = glmmTMB::glmmTMB(angle ~ recipe * temp + offset(temp / 9) + (1 | replicate), cake),
+  feols = fixest::feols(y ~ x1 * post | id + period, base_did, cluster = ~ id + period, subset = ~ period > 2),
+  feols_plain = fixest::feols(Ozone ~ Temp * Wind, gaps, weights = ~w, vcov = "hetero", notes = FALSE),
+  fepois = fixest::fepois(Euros ~ log(dist_km) * Year | Origin + Destination, trade[trade$Product < 3, ], cluster = ~ Origin^Destination),
+  feglm = fixest::feglm(y > 3 ~ x1 * treat | period, base_did, binomial, offset = ~ x1 / 9),
+  clm = ordinal::clm(rating ~ temp * contact, data = wine, link = "probit"),
+  clmm = ordinal::clmm(rating ~ temp * contact + (1 | judge), data = wine),
+  polr = MASS::polr(Sat ~ Infl * Cont + Type, MASS::housing, weights = Freq)
+)
+refused <- alist(
+  lme = nlme::lme(distance ~ age * Sex, nlme::Orthodont, ~ 1 | Subject),
+  rlm = MASS::rlm(mpg ~ wt * hp, mtcars),
+  aovlist = aov(yield ~ N * P + Error(block), npk),
+  ziformula = glmmTMB::glmmTMB(count ~ mined * cover, glmmTMB::Salamanders, poisson, ziformula = ~1),
+  nbinom1 = glmmTMB::glmmTMB(count ~ mined * cover, glmmTMB::Salamanders, glmmTMB::nbinom1),
+  scale = ordinal::clm(rating ~ temp * contact, scale = ~temp, data = wine),
+  Instrumental = fixest::feols(mpg ~ wt * hp | qsec ~ drat, mtcars),
+  Newey = fixest::feols(y ~ x1 * post, base_did, vcov = NW ~ id + period),
+  tanh = lm(mpg ~ tanh(wt) * hp, mtcars),
+  changed = (function() { d <- mtcars; fit <- lm(mpg ~ wt * hp, d); d$wt[1] <- 9; fit })(),
+  refit = (function() { d <- mtcars; fit <- fixest::feols(mpg ~ wt * hp, d); d$mpg[1:9] <- 9; fit })()
+)
+
+answer <- function(call) {
+  fit <- eval(call, globalenv())
+  result <- tryCatch(interaudit(fit, checks = "none"), error = conditionMessage)
+  if (is.character(result)) return(list(error = result))
+  table <- suppressMessages(switch(class(fit)[1],
+    aov = coef(summary.lm(fit)), fixest = fixest::coeftable(fit), glmmTMB = coef(summary(fit))$cond, coef(summary(fit))
+  ))
+  statistic <- grep("value$", colnames(table))[1]
+  list(
+    result = unclass(result), names = rownames(table), estimates = table[, 1], statistics = table[, statistic],
+    p_values = if (ncol(table) > statistic) table[, statistic + 1], rows = NROW(fitted(fit)) - sum(is.na(fitted(fit)))
+  )
+}
+cat("ANSWERS", jsonlite::toJSON(lapply(c(fits, refused), answer), auto_unbox = TRUE, digits = NA, null = "null"))
