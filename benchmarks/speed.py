@@ -20,7 +20,7 @@ import pandas as pd
 from python_peers import best_time
 
 import interaudit
-from interaudit.api import limited_threads
+from interaudit.api.common import limited_threads
 from interaudit.inputs.options import Options
 from interaudit.inputs.spec import specify
 from interaudit.model.smooths import Smooths

@@ -6,16 +6,26 @@ from interaudit.errors import FitError, InputError
 from interaudit.version import __version__
 
 if TYPE_CHECKING:
-    from interaudit.api import AuditResult, ShapeResult, assert_unambiguous, audit, shape
+    from interaudit.api import (
+        AuditResult,
+        PlanResult,
+        ShapeResult,
+        assert_unambiguous,
+        audit,
+        plan,
+        shape,
+    )
 
 __all__ = [
     "AuditResult",
     "FitError",
     "InputError",
+    "PlanResult",
     "ShapeResult",
     "__version__",
     "assert_unambiguous",
     "audit",
+    "plan",
     "shape",
 ]
 

@@ -125,6 +125,75 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Corrected:
+    """A formula that reaches the audit's conclusion, with its own test of the term."""
+
+    formula: str
+    test: TermTest
+
+
+@dataclass(frozen=True)
+class Interval:
+    estimate: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Effect:
+    """`contrast` names a focal factor's levels, and `within` further moderators' values."""
+
+    value: float | str
+    reported: Interval
+    adjusted: Interval
+    contrast: str | None
+    within: Mapping[str, float | str]
+    reported_ratio: Interval | None
+    adjusted_ratio: Interval | None
+    flexible: Interval | None
+
+
+@dataclass(frozen=True)
+class Band:
+    """An effect along a moderator, with the ranges in which it is significant."""
+
+    estimate: tuple[float, ...]
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    significant: tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class EffectCurve:
+    contrast: str | None
+    within: Mapping[str, float | str]
+    values: tuple[float, ...]
+    reported: Band
+    adjusted: Band
+    flexible: Band | None = None
+
+
+@dataclass(frozen=True)
+class Effects:
+    """On the link's scale. `significant` is the adjusted band's, if there is only one."""
+
+    of: str
+    by: str
+    at: tuple[Effect, ...]
+    significant: tuple[tuple[float, float], ...] | None
+    ratio: str | None
+    curves: tuple[EffectCurve, ...]
+
+
+@dataclass(frozen=True)
+class Needed:
+    """Totals that give the usual power. A group's is None if more of it alone cannot."""
+
+    rows: int | None
+    groups: Mapping[str, int | None]
+
+
+@dataclass(frozen=True)
 class Interaction:
     term: str
     verdict: Verdict
@@ -144,6 +213,15 @@ class Interaction:
     shift: ShiftTest = ShiftTest()
     holm_p_value: float | None = None
     suggested_formula: str | None = None
+    corrected: Corrected | None = None
+    effects: Effects | None = None
+    needed: Needed | None = None
+    # The parts of `sentence` after the verdict's own, and why the two-step test differs.
+    caveats: tuple[str, ...] = ()
+    disagreement: str | None = None
+    # The lower-order terms that the adjusted test added, and its kind of errors.
+    added: tuple[str, ...] = ()
+    adjusted_errors: str | None = None
     acknowledged: str | None = None
     checks: Mapping[str, Check] = field(default_factory=dict)
 
@@ -174,6 +252,29 @@ class Model:
     singular: bool
     log_likelihood: float | None
     notes: tuple[str, ...]
+    observations: int
+    errors: str
+    weights: str | None
+
+
+@dataclass(frozen=True)
+class Chosen:
+    rows: int
+    overlap: float
+    power: float
+    # The power of as many rows drawn at random.
+    random_power: float | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    term: str
+    rows: int
+    groups: Mapping[str, int]
+    overlap: float
+    power: float
+    needed: Needed
+    chosen: Chosen | None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+import numpy as np
+
 from interaudit.inputs.options import AuditOptions
 from interaudit.model.sharing import Sharing
 from interaudit.model.study import Study
@@ -12,10 +14,12 @@ from interaudit.procedures.dependence import Source
 from interaudit.procedures.pooling import moved_alike
 from interaudit.procedures.ranks import Settled
 from interaudit.procedures.reported import Reported
+from interaudit.procedures.shift import straight_estimator
 from interaudit.procedures.summary import summarize_pooled, summarize_term
 from interaudit.procedures.target import Target
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import TermTest
+from interaudit.support.arrays import Array
 from interaudit.verdicts.evidence import Measurements, Skip, Skipped
 
 Result = TypeVar("Result")
@@ -75,6 +79,17 @@ class Case:
         """The adjusted fit, if the term is significant there and so has something to lose."""
         significant = self.stands and self.measured.adjusted.significant(self.alpha)
         return self.adjusted.model if self.adjusted and significant else None
+
+    @property
+    def reported_effect(self) -> Array:
+        """The reported estimate, on the adjusted fit's columns of the term."""
+        assert self.adjusted is not None
+        model = self.adjusted.model
+        reported = {c.name: c.estimate for c in self.measured.reported.coefficients}
+        if list(reported) == self.target.names and model.estimable.all():
+            return np.asarray(np.linalg.solve(self.target.to_user, list(reported.values())))
+        # Completing the model changed the term's columns.
+        return np.asarray(straight_estimator(model).T @ model.fit.response)
 
     def not_standing(self) -> Skipped:
         if self.adjusted is None:

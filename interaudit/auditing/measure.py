@@ -9,6 +9,7 @@ import numpy as np
 from interaudit.auditing.case import Case, Fits
 from interaudit.auditing.checks import run_check
 from interaudit.engine.covariance.estimate import Estimate
+from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError
 from interaudit.formula.terms import Term, label
 from interaudit.procedures.adjusted import Adjusted, TermFit, adjust
@@ -68,7 +69,7 @@ def _case(fits: Fits, tests: _Tests, measured: Measurements) -> Case:
 
 
 def _measurements(tests: Sequence[_Tests], fits: Fits) -> Measurements:
-    study, alpha = fits.study, fits.options.alpha
+    study, alpha, family = fits.study, fits.options.alpha, fits.study.outcome.family
 
     def variant(estimates: Sequence[Estimate | None]) -> TermTest | None:
         found = [estimate for estimate in estimates if estimate]
@@ -81,6 +82,9 @@ def _measurements(tests: Sequence[_Tests], fits: Fits) -> Measurements:
         two_step_robust=variant([t.two_step_robust for t in tests]),
         has_curves=bool(study.lines),
         reported_is_robust=study.covariance.robust,
+        noise_can_differ=family.has_scale
+        or bool(family.shape.size and family.support is Support.COUNTS)
+        or family.can_be_overdispersed(study.outcome.values),
         dependent=bool(fits.sources),
     )
     adjusted, shifts = (

@@ -12,7 +12,7 @@ from interaudit.auditing.case import Case
 from interaudit.engine.blocks import Block, beside
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node, quote_text
-from interaudit.formula.terms import Term, label
+from interaudit.formula.terms import Term, as_columns, label
 from interaudit.formula.values import Factor, is_missing
 from interaudit.model.outcome import group_codes
 from interaudit.model.settings import axis_of
@@ -189,10 +189,7 @@ def _means(case: Case, name: str, groups: Term, codes: Array) -> Iterator[tuple[
     # In R one missing value would leave its whole group without a mean.
     gaps = any(is_missing(study.sample.columns[column]).any() for column in column_names(atom))
     by = [
-        *(
-            str(a.children[0] if a.is_call("factor") and len(a.children) == 1 else a)
-            for a in groups
-        ),
+        *map(str, as_columns(groups)),
         *([f"is.na({atom if isinstance(value, Factor) else node})"] if gaps else []),
     ]
     counts = np.ones(study.rows) if study.counts is None else study.counts

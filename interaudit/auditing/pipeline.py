@@ -67,6 +67,13 @@ def _require_fitting_options(study: Study, options: AuditOptions) -> None:
     if options.time:
         require_time(study, options.time)
     measured_variables(study, options.reliability)
+    if options.focal and not any(
+        study.variables.is_called(n, options.focal) for n in study.interacting
+    ):
+        raise InputError(
+            f"--focal names {options.focal!r}, which is in no interaction. Choose from: "
+            f"{', '.join(sorted(study.interacting))}."
+        )
     outcome = study.outcome
     of_shares = outcome.family.linear or outcome.family.support in (
         Support.SHARES,

@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from interaudit.auditing.case import Case
 from interaudit.auditing.checks import blank_details
-from interaudit.curves.fractional import suggest_formula
+from interaudit.auditing.conditional import conditional_effects
+from interaudit.auditing.correction import correct, wants_correction
+from interaudit.auditing.sizes import needed_for_reported
 from interaudit.engine.families.likelihood import Support
 from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Term, label
@@ -14,6 +16,7 @@ from interaudit.model.panels import behind_bar, counted_dummies
 from interaudit.model.separation import separated_places
 from interaudit.model.smooths import Ranks
 from interaudit.model.study import Study
+from interaudit.procedures.power import units_of
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.summary import detectable_effect
 from interaudit.results import (
@@ -40,7 +43,7 @@ NOTABLE_RATIO = 1.02
 
 
 def model_record(study: Study, reported: Reported | None, converged: bool) -> Model:
-    outcome, sample = study.outcome, study.sample
+    outcome, sample, options = study.outcome, study.sample, study.spec.options
     random = outcome.grouping.random if outcome.grouping else []
     maximum = reported.maximum if reported else None
     return Model(
@@ -56,6 +59,11 @@ def model_record(study: Study, reported: Reported | None, converged: bool) -> Mo
         singular=reported is not None and reported.singular,
         log_likelihood=maximum.log_likelihood if maximum and outcome.family.is_likelihood else None,
         notes=(*study.notes, *_fit_notes(study, reported), *_panel_notes(study)),
+        observations=study.observations,
+        errors=notes.reported_errors(
+            [own.name for own in outcome.units.clusters], study.covariance.robust
+        ),
+        weights=options.weights and f"{options.weight_type} weights from {options.weights}",
     )
 
 
@@ -124,9 +132,10 @@ def term_record(
         if findings[name].status is not Status.NOT_RUN:
             message = notes.in_first_imputation(wordings[name].message)
             wordings[name] = replace(wordings[name], message=message)
-    curves, suggested = _likeliest_curves(case), None
-    if decision[0] is Verdict.AMBIGUOUS and CheckName.SMOOTHERS in case.fits.options.checks:
-        suggested = suggest_formula(case.two_step, [name for name, by in curves if not by])
+    curves, wanted = _likeliest_curves(case), wants_correction(case, decision)
+    corrected = correct(case, decision, findings, curves) if wanted else None
+    undecided = decision[0] is Verdict.AMBIGUOUS or decision[1] is Reason.BORDERLINE
+    needed = needed_for_reported(case) if undecided else None
     story = verdict_words.Story(
         *decision,
         measured=measured,
@@ -140,7 +149,11 @@ def term_record(
         tested_at=list(dict.fromkeys(_tested_at(case))),
         mixed=case.study.outcome.mixed,
         overdispersion=case.fits.reported.overdispersion,
-        suggested_formula=suggested,
+        corrected=corrected,
+        wants_correction=wanted,
+        needed=needed,
+        rows=case.study.observations,
+        groups={own.name: own.count for own in units_of(case.study)},
     )
     return Interaction(
         label(case.target.term),
@@ -158,9 +171,21 @@ def term_record(
         two_step_robust=measured.two_step_robust,
         adjusted=measured.adjusted,
         shift=measured.shift,
-        suggested_formula=suggested,
+        suggested_formula=corrected.formula if corrected else None,
+        corrected=corrected,
+        effects=conditional_effects(case, findings[CheckName.TENSOR].status is Status.FLAGGED),
+        needed=needed,
+        caveats=tuple(verdict_words.caveats(story)),
+        disagreement=verdict_words.disagreement(story),
+        added=case.target.added,
+        adjusted_errors=_adjusted_errors(case),
         checks={str(n): _check(n, findings[n], wordings[n], ranks) for n in findings},
     )
+
+
+def _adjusted_errors(case: Case) -> str:
+    clusters = [own.name for own in case.study.outcome.units.clusters]
+    return notes.adjusted_errors(clusters, even=bool(case.adjusted and case.adjusted.model.even))
 
 
 def _check(name: CheckName, finding: Finding, wording: Wording, ranks: Ranks) -> Check:

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console, RenderableType
+from rich.text import Text
 
 from interaudit import api
 from interaudit.auditing.pipeline import Progress
 from interaudit.cli.config import Job, acknowledge
-from interaudit.errors import BAD_INPUT, FINDING, NOT_AUDITED, PASSED, InputError, describe_crash
+from interaudit.errors import BAD_INPUT, NOT_AUDITED, PASSED, InputError, describe_crash
 from interaudit.report import terminal
 from interaudit.report.entry import Entry
 from interaudit.report.markdown import audit_markdown
-from interaudit.report.writing import check_destinations, write_whole
+from interaudit.report.writing import check_destinations, make_folder, write_whole
 from interaudit.results import FINDINGS, SCHEMA_VERSION
 from interaudit.text.phrases import visible
 
@@ -24,13 +25,19 @@ Destinations = Mapping[str, str]
 
 
 def run_check(
-    jobs: Sequence[Job], destinations: Destinations, inputs: Sequence[Path], exit_zero: bool
+    jobs: Sequence[Job],
+    destinations: Destinations,
+    inputs: Sequence[Path],
+    figures: str | None,
+    verbose: bool,
 ) -> int:
     check_destinations(destinations.values(), inputs)
-    entries, documents, codes = [], list[dict[str, Any]](), []
+    if figures:
+        make_folder(figures)
+    entries, documents = [], list[dict[str, Any]]()
     for job in jobs:
         try:
-            result = _audit(job)
+            result, lapsed = _audit(job)
         except Exception as error:
             if job.name is None:
                 raise
@@ -40,12 +47,12 @@ def run_check(
                 if isinstance(error, InputError)
                 else describe_crash(error)
             )
-            codes.append(BAD_INPUT if isinstance(error, InputError) else NOT_AUDITED)
-            entries.append(Entry(job.name, error=message))
+            code = BAD_INPUT if isinstance(error, InputError) else NOT_AUDITED
+            entries.append(Entry(job.name, error=message, code=code))
             documents.append({"name": job.name, "error": message})
         else:
-            codes.append(result.exit_code(FINDINGS if job.fail_on is None else job.fail_on))
-            entries.append(result.entry(job.name))
+            code = result.exit_code(FINDINGS if job.fail_on is None else job.fail_on)
+            entries.append(replace(result.entry(job.name), code=code, lapsed=lapsed))
             documents.append(
                 result.to_dict() if job.name is None else {"name": job.name, **result.to_dict()}
             )
@@ -65,8 +72,12 @@ def run_check(
         "markdown": lambda: audit_markdown(entries),
         "html": html,
     }
-    _deliver(terminal.audit_summary(entries, False), writers, destinations)
-    return PASSED if exit_zero and max(codes) == FINDING else max(codes)
+    if figures:
+        from interaudit.report.figures.files import save_figures
+
+        save_figures(entries, figures)
+    _deliver(terminal.audit_summary(entries, verbose), writers, destinations)
+    return max(entry.code for entry in entries)
 
 
 def run_shape(
@@ -89,15 +100,29 @@ def run_shape(
     return PASSED
 
 
-def _audit(job: Job) -> api.AuditResult:
+def run_plan(
+    pool: str, formula: str, out: str | None, options: Mapping[str, Any], destinations: Destinations
+) -> int:
+    check_destinations([*destinations.values(), *filter(None, [out])], [pool])
+    if out not in (None, "-") and not str(out).lower().endswith(".csv"):
+        raise InputError("The chosen rows are written as CSV. Give --out a name that ends in .csv.")
+    result = api.plan(pool, formula, **options)
+    writers = {
+        "json": result.to_json,
+        "html": result.to_html,
+        "rows": result.chosen_csv,
+    }
+    _deliver(Text(repr(result)), writers, {**destinations, **({"rows": out} if out else {})})
+    return PASSED
+
+
+def _audit(job: Job) -> tuple[api.AuditResult, tuple[str, ...]]:
+    """With a note for each acknowledgment that has lapsed."""
     with _progress() as progress:
         result = api.audit(job.data, job.formula, progress=progress, **job.options)
     interactions, lapsed = acknowledge(result.interactions, job.acknowledged)
-    return replace(
-        result,
-        interactions=interactions,
-        model=replace(result.model, notes=(*result.model.notes, *lapsed)),
-    )
+    model = replace(result.model, notes=(*result.model.notes, *lapsed))
+    return replace(result, interactions=interactions, model=model), tuple(lapsed)
 
 
 def write_reports(writers: Mapping[str, Callable[[], str]], destinations: Destinations) -> None:

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,15 @@ from typing import Any
 import click
 
 from interaudit import examples
-from interaudit.errors import BAD_INPUT, INTERRUPTED, NOT_AUDITED, InputError, describe_crash
+from interaudit.errors import (
+    BAD_INPUT,
+    FINDING,
+    INTERRUPTED,
+    NOT_AUDITED,
+    PASSED,
+    InputError,
+    describe_crash,
+)
 from interaudit.inputs.choices import names_among
 from interaudit.results import FINDINGS, CheckName, Verdict
 from interaudit.text.phrases import shell_word, visible_lines
@@ -42,65 +51,61 @@ def _once(_context: click.Context, parameter: click.Parameter, values: Sequence[
     return values[0] if values else None
 
 
-def model_options(command: Command) -> Command:
-    for add_option in reversed(
-        [
-            option(
-                "--family",
-                metavar="NAME",
-                help="Such as binomial, poisson or ordinal. [default: gaussian]",
-            ),
-            option(
-                "--link", metavar="NAME", help="The link function, if not the family's usual one."
-            ),
-            option(
-                "--subset",
-                metavar="EXPR",
-                help='The rows to use, such as "rt > 200 & correct == 1".',
-            ),
-            option(
-                "--imputations",
-                metavar="COLUMN",
-                help="The column that numbers stacked imputations.",
-            ),
-            option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
-            option("--weight-type", metavar="TYPE", help="precision, frequency or sampling."),
-            option(
-                "--contrasts",
-                metavar="CODING",
-                help="treatment or sum, for all factors. [default: treatment]",
-            ),
-            option(
-                "--alpha", type=float, help="The significance level for each term. [default: 0.05]"
-            ),
-            option("--k", type=int, help="The splines' starting basis size. [default: 10]"),
-            option(
-                "--na",
-                multiple=True,
-                metavar="[COLUMN=]CODE",
-                help="A further code for missing values. Repeatable.",
-            ),
-            option(
-                "--not-na",
-                multiple=True,
-                metavar="[COLUMN=]CODE",
-                help="A value that only looks like such a code. Repeatable.",
-            ),
-            option(
-                "--decimal", metavar="MARK", help="The decimal mark, where the file leaves it open."
-            ),
-            option(
-                "--sheet",
-                metavar="NAME",
-                help="A spreadsheet's sheet, a workspace's data frame, or a file in a zip.",
-            ),
-            option("--encoding", metavar="NAME", help="The file's encoding, such as windows-1250."),
-            option("--html", metavar="PATH", help="Write the full report. - is standard output."),
-            option("--json", metavar="PATH", help="Write the results as JSON."),
-        ]
-    ):
-        command = add_option(command)
-    return command
+def _all_of(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    return lambda command: reduce(lambda inner, add: add(inner), reversed(options), command)
+
+
+pool_options = _all_of(
+    option(
+        "--family",
+        metavar="NAME",
+        help="Such as binomial, poisson or ordinal. [default: gaussian]",
+    ),
+    option(
+        "--subset",
+        metavar="EXPR",
+        help='The rows to use, such as "rt > 200 & correct == 1".',
+    ),
+    option(
+        "--contrasts",
+        metavar="CODING",
+        help="treatment or sum, for all factors. [default: treatment]",
+    ),
+    option("--alpha", type=float, help="The significance level for each term. [default: 0.05]"),
+    option("--k", type=int, help="The splines' starting basis size. [default: 10]"),
+    option(
+        "--na",
+        multiple=True,
+        metavar="[COLUMN=]CODE",
+        help="A further code for missing values. Repeatable.",
+    ),
+    option(
+        "--not-na",
+        multiple=True,
+        metavar="[COLUMN=]CODE",
+        help="A value that only looks like such a code. Repeatable.",
+    ),
+    option("--decimal", metavar="MARK", help="The decimal mark, where the file leaves it open."),
+    option(
+        "--sheet",
+        metavar="NAME",
+        help="A spreadsheet's sheet, a workspace's data frame, or a file in a zip.",
+    ),
+    option("--encoding", metavar="NAME", help="The file's encoding, such as windows-1250."),
+    option("--html", metavar="PATH", help="Write the full report. - is standard output."),
+    option("--json", metavar="PATH", help="Write the results as JSON."),
+)
+model_options = _all_of(
+    option("--link", metavar="NAME", help="The link function, if not the family's usual one."),
+    option(
+        "--imputations",
+        metavar="COLUMN",
+        help="The column that numbers stacked imputations.",
+    ),
+    option("--weights", metavar="COLUMN", help="Row weights. Needs --weight-type."),
+    option("--weight-type", metavar="TYPE", help="precision, frequency or sampling."),
+    pool_options,
+)
 
 
 def _sorted_out(arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
@@ -155,6 +160,7 @@ def cli() -> None:
 @option(
     "--reliability", multiple=True, metavar="X=R", help="A predictor's reliability. Repeatable."
 )
+@option("--focal", metavar="VARIABLE", help="Whose conditional effects to give.")
 @option("--max-k", type=int, help="The cap on doubling k. [default: 80]")
 @option(
     "--simulations", type=int, help="Replicates of the simulated null; 0 skips it. [default: 999]"
@@ -172,6 +178,8 @@ def cli() -> None:
     metavar="VERDICTS",
     help=f"The verdicts that exit 1. [default: {','.join(FINDINGS)}]",
 )
+@option("--figures", metavar="FOLDER", help="Write each figure as PDF and PNG.")
+@option("--verbose", is_flag=True, help="Print every test and check.")
 @option("--exit-zero", is_flag=True, help="Exit 0 despite findings, but not despite errors.")
 def check(
     data: str | None,
@@ -179,6 +187,8 @@ def check(
     config: str | None,
     fail_on: Sequence[str],
     exit_zero: bool,
+    figures: str | None,
+    verbose: bool,
     **arguments: Any,
 ) -> int:
     """Audit the interactions of a model, or of every model in interaudit.toml.
@@ -214,7 +224,9 @@ def check(
 
     from interaudit.cli.commands import run_check
 
-    return run_check(jobs, destinations, [settings, *(job.data for job in jobs)], exit_zero)
+    inputs = [settings, *(job.data for job in jobs)]
+    code = run_check(jobs, destinations, inputs, figures, verbose)
+    return PASSED if exit_zero and code == FINDING else code
 
 
 @cli.command()
@@ -228,6 +240,33 @@ def shape(data: str, formula: str, variable: str, by: str | None, **arguments: A
     from interaudit.cli.commands import run_shape
 
     return run_shape(data, formula, variable, by, *_sorted_out(arguments))
+
+
+@cli.command()
+@click.argument("pool")
+@option("--formula", required=True, help='The predictors, such as "~ x * z".')
+@option("--effect", type=float, required=True, metavar="B", help="The term's coefficient.")
+@option("--noise", type=float, metavar="SD", help="The residual standard deviation.")
+@option(
+    "--baseline", type=float, help="The mean of a binomial or Poisson response. [default: 0.5, 1]"
+)
+@option(
+    "--variance", multiple=True, metavar="GROUP=V", help="A random effect's variance. Repeatable."
+)
+@option("--term", "terms", multiple=True, metavar="TERM", help="The interaction to plan for.")
+@option(
+    "--choose", type=int, metavar="N", help="Pick the N rows that separate it from curves best."
+)
+@option("--out", metavar="PATH", help="Write the chosen rows as CSV.")
+@option("--seed", type=int, help="The simulation's seed. [default: 1]")
+@pool_options
+def plan(pool: str, formula: str, out: str | None, **arguments: Any) -> int:
+    """Give the adjusted test's power and the size needed, from predictors alone."""
+    if out is not None and arguments["choose"] is None:
+        raise click.UsageError("--out writes the chosen rows. Add --choose N.")
+    from interaudit.cli.commands import run_plan
+
+    return run_plan(pool, formula, out, *_sorted_out(arguments))
 
 
 @cli.command()

@@ -4,27 +4,24 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 from scipy.special import chdtrc
 
 from interaudit.curves.rewrite import rewrite
 from interaudit.curves.smoothers import fractional
 from interaudit.engine.blocks import Block
-from interaudit.engine.linalg import independent_root, standardize
 from interaudit.engine.maximum import maximize
 from interaudit.errors import FitError, InputError
 from interaudit.formula.contrasts import Numbers
 from interaudit.formula.design import build_design
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node
-from interaudit.formula.terms import Term, expand, parse_model
+from interaudit.formula.terms import expand, parse_model
 from interaudit.model.outcome import build_outcome
 from interaudit.model.study import Study
-from interaudit.procedures.two_step import TwoStep
-from interaudit.support.arrays import Columns, is_binary, row_products
+from interaudit.support.arrays import is_binary
+from interaudit.verdicts import thresholds
 
 HIGHEST_DEGREE = 4
-MOST_SCREENED_COLUMNS = 256
 
 
 @dataclass(frozen=True)
@@ -181,69 +178,16 @@ def _closed_tests(table: Sequence[Candidate]) -> tuple[Comparison, ...]:
     return tuple(tests)
 
 
-def suggest_formula(two_step: TwoStep, names: Sequence[str]) -> str | None:
-    """The model with the BIC-best powers for one of the variables, if a curve beats every line.
-
-    This is `compare_powers` on one set of cross-products, with step one's variances held.
-    """
-    study = two_step.study
-    best = [
-        (*_screen(two_step, name), name)
-        for name in names
-        if name in study.lines and atoms_of(study, name) >= set(study.variables.by_name[name].atoms)
-    ]
-    gain, powers, name = max(best, default=(0.0, (1.0,), ""))
-    if gain <= 0:
-        return None
-    terms = fractional.as_terms(
-        str(study.variables.by_name[name].node),
-        fractional.positive_shift(study.variables.smoothed[name]),
-        powers,
+def recommend(powers: PowerTable, polynomials: Sequence[Candidate], alpha: float) -> Candidate:
+    """Royston and Altman's closed test: a line, unless the data reject it, then as few powers."""
+    fitted = [candidate for candidate in powers.table if not candidate.error]
+    p_values = {(test.simpler, test.richer): test.p_value for test in powers.tests}
+    richest = (
+        "best of order 2" if any(len(c.powers or ()) == 2 for c in fitted) else "best of order 1"
     )
-    return rewrite(study.formula, atoms_of(study, name), terms, terms)
-
-
-def _screen(two_step: TwoStep, name: str) -> tuple[float, fractional.Powers]:
-    """How much the best powers improve BIC over a line, and which they are."""
-    study, step_one, atoms = two_step.study, two_step.step_one, atoms_of(two_step.study, name)
-    partners: dict[Term, None] = {
-        tuple(a for a in term if a not in atoms): None
-        for term in study.formula.fixed.terms
-        if atoms.intersection(term)
-    }
-    by = np.hstack(
-        [study.block_of(term).columns if term else np.ones((study.rows, 1)) for term in partners]
-    )
-    if by.shape[1] * 2 * len(fractional.POWERS) > MOST_SCREENED_COLUMNS:
-        return 0.0, (1.0,)
-    x = study.variables.smoothed[name] + fractional.positive_shift(study.variables.smoothed[name])
-    powers = fractional.all_columns(x / x.mean())
-    rest = standardize(
-        study.design.matrix[:, [not atoms.intersection(term) for term in study.design.terms]]
-    )
-    fixed = np.column_stack([np.ones(study.rows), rest])
-    blocks = [row_products(powers, column[:, None]) for column in by.T]
-    gram, sizes = step_one.row_covariance.grams(
-        Columns([fixed, *blocks, step_one.response - step_one.response.mean()])
-    )
-
-    def bic(candidate: fractional.Powers) -> float:
-        own = [
-            fixed.shape[1] + block * powers.shape[1] + place
-            for block in range(len(blocks))
-            for place in fractional.positions(candidate)
-        ]
-        chosen = [*range(fixed.shape[1]), *own]
-        root = independent_root(gram[np.ix_(chosen, chosen)], sizes[chosen])[0]
-        squares = max(gram[-1, -1] - ((root.T @ gram[chosen, -1]) ** 2).sum(), 1e-300)
-        return float(
-            (squares if step_one.penalized.scale else study.observations * np.log(squares))
-            + len(own) * np.log(study.observations)
-        )
-
-    scores = {
-        candidate: bic(candidate)
-        for candidate in fractional.candidates(study.variables.by_name[name].distinct)
-    }
-    best = min(scores, key=scores.__getitem__)
-    return scores[(1.0,)] - scores[best], best
+    order = 2 if p_values.get(("best of order 1", "best of order 2"), 1) < alpha else 1
+    best = next((c for c in fitted if len(c.powers or ()) == order), fitted[0])
+    if p_values.get(("straight line", richest), 0) >= alpha:
+        best = next(candidate for candidate in fitted if candidate.powers == (1.0,))
+    richer = [c for c in polynomials if c.bic < best.bic - thresholds.CLEARLY_LOWER_BIC]
+    return richer[0] if richer else best

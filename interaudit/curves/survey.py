@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from interaudit.curves.additive import Curves, fit_curves, spline_curves, working_data
-from interaudit.curves.fractional import Candidate, PowerTable, atoms_of, compare_powers
+from interaudit.curves.fractional import Candidate, PowerTable, atoms_of, compare_powers, recommend
 from interaudit.curves.people import Crowd, Person, fit_people
 from interaudit.curves.rewrite import rewrite
 from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE
@@ -47,6 +47,7 @@ class Curve:
 class Shape:
     variable: str
     recommended_formula: str
+    recommended: Candidate
     spline: Curve
     smoothers: tuple[Curve, ...]
     fractional_polynomial: PowerTable
@@ -97,8 +98,8 @@ def survey(
         except FitError as error:
             found.append(Curve(smoother.name, smoother.title, note=words.not_run(error)))
     powers, polynomials = compare_powers(study, name)
-    best = min([powers.table[0], *polynomials], key=lambda candidate: round(candidate.bic, 4))
-    shape = Shape(name, best.formula, found[0], tuple(found), powers, polynomials)
+    best = recommend(powers, polynomials, options.alpha)
+    shape = Shape(name, best.formula, best, found[0], tuple(found), powers, polynomials)
     if by is None:
         return shape
     people = fit_people(study, name, study.sample.evaluator.factor(name_node(by)), options.k)

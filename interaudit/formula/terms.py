@@ -16,6 +16,13 @@ def label(term: Term) -> str:
     return ":".join(str(atom) for atom in term)
 
 
+def as_columns(groups: Term) -> Term:
+    """A grouping without the factor() around its columns."""
+    return tuple(
+        a.children[0] if a.is_call("factor") and len(a.children) == 1 else a for a in groups
+    )
+
+
 @dataclass(frozen=True)
 class Predictors:
     terms: tuple[Term, ...]
@@ -55,12 +62,16 @@ class Formula:
     def slopes(self) -> list[Node]:
         return [atom for random in self.random for term in random.effects.terms for atom in term]
 
-    def adding(self, additions: Sequence[str]) -> str:
-        """The formula's text with further terms."""
-        right, added = self.tree.children[1], "".join(f" + {term}" for term in additions)
+    def adding(self, additions: Sequence[str], response: str | None = None) -> str:
+        """The formula's text with further terms, and perhaps another response."""
+        right = self.tree.children[1]
+        left, added = (
+            response or self.response,
+            "".join(f" + {term}" for term in dict.fromkeys(additions)),
+        )
         if right.is_binary("|"):
-            return f"{self.response} ~ {right.children[0]}{added} | {right.children[1]}"
-        return f"{self.tree}{added}"
+            return f"{left} ~ {right.children[0]}{added} | {right.children[1]}"
+        return f"{left} ~ {right}{added}"
 
     @property
     def groups(self) -> list[Node]:

@@ -30,6 +30,7 @@ AUDIT_ONLY = (
     "seed",
     "checks",
     "time",
+    "focal",
     "chance",
     "own_scale",
     "reliability",
@@ -125,6 +126,7 @@ class AuditOptions:
     seed: int = 1
     checks: tuple[CheckName, ...] = tuple(CheckName)
     time: str | None = None
+    focal: str | None = None
     chance: float | None = None
     own_scale: bool = False
     reliability: Mapping[str, float] = field(default_factory=dict)
@@ -197,10 +199,10 @@ def _converted(name: str, value: object) -> object:
         columns = texts(name, value)
         return columns[0] if len(columns) == 1 else columns or None
     if name == "split_from":
-        return _pairs(name, value, "FACTOR=COLUMN, such as age_group=age")
+        return pairs(name, value, "FACTOR=COLUMN, such as age_group=age")
     if name == "reliability":
-        pairs = _pairs(name, value, "COLUMN=NUMBER, such as anxiety=0.8")
-        return {column: _reliability(column, text) for column, text in pairs.items()}
+        given = pairs(name, value, "COLUMN=NUMBER, such as anxiety=0.8")
+        return {column: _reliability(column, text) for column, text in given.items()}
     if kind == tuple[str, ...]:
         return texts(name, value)
     if kind is bool and not isinstance(value, bool):
@@ -224,17 +226,17 @@ def _family_named(text: str) -> str:
     return text
 
 
-def _pairs(name: str, value: object, form: str) -> dict[str, str]:
+def pairs(name: str, value: object, form: str) -> dict[str, str]:
     flag = f"--{name.replace('_', '-')}"
     if isinstance(value, Mapping):
         return {str(key).strip(): str(item).strip() for key, item in value.items()}
     parts = [pair.partition("=") for pair in texts(name, value)]
     if not all(sign for _, sign, _ in parts):
         raise InputError(f"{flag} takes {form}.")
-    pairs = {key.strip(): item.strip() for key, _, item in parts}
-    if len(pairs) < len(parts):
+    found = {key.strip(): item.strip() for key, _, item in parts}
+    if len(found) < len(parts):
         raise InputError(f"{flag} names one column twice. Give each once.")
-    return pairs
+    return found
 
 
 def _reliability(column: str, text: str) -> float:

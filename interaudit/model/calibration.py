@@ -15,7 +15,6 @@ from interaudit.engine.blocks import Block
 from interaudit.engine.fit import fit
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError
-from interaudit.formula.functions import column_names
 from interaudit.formula.values import Column, Factor
 from interaudit.model.settings import set_to
 from interaudit.model.study import Study, bind
@@ -26,12 +25,7 @@ def measured_variables(study: Study, reliability: Mapping[str, float]) -> dict[s
     """Declared reliabilities by variable. A variable goes by its own name or by its column's."""
     found = {}
     for name, value in reliability.items():
-        matches = [
-            own
-            for own, variable in study.variables.by_name.items()
-            if name == own
-            or any([name] == column_names(node) for node in (variable.node, *variable.atoms))
-        ]
+        matches = [own for own in study.variables.by_name if study.variables.is_called(own, name)]
         if not matches or matches[0] not in study.lines:
             why = "has only categories" if matches else "is not a predictor in the formula"
             raise InputError(

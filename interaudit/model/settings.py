@@ -11,7 +11,9 @@ from interaudit.formula.values import Column, Factor, at_rows, coded
 from interaudit.model.points import Points
 from interaudit.model.splits import level_codes
 from interaudit.model.study import Study
+from interaudit.support import limits
 from interaudit.support.arrays import Array, row_products
+from interaudit.support.tally import Tally
 
 FITTED_ROWS = 5_000
 
@@ -23,6 +25,14 @@ def axis_of(study: Study, name: str) -> Array:
         return variable.values
     value = study.value(variable.atoms[0])
     return level_codes(value) if isinstance(value, Factor) else value.columns[:, 0]
+
+
+def central_range(study: Study, name: str) -> tuple[float, float]:
+    """Where a variable has data, without the extremes that would point to single rows."""
+    x = study.variables.smoothed[name]
+    tail = min(0.1, max(0.005, limits.LEAST_IN_CELL / study.observations))
+    low, high = Tally(x, study.counts).quantile(np.array([tail, 1 - tail]))
+    return (float(low), float(high)) if high > low else (float(x.min()), float(x.max()))
 
 
 def set_to(study: Study, rows: Array, settings: Mapping[str, Array]) -> Points:

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
+import numpy as np
+
 from interaudit.engine.blocks import Block
 from interaudit.errors import InputError
 from interaudit.model.points import Points
@@ -36,7 +38,11 @@ class Smooths:
             name: min(self.ranks.get(name, k), variables.by_name[name].distinct)
             for name in variables.smoothed
         }
-        kept = {key: b for key, b in self._built.items() if changed and key[0] not in changed}
+        kept = {
+            key: b
+            for key, b in self._built.items()
+            if changed is not None and key[0] not in changed
+        }
         return Smooths(variables, ranks, kept)
 
     def with_ranks(self, ranks: Ranks, *others: "Smooths") -> "Smooths":
@@ -61,7 +67,8 @@ class Smooths:
 
 
 def _spline_at(spline: ThinPlate, name: str, points: Points) -> Array:
-    return spline.at(points.smoothed(name))
+    distinct, position = np.unique(points.smoothed(name), return_inverse=True)
+    return np.asarray(spline.at(distinct)[position])
 
 
 def refuse_if_too_wide(width: int, rows: int) -> None:

@@ -23,7 +23,15 @@ from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node
-from interaudit.formula.terms import Formula, Predictors, Term, label
+from interaudit.formula.terms import (
+    Formula,
+    Predictors,
+    Term,
+    as_columns,
+    expand,
+    label,
+    parse_model,
+)
 from interaudit.formula.values import Column, Factor, Value
 from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.spec import ModelSpec
@@ -138,7 +146,10 @@ class Study:
         return controls if len(controls) < len(self.interactions) else []
 
     def groups_of(self, terms: Iterable[Term]) -> list[Clusters]:
-        return [Clusters(label(term), group_codes(term, self.sample.evaluator)) for term in terms]
+        return [
+            Clusters(label(as_columns(term)), group_codes(term, self.sample.evaluator))
+            for term in terms
+        ]
 
     def dummies_of(self, terms: Iterable[Term]) -> int:
         """How many columns those factors would take beside an intercept."""
@@ -239,6 +250,14 @@ def bind(spec: ModelSpec, sample: Sample | None = None) -> Study:
     return Study(
         spec, sample, outcome, design, orthonormal, tuple(absorbed), variables, tuple(remarks)
     )
+
+
+def respecified(study: Study, text: str) -> Study:
+    """Another formula on the same data, with the same options."""
+    spec = study.spec
+    formula = expand(parse_model(text), spec.table.names)
+    other = bind(replace(spec, text=text, formula=formula))
+    return replace(other, imputations=study.imputations)
 
 
 def with_sources(study: Study, sources: Mapping[str, str]) -> Study:

@@ -57,6 +57,13 @@ class Variables:
             grouped[self.owner[part]] = (*grouped.get(self.owner[part], ()), part)
         return grouped
 
+    def is_called(self, name: str, given: str | None) -> bool:
+        """A variable goes by its own name, or by that of its column."""
+        variable = self.by_name[name]
+        return name == given or any(
+            column_names(n) == [given] for n in (variable.node, *variable.atoms)
+        )
+
     def is_interaction(self, term: Term) -> bool:
         return len({self.written_owner[part] for atom in term for part in self.parts[atom]}) > 1
 

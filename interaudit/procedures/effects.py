@@ -63,6 +63,10 @@ def places_of(study: Study, name: str, atoms: Term, shares: Sequence[float]) -> 
     if len(found) < 2:  # nearly all rows have one value
         rest = axis.where(axis.values != found[0])
         found = np.unique([*found, *rest.quantile(np.array([shares[0], shares[-1]]))])
+    distinct = study.variables.by_name[name].ordered
+    if distinct is not None:  # values that occur, so that they are exact on any scale
+        values = distinct.distinct
+        found = np.unique(values[np.searchsorted((values[1:] + values[:-1]) / 2, found)])
     return [Place(value, value) for value in found.tolist()]
 
 

@@ -48,7 +48,8 @@ def isolate(study: Study, term: Term) -> Target:
     present = {frozenset(other) for other in study.formula.fixed.terms}
     rest = study.design_block.select(study.orthonormal.kept & ~study.design.of_term(term))
     # Where R gave the term a dummy for every level, the lower-order terms were inside it.
-    missing = (study.block_of(t) for t in lower_terms(variables) if frozenset(t) not in present)
+    wanted = dict.fromkeys([*lower_terms(variables), *_beside(study, variables)])
+    missing = (study.block_of(t) for t in wanted if frozenset(t) not in present)
     lower = [Block.constant(study.rows), *(b for b in missing if not _is_absorbed(study, b))]
     own, names = study.block_of(term), term_names(term, study.value)
     everything = beside(label(term), [rest, *lower, own])
@@ -78,6 +79,15 @@ def isolate(study: Study, term: Term) -> Target:
         units=units,
         unit_freedom=freedom,
     )
+
+
+def _beside(study: Study, variables: dict[str, Term]) -> Iterator[Term]:
+    """The lower-order terms of any term around this one, short of those that hold it."""
+    for outer in map(study.variables.of_term, study.interactions):
+        if set(variables) < set(outer):
+            for term in lower_terms(outer):
+                if not set(variables) <= set(study.variables.of_term(term)):
+                    yield term
 
 
 def _is_absorbed(study: Study, block: Block) -> bool:

@@ -14,3 +14,6 @@ class Entry:
     audit: Audit | None = None
     run: Run | None = None
     error: str | None = None
+    # What the command would exit with for this model alone.
+    code: int = 0
+    lapsed: tuple[str, ...] = ()

@@ -1,33 +1,29 @@
 """The ambiguity report: one offline HTML file, with no scripts, raw rows or paths."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
-from interaudit.auditing.pipeline import Audit
-from interaudit.auditing.views import view_of
 from interaudit.curves.survey import Shape
+from interaudit.planning.design import Assumptions
+from interaudit.planning.plan import Planned
 from interaudit.report.entry import Entry
 from interaudit.report.figures import shape as shape_figures
-from interaudit.report.figures import term as term_figures
-from interaudit.report.figures.easel import Easel, Picture, easel
+from interaudit.report.figures.easel import COLORS, easel
+from interaudit.report.figures.gallery import galleries
+from interaudit.report.figures.term import density_axes
 from interaudit.report.repeating import how_to_repeat
 from interaudit.results import Model, Run
-from interaudit.text import checks, figures, phrases, tables
+from interaudit.text import checks, effects, figures, phrases, tables
+from interaudit.text import plan as plan_words
 from interaudit.text import report as words
 from interaudit.text import shape as shape_words
+from interaudit.text.paragraph import paragraph
 
 MOST_ILLUSTRATED_TERMS = 8
-
-
-@dataclass(frozen=True)
-class Gallery:
-    rivals: list[Picture] = field(default_factory=list)
-    others: list[Picture] = field(default_factory=list)
 
 
 def _finalize(value: object) -> object:
@@ -50,23 +46,13 @@ def _templates() -> jinja2.Environment:
         shape_words=shape_words,
         figure_words=figures,
         checks=checks,
+        plan_words=plan_words,
+        effects=effects,
+        paragraph=paragraph,
         tables=tables,
         phrases=phrases,
     )
     return environment
-
-
-def _galleries(audit: Audit, run: Run, painter: Easel) -> dict[str, Gallery]:
-    items = [item for item in words.findings_first(audit.interactions) if len(item.variables) > 1]
-    items = [item for item in items if not words.is_quiet(item) or len(items) == 1]
-    galleries = {}
-    for item in items[:MOST_ILLUSTRATED_TERMS]:
-        kept = next(kept for kept in audit.kept if item.term in kept.terms)
-        view = view_of(kept, item.term, run.alpha)
-        galleries[item.term] = Gallery(
-            term_figures.readings(painter, view), term_figures.evidence(painter, view, item, run)
-        )
-    return galleries
 
 
 def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
@@ -77,17 +63,27 @@ def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
             models.append(
                 {
                     "entry": entry,
-                    "galleries": _galleries(audit, run, painter) if audit and run else {},
+                    "galleries": galleries(audit, run, painter, MOST_ILLUSTRATED_TERMS)
+                    if audit and run
+                    else {},
                     "repeat": how_to_repeat(audit, run) if audit and run else None,
                 }
             )
     verdicts = {
         item.verdict for entry in entries if entry.audit for item in entry.audit.interactions
     }
+    subjects = (e.name or (e.audit.model.formula if e.audit else "") for e in entries)
     return (
         _templates()
         .get_template("audit.html")
-        .render(title="Interaction audit", models=models, verdicts=verdicts, fragment=fragment)
+        .render(
+            title="Interaction audit",
+            tab=words.page_title(subjects),
+            models=models,
+            codes=[entry.code for entry in entries],
+            verdicts=verdicts,
+            fragment=fragment,
+        )
     )
 
 
@@ -105,10 +101,43 @@ def shape_page(model: Model, shape: Shape, run: Run, fragment: bool = False) -> 
     template = _templates().get_template("shape.html")
     return template.render(
         title=f"The shape of {shape.variable}",
+        tab=f"The shape of {shape.variable} – {words.formula_line(model)[:100]}",
         model=model,
         shape=shape,
         run=run,
         curves=curves,
         people=people,
         fragment=fragment,
+    )
+
+
+def plan_page(planned: Planned, assumed: Assumptions, notes: Sequence[str]) -> str:
+    density, places = planned.picture
+    with easel() as painter:
+        axes = density_axes(painter, density)
+        if places is not None:
+            axes.scatter(
+                places[:, 0],
+                places[:, 1],
+                s=12,
+                color=COLORS[1],
+                edgecolors="white",
+                linewidths=0.4,
+            )
+        legend = plan_words.picture(density.across.name, density.up.name, places is not None)
+        pictures = [painter.finish(axes, legend)]
+    formula = planned.study.spec.text
+    return (
+        _templates()
+        .get_template("plan.html")
+        .render(
+            title=f"A plan for {planned.plan.term}",
+            tab=f"{formula[:100]} – plan",
+            plan=planned.plan,
+            formula=formula,
+            assumptions=plan_words.assumptions(assumed),
+            pictures=pictures,
+            notes=notes,
+            fragment=False,
+        )
     )

@@ -19,15 +19,15 @@ def escaped(text: object) -> str:
 
 
 def audit_markdown(entries: Sequence[Entry]) -> str:
-    return (
-        "\n".join(["## Interaction audit", *(line for entry in entries for line in _entry(entry))])
-        + "\n"
-    )
+    codes, lines = [entry.code for entry in entries], ["## Interaction audit"]
+    if entries[0].name is not None:
+        lines += ["", f"**{words.outcome(max(codes))[0]}:** {words.overall(codes)}"]
+    return "\n".join([*lines, *(line for entry in entries for line in _entry(entry))]) + "\n"
 
 
 def _entry(entry: Entry) -> Iterator[str]:
     if entry.name is not None:
-        yield from ("", f"### {escaped(entry.name)}")
+        yield from ("", f"### {escaped(entry.name)}", "", f"**{words.outcome(entry.code)[0]}**")
     if entry.audit is None or entry.run is None:
         yield from ("", f"**Not audited:** {escaped(words.cause(entry.error))}")
         return

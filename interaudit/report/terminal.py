@@ -12,10 +12,10 @@ from rich.text import Text
 
 from interaudit.curves.survey import Shape
 from interaudit.report.entry import Entry
-from interaudit.results import Interaction, Model, Run, Status
+from interaudit.results import Check, Interaction, Model, Run, Status
+from interaudit.text import effects, tables
 from interaudit.text import report as words
 from interaudit.text import shape as shape_words
-from interaudit.text import tables
 from interaudit.text.checks import by_title
 from interaudit.text.phrases import p_text, visible
 from interaudit.text.tables import Table
@@ -28,7 +28,7 @@ COLORS = {
     "quiet": "bold",
 }
 BLOCKS = "▁▂▃▄▅▆▇█"
-SHOWN_COEFFICIENTS, SHOWN_POWERS, SHOWN_PEOPLE = 8, 6, 3
+SHOWN_COEFFICIENTS, SHOWN_POWERS, SHOWN_PEOPLE, SHOWN_STEPS = 8, 6, 3, 3
 
 
 def as_text(renderable: RenderableType) -> str:
@@ -53,9 +53,13 @@ def _labeled(title: str, text: str, style: str = "bold") -> RenderableType:
     return grid
 
 
-def _table(table: Table) -> RenderableType:
+def _table(table: Table, headed: bool = True) -> RenderableType:
     drawn = rich.table.Table(
-        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+        box=box.SIMPLE_HEAD,
+        show_header=headed,
+        show_edge=False,
+        pad_edge=False,
+        padding=(0, 1, 0, 0),
     )
     for index, title in enumerate(table.header):
         drawn.add_column(
@@ -73,18 +77,21 @@ def _model(model: Model) -> Iterator[RenderableType]:
 
 
 def audit_summary(entries: Sequence[Entry], verbose: bool) -> RenderableType:
-    return Group(
-        *(
-            part
-            for index, entry in enumerate(entries)
-            for part in ([Text(), *_entry(entry)] if index else _entry(entry))
-        )
-    )
+    parts = [part for entry in entries for part in (Text(), *_entry(entry, verbose))][1:]
+    if entries[0].name is not None:
+        codes = [entry.code for entry in entries]
+        parts += [Text(), _line(_outcome(max(codes)), "  ", words.overall(codes))]
+    return Group(*parts)
 
 
-def _entry(entry: Entry) -> Iterator[RenderableType]:
+def _outcome(code: int) -> tuple[str, str]:
+    title, tone = words.outcome(code)
+    return title, COLORS[tone]
+
+
+def _entry(entry: Entry, verbose: bool) -> Iterator[RenderableType]:
     if entry.name is not None:
-        yield _line((entry.name, "bold underline"))
+        yield _line((entry.name, "bold underline"), "  ", _outcome(entry.code))
     if entry.audit is None or entry.run is None:
         yield from (_line((line, "red")) for line in f"Not audited: {entry.error}".splitlines())
         return
@@ -102,33 +109,40 @@ def _entry(entry: Entry) -> Iterator[RenderableType]:
             )
         else:
             yield title
-            yield Padding(Group(*_details(item, entry.run)), (0, 0, 0, 2), expand=False)
+            yield Padding(Group(*_details(item, entry.run, verbose)), (0, 0, 0, 2), expand=False)
     if len(items) > 1:
         yield from (Text(), _line((f"{words.headline(items)}.", "bold")))
 
 
-def _details(item: Interaction, run: Run) -> Iterator[RenderableType]:
+def _details(item: Interaction, run: Run, verbose: bool) -> Iterator[RenderableType]:
     yield _line(item.sentence)
     if known := words.acknowledgment(item):
         yield _line((known, "cyan"))
     if not item.variables:  # it was never tested
         return
-    tests = tables.tests_table(item, run)
-    yield _table(
-        Table(
-            (*tests.header[:-1], ""),
-            [(*row[:-1], tables.SHORT_MEANINGS.get(row[0], "")) for row in tests.rows],
-            tests.numeric,
-            tests.strong,
-        )
-    )
+    yield _table(tables.tests_table(item, run, brief=not verbose), headed=verbose)
+    if verbose:
+        yield from _evidence(item, run)
+    elif flagged := [t for t, c in by_title(item, Status.FLAGGED).items() if not _is_told(item, c)]:
+        yield _labeled("Flagged", f"{', '.join(flagged)} (see --verbose)", "bold yellow")
+    steps = item.next_steps if verbose else item.next_steps[:SHOWN_STEPS]
+    yield from (_labeled("" if index else "Next", step) for index, step in enumerate(steps))
+
+
+def _is_told(item: Interaction, check: Check) -> bool:
+    """Whether the verdict's sentence has the finding already."""
+    named = (item.checks[name] for name in ("dependence", "scale", "reliability"))
+    return check.message in item.sentence or any(check is own for own in named)
+
+
+def _evidence(item: Interaction, run: Run) -> Iterator[RenderableType]:
     if coefficients := tables.coefficients_table(item):
         yield _table(
             Table(coefficients.header, coefficients.rows[:SHOWN_COEFFICIENTS], coefficients.numeric)
         )
         if (hidden := len(coefficients.rows) - SHOWN_COEFFICIENTS) > 0:
             yield _line(f"and {hidden} more, in the HTML and JSON reports")
-    if overlap := words.overlap_line(item):
+    if overlap := words.overlap_line(item, run):
         yield _labeled("Overlap", overlap)
     if item.checks["simulation"].status is Status.PASSED:
         yield _labeled("Null", item.checks["simulation"].message)
@@ -147,9 +161,9 @@ def _details(item: Interaction, run: Run) -> Iterator[RenderableType]:
                     f"{name} (could not finish)" if c.failed else name for name, c in checks.items()
                 ),
             )
-    yield from (
-        _labeled("" if index else "Next", step) for index, step in enumerate(item.next_steps)
-    )
+    if item.effects:
+        yield _table(effects.effects_table(item.effects))
+        yield from (_line(region) for region in effects.regions(item.effects))
 
 
 def _sparkline(values: Sequence[float], low: float, high: float, width: int = 30) -> str:

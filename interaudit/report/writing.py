@@ -44,22 +44,31 @@ def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) ->
             raise _unwritable(given, error) from error
 
 
+def make_folder(given: PathLike) -> Path:
+    try:
+        (path := Path(os.path.expanduser(given))).mkdir(exist_ok=True)
+    except OSError as error:
+        raise _unwritable(given, error) from error
+    return path
+
+
 def _is_same(path: Path, source: Path) -> bool:
     if str(source) == "-":
         return os.path.samestat(path.stat(), os.fstat(0))
     return source.exists() and path.samefile(source)
 
 
-def write_whole(given: PathLike, text: str) -> None:
+def write_whole(given: PathLike, content: str | bytes) -> None:
+    raw = content.encode() if isinstance(content, str) else content
     path = Path(os.path.expanduser(given))
     target = Path(os.path.realpath(path))
     partial = _beside(target)
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            path.write_text(text, encoding="utf-8")
+            path.write_bytes(raw)
             return
         try:
-            partial.write_text(text, encoding="utf-8", newline="\n")
+            partial.write_bytes(raw)
             if target.exists():
                 partial.chmod(target.stat().st_mode)
             partial.replace(target)

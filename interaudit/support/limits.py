@@ -20,3 +20,5 @@ UNPACKED_BYTES = 1_000_000_000
 LARGEST_VALUE = 1e100
 # Longer lists of levels could be the names of people, and stay out of reports.
 LISTED_LEVELS = 8
+# Nor does any figure show a cell of fewer rows.
+LEAST_IN_CELL = 5

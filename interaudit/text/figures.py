@@ -4,18 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from interaudit.results import Check, Coefficient
-from interaudit.text.phrases import number, percent
+from interaudit.results import Check, Coefficient, Effects
+from interaudit.support.limits import LEAST_IN_CELL
+from interaudit.text.effects import heading, interval_text, value_text
+from interaudit.text.phrases import counted, number, percent
 
 if TYPE_CHECKING:
-    from interaudit.auditing.views import Density, MainEffect, Panel
+    from interaudit.auditing.readings import Panel, Readings
+    from interaudit.auditing.views import Density, MainEffect
     from interaudit.curves.people import Average
     from interaudit.curves.survey import Curve
 
-READINGS_NOTE = (
-    "Other predictors are taken out. Lines and points appear only where there are at least five "
-    "rows."
-)
 AVERAGE_TITLES = {
     "everyone": "Everyone",
     "straighter": "The straighter half",
@@ -32,13 +31,31 @@ class Legend:
     description: str
 
 
+def readings_note(readings: "Readings") -> str:
+    better = {
+        "interaction": "Reading A follows the points better.",
+        "curves": "Reading B follows the points better.",
+        None: "Neither reading follows the points clearly better.",
+    }[readings.better]
+    hidden = (
+        f" {counted(readings.hidden_rows, 'row')} are not drawn: their cells have fewer than "
+        f"{LEAST_IN_CELL} rows, or their levels are among the rarest of many."
+    )
+    return (
+        f"{better} Points are the same in both: means of the data, with the other predictors and "
+        "any group effects taken out. Lines are each model's predictions on one grid."
+        + hidden
+        * (readings.hidden_rows > 0)
+    )
+
+
 def reading(panel: "Panel", kind: str) -> Legend:
     if kind == "interaction":
         title = "Reading A: an interaction"
-        lines = f"your model, in which the effect of {panel.focus} depends on {panel.moderator}"
+        lines = f"The reported model: the effect of {panel.focus} may depend on {panel.moderator}."
     else:
-        title = "Reading B: main effects only"
-        lines = "a model with no interaction at all, whose main effects may curve"
+        title = "Reading B: no such interaction"
+        lines = "The model without this term, in which numeric predictors may curve."
     slopes = "; ".join(
         f"at {line.label}, from {number(getattr(line, kind)[0])} to "
         f"{number(getattr(line, kind)[-1])}"
@@ -46,9 +63,21 @@ def reading(panel: "Panel", kind: str) -> Legend:
     )
     return Legend(
         title + (f" ({panel.within})" if panel.within else ""),
-        f"Lines: {lines}. Points: means of the data, the same in both readings. The lines miss "
-        f"them by {number(panel.miss(kind), 2)} on average.",
+        lines,
         f"Predictions across {panel.focus} by {panel.moderator}: {slopes}.",
+    )
+
+
+def effect(effects: Effects, series: str, level: str, flexible: bool) -> Legend:
+    shapes = "bands" if effects.curves else "intervals"
+    third = " Dotted: the effect when it is free to bend, since a product does not describe it."
+    return Legend(
+        heading(effects) + (f" ({series})" if series else ""),
+        f"As reported and with curves allowed, with {level} {shapes}. With no interaction, the "
+        f"adjusted effect would be the same everywhere.{third * flexible}",
+        "; ".join(
+            f"at {value_text(own.value)}: {interval_text(own.adjusted)}" for own in effects.at
+        ),
     )
 
 
@@ -66,6 +95,11 @@ def intervals(rows: Iterable[tuple[str, Coefficient]], level: str, one_of_severa
 
 def density(shown: "Density", least: int) -> Legend:
     caption = f"Darker cells hold more rows; cells with fewer than {least} are blank."
+    for axis in (shown.across, shown.up):
+        if axis.hidden_levels:
+            caption += f" The {axis.hidden_levels:,} rarest levels of {axis.name} are left out."
+        elif axis.ticks is None:
+            caption += f" The most extreme values of {axis.name} are left out."
     if measure := shown.dependence:
         caption += (
             f" The correlation is {measure['correlation']:.2f}, or {measure['nonlinear']:.2f} "
@@ -90,9 +124,9 @@ def null(check: Check, observed: float) -> Legend:
     edges = check["null_statistics"]["edges"]
     return Legend(
         "With no interaction at all",
-        "Your test on data simulated with these curves and no interaction. It is significant in "
-        f"{percent(check['null_rejection']['reported'])} of them, and at least as extreme as "
-        f"yours in {percent(check['p_values']['reported'])}.",
+        "The reported test on data simulated with these curves and no interaction. It is "
+        f"significant in {percent(check['null_rejection']['reported'])} of them, and at least as "
+        f"extreme as observed in {percent(check['p_values']['reported'])}.",
         f"A histogram from {number(edges[0])} to {number(edges[-1])}, with the observed "
         f"{number(observed)} marked.",
     )

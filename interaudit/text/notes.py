@@ -208,6 +208,19 @@ def curves_not_audited(terms: Sequence[str]) -> str:
 
 # How the fit went.
 
+
+def reported_errors(clusters: Sequence[str], robust: bool) -> str:
+    if clusters:
+        return f"standard errors clustered by {listing(clusters)}"
+    return "robust standard errors" if robust else "model-based standard errors"
+
+
+def adjusted_errors(clusters: Sequence[str], even: bool) -> str:
+    if clusters:
+        return f"jackknife standard errors clustered by {listing(clusters)}"
+    return "model-based standard errors" if even else "robust (HC3) standard errors"
+
+
 SINGULAR = (
     "The fit is singular: a random effect has no variance, or two are perfectly correlated. All "
     "stay in the model, as in lme4."

@@ -52,6 +52,8 @@ def p_number(p: float | None) -> str:
 
 
 def p_text(p: float | None) -> str:
+    if p is None:
+        return "not estimable"
     text = p_number(p)
     return f"p {text}" if text.startswith("<") else f"p = {text}"
 

@@ -1,12 +1,11 @@
 """The headings and paragraphs that the report formats share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
-from interaudit.results import Interaction, Model, Run, Status, TermTest, Verdict
+from interaudit.errors import FINDING, PASSED
+from interaudit.results import Interaction, Model, Run, Status, Verdict
 from interaudit.text.phrases import counted, number, p_text, percent
-from interaudit.text.tables import level, statistic_text
 
-WIDEST_SHARE = 4  # past this, an interval for a share says only that nothing is known
 CITATION = "Matuschek and Kliegl (2018), Behavior Research Methods 50, 1882–1894"
 # A mark, a tone and a meaning: color is never the only sign.
 VERDICT_STYLES = {
@@ -116,16 +115,20 @@ def formula_line(model: Model) -> str:
     return " ".join(model.formula.split())
 
 
+def dropped_rows(because: Mapping[str, int]) -> str:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in because.items())
+    return f"{sum(because.values()):,} dropped ({reasons})" if because else "none dropped"
+
+
 def sample_line(model: Model) -> str:
     parts = [f"{counted(model.rows_used, 'row')} used"]
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in model.dropped_because.items())
-    parts.append(
-        f"{model.rows_dropped:,} dropped ({reasons})" if model.rows_dropped else "none dropped"
-    )
+    parts.append(dropped_rows(model.dropped_because))
     if model.groups:
         parts.append(
             "groups: " + ", ".join(f"{count:,} {name}" for name, count in model.groups.items())
         )
+    if model.weights:
+        parts.append(model.weights)
     if model.clusters:
         parts.append(counted(model.clusters, "cluster"))
     if (model.family, model.link) != ("gaussian", "identity"):
@@ -133,74 +136,61 @@ def sample_line(model: Model) -> str:
     return "; ".join(parts) + "."
 
 
-def overlap_line(item: Interaction) -> str | None:
+def overlap_line(item: Interaction, run: Run) -> str | None:
     if (
         item.overlap is None
         or item.overlap_by_chance is None
         or item.verdict is Verdict.NOT_APPLICABLE
     ):
         return None
+    if not item.checks["basis"]["k"]:
+        return None
     text = (
-        f"Curves reproduce {percent(item.overlap)} of the term "
-        f"({percent(item.overlap_by_chance)} by chance)."
+        f"Curves can imitate {percent(item.overlap)} of the term; unrelated predictors would give "
+        f"about {percent(item.overlap_by_chance)}.".replace("about under", "under")
     )
     shift = item.shift
-    if (
-        shift.explained is not None
-        and shift.explained_low is not None
-        and shift.explained_high is not None
-        and shift.explained_high - shift.explained_low < WIDEST_SHARE
-    ):
-        text += (
-            f" They explain {_signed(shift.explained) if shift.explained > 0.005 else 'none'} of "
-            f"its estimate (interval {_signed(shift.explained_low)} to "
-            f"{_signed(shift.explained_high)}; shift test {p_text(shift.p_value)})."
+    if shift.explained is not None and shift.p_value is not None:
+        clear = shift.p_value < run.alpha
+        size = (
+            f"{'lower' if shift.explained > 0 else 'raise'} the estimate by "
+            f"{percent(abs(shift.explained))}"
         )
-    else:
-        text += f" Shift test: {p_text(shift.p_value)}."
+        if shift.explained > 1:
+            size = "turn the estimate around"
+        if abs(shift.explained) < 0.01:
+            size = "move the estimate by under 1%"
+        known = shift.explained_low is not None or item.reported.significant(run.alpha)
+        text += (
+            f" They {size if known else 'move the estimate'}, which is "
+            f"{'more' if clear else 'no more'} than chance would ({p_text(shift.p_value)})."
+        )
     if len(item.detectable_effect) == 1:
         text += (
-            " The adjusted test finds an effect of "
-            f"{number(next(iter(item.detectable_effect.values())))} four times in five."
+            f" A true effect of {number(next(iter(item.detectable_effect.values())))} would be "
+            "found four times in five."
         )
     return text
 
 
-def _signed(share: float) -> str:
-    return f"{round(100 * share):,}%"
+def outcome(code: int) -> tuple[str, str]:
+    """A model's or a whole report's exit code in words, with its tone."""
+    if code == PASSED:
+        return "✓ Passes", "good"
+    return ("✗ Fails", "bad") if code == FINDING else ("× Could not be audited", "warn")
+
+
+def overall(codes: Sequence[int]) -> str:
+    passing = sum(code == PASSED for code in codes)
+    return f"{passing} of {counted(len(codes), 'model')} {'passes' if passing == 1 else 'pass'}."
+
+
+def page_title(subjects: Iterable[str]) -> str:
+    return f"{', '.join(' '.join(own.split()) for own in subjects)[:120]} – interaction audit"
 
 
 def acknowledgment(item: Interaction) -> str | None:
     return item.acknowledged and f"Acknowledged, so it does not fail the check: {item.acknowledged}"
-
-
-def paragraph(item: Interaction, run: Run) -> str | None:
-    """What an author or a reviewer can paste."""
-    if item.verdict in (Verdict.NOT_AUDITABLE, Verdict.NOT_APPLICABLE):
-        return None
-
-    def result(test: TermTest, size: bool = True) -> str:
-        one = test.coefficients[0] if len(test.coefficients) == 1 and size else None
-        estimate = (
-            f"b = {number(one.estimate)}, {level(run)} CI [{number(one.low)}, {number(one.high)}], "
-            if one
-            else ""
-        )
-        return (
-            f"{estimate}{statistic_text(test)}, {p_text(test.p_value)}"
-            if test.coefficients
-            else "no estimate"
-        )
-
-    return (
-        f"We examined whether the {item.term} interaction ({result(item.reported)}) could arise "
-        "from nonlinear main effects of dependent covariates. The two-step procedure of "
-        f"{CITATION}, which tests the term on the residuals of an additive model, gave "
-        f"{result(item.two_step, size=False)}. The adjusted test of interaudit "
-        f"{run.versions['interaudit']}, which is not part of that paper and refits the model with "
-        f"splines and robust standard errors, gave {result(item.adjusted)}. By interaudit's rules "
-        f"the term is {item.verdict.replace('_', ' ')}. {item.sentence}"
-    )
 
 
 def cause(error: str | None) -> str:

@@ -14,7 +14,7 @@ WITHOUT_RANDOM_EFFECTS = "Fitted to the response with the random effects removed
 PERSON_TOO_SMALL = "too few rows or distinct values"
 PERSON_CONSTANT = "the response never varies"
 PERSON_NOT_CONVERGED = "the fit did not converge"
-BEST_FORMULA = "Best by BIC, for lme4 or interaudit check:"
+BEST_FORMULA = "The recommended model, for lme4 or interaudit check:"
 SOURCES = (
     "The table of powers follows the paper Fitting the Fractional Polynomial Model to Non-Gaussian "
     "Longitudinal Data, with Burnham and Anderson's grades: a difference up to 2 is substantial "
@@ -24,6 +24,8 @@ SOURCES = (
 
 
 def _name(candidate: "Candidate") -> str:
+    if candidate.powers == (1.0,):
+        return "straight line"
     return (
         f"powers {', '.join(f'{p:g}' for p in candidate.powers)}"
         if candidate.powers
@@ -33,17 +35,20 @@ def _name(candidate: "Candidate") -> str:
 
 def summary(shape: "Shape") -> str:
     powers = shape.fractional_polynomial
-    line = next(candidate for candidate in powers.table if candidate.powers == (1.0,))
-    as_good = (
-        " A straight line has substantial support too."
-        if line is not powers.table[0] and line.delta_bic <= 2
+    best = shape.recommended
+    shifted = (
+        f", after adding {powers.shift:g} to make it positive"
+        if powers.shift and best.powers
         else ""
     )
-    shifted = f", after adding {powers.shift:g} to make it positive" if powers.shift else ""
+    advice = f"The recommended form has {_name(best)}{shifted}."
+    if best.degree:
+        advice = f"The recommended form is a {_name(best)}."
+    if best.powers == (1.0,):
+        advice = "A straight line is recommended: no curve fits significantly better."
     return (
         f"The spline for {shape.variable} uses {shape.spline.edf:.1f} effective degrees of "
-        "freedom (a straight line has 1). "
-        f"The best fractional polynomial by BIC has {_name(powers.table[0])}{shifted}.{as_good}"
+        f"freedom (a straight line has 1). {advice}"
     )
 
 
@@ -61,10 +66,15 @@ def smoothers_table(shape: "Shape") -> Table:
 
 
 def powers_table(shape: "Shape", most: int | None = None) -> Table:
-    """The best candidates, then the straight line and the best conventional polynomial."""
+    """The recommended form, the best by BIC, the line and the best ordinary polynomial."""
     table = shape.fractional_polynomial.table
     chosen = dict.fromkeys(
-        [*table[:most], *(c for c in table if c.powers == (1.0,)), *shape.polynomials[:1]]
+        [
+            shape.recommended,
+            *table[:most],
+            *(c for c in table if c.powers == (1.0,)),
+            *shape.polynomials[:1],
+        ]
     )
     rows = [
         (_name(c), "–", "–", "–", "–", "–", f"failed: {c.error}")

@@ -3,22 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from interaudit.results import Interaction, Run, TermTest
-from interaudit.text.phrases import number, p_number
+from interaudit.results import Interaction, Reason, Run, TermTest
+from interaudit.text.phrases import listing, number, p_number
 
 TEST_TITLES = {
-    "reported": ("Reported", "your model"),
-    "two_step": ("Two-step", "published test; its estimate is shrunken, not an effect size"),
+    "reported": ("Reported", "the model as given"),
+    "two_step": ("Two-step", "the published test; shrunken, not an effect size"),
     "two_step_mixed": ("Two-step, mixed", "the same, with random effects in step two"),
-    "two_step_robust": ("Two-step, robust", "the same, with your robust errors"),
-    "adjusted": ("Adjusted", "curves allowed, robust errors; decides the verdict"),
+    "two_step_robust": ("Two-step, robust", "the same, with the reported kind of errors"),
+    "adjusted": ("Adjusted", "curves allowed"),
+    "overturning": ("Checked", ""),
+    "corrected": ("Corrected", "the formula to report"),
 }
-# The same in a terminal's width.
-SHORT_MEANINGS = {
-    "Reported": "your model",
-    "Two-step": "published; shrunken",
-    "Adjusted": "decides the verdict",
+# The check behind each reason, and what its refit allows for.
+OVERTURNING = {
+    Reason.OMITTED_MODERATION: ("moderation", "with the omitted products"),
+    Reason.RANDOM_SLOPE: ("slopes", "with the random slopes"),
+    Reason.SINGLE_ROW: ("influence", "without that row"),
+    Reason.SINGLE_GROUP: ("influence", "without that group"),
+    Reason.CENSORING: ("scale", "censored, in its own units"),
+    Reason.SCALE: ("scale", "on the other scale, in its own units"),
+    Reason.RELIABILITY: ("reliability", "with calibrated predictors"),
 }
+DECIDES = "decides the verdict"
 
 
 @dataclass(frozen=True)
@@ -57,26 +64,46 @@ def statistic_text(test: TermTest) -> str:
 
 
 def tests_of(item: Interaction) -> dict[str, TermTest]:
-    return {name: test for name in TEST_TITLES if (test := getattr(item, name)) is not None}
+    tests = {
+        name: test
+        for name in TEST_TITLES
+        if isinstance(test := getattr(item, name, None), TermTest)
+    }
+    if item.reason in OVERTURNING:
+        tests["overturning"] = item.checks[OVERTURNING[item.reason][0]]["test"]
+    return tests | ({"corrected": item.corrected.test} if item.corrected else {})
 
 
-def tests_table(item: Interaction, run: Run) -> Table:
+def deciding_test(item: Interaction) -> str:
+    if item.reason is Reason.NOT_SIGNIFICANT:
+        return "reported"
+    return "overturning" if item.reason in OVERTURNING else "adjusted"
+
+
+def tests_table(item: Interaction, run: Run, brief: bool = False) -> Table:
+    tests, deciding = tests_of(item), deciding_test(item)
+    tests = {n: test for n, test in tests.items() if not (brief and n.startswith("two_step"))}
+
+    def meaning(name: str) -> str:
+        text = OVERTURNING[item.reason][1] if name == "overturning" else TEST_TITLES[name][1]
+        if name == "adjusted" and not item.checks["basis"]["k"]:
+            text = "with the audit's errors"
+        if name == "adjusted" and item.added:
+            text = f"beyond {listing(item.added)}"
+        return f"{text}; {DECIDES}" if name == deciding else text
+
     rows: list[tuple[str, ...]] = [
         (
             TEST_TITLES[name][0],
             estimate_text(test),
             statistic_text(test),
             p_number(test.p_value),
-            TEST_TITLES[name][1],
+            meaning(name),
         )
-        for name, test in tests_of(item).items()
+        for name, test in tests.items()
     ]
-    return Table(
-        ("Test", f"Estimate [{level(run)} interval]", "Statistic", "p", "What it is"),
-        rows,
-        (1, 2, 3),
-        (len(rows) - 1,),
-    )
+    header = ("Test", f"Estimate [{level(run)} interval]", "Statistic", "p", "What it is")
+    return Table(header, rows, (1, 2, 3), (list(tests).index(deciding),))
 
 
 def coefficients_table(item: Interaction) -> Table | None:
@@ -91,6 +118,10 @@ def coefficients_table(item: Interaction) -> Table | None:
         {c.name: f"{number(c.estimate)} ({c.statistic:.2f})" for c in test.coefficients}
         for test in tests.values()
     ]
+    if item.added:  # the same names then stand for other quantities
+        cells[-1] = {
+            f"{name}, beyond {listing(item.added)}": text for name, text in cells[-1].items()
+        }
     names = dict.fromkeys(name for column in cells for name in column)
     return Table(
         ("Coefficient (t)", *(TEST_TITLES[name][0] for name in tests)),

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from interaudit.results import CheckName, Interaction, Reason, Status, Verdict
+from interaudit.results import CheckName, Corrected, Interaction, Needed, Reason, Status, Verdict
 from interaudit.text.checks import MODULES
-from interaudit.text.checks.parts import Wording
+from interaudit.text.checks.parts import Wording, fate
 from interaudit.text.phrases import listing, number, p_text, percent
+from interaudit.text.plan import sizes
+from interaudit.text.tables import estimate_text
 from interaudit.verdicts.evidence import Finding, Measurements
-from interaudit.verdicts.rules import OVERTURNING, is_claim, unfinished
+from interaudit.verdicts.rules import OVERTURNING, is_claim, stands, unfinished
 from interaudit.verdicts.thresholds import TELLING_OVERLAP
 
 LARGE_LOSS = 0.5
@@ -43,7 +45,12 @@ class Story:
     tested_at: Sequence[str]
     mixed: bool
     overdispersion: float | None
-    suggested_formula: str | None
+    corrected: Corrected | None
+    wants_correction: bool
+    # The sizes that would settle the term, and those that the study has.
+    needed: Needed | None
+    rows: int
+    groups: Mapping[str, int]
 
 
 def separated(places: Sequence[str]) -> str:
@@ -55,18 +62,19 @@ def separated(places: Sequence[str]) -> str:
 
 
 def sentence(story: Story) -> str:
-    sentences = [_main_sentence(story)]
+    return " ".join([_main_sentence(story), *caveats(story)])
+
+
+def caveats(story: Story) -> Iterator[str]:
     if story.added and story.verdict in (Verdict.AMBIGUOUS, Verdict.REVERSED):
-        sentences.append(
-            f"The model as given lacks {listing(story.added)}, which the reported test takes in."
-        )
+        yield f"The model as given lacks {listing(story.added)}, which the reported test takes in."
     if story.overdispersion and story.verdict is not Verdict.NOT_DETECTED:
-        sentences.append(
+        yield (
             f"The response varies {story.overdispersion:.1f} times as much as its family allows "
-            "(overdispersion), so only the adjusted test's errors can be trusted."
+            "(overdispersion), so the reported errors are too small."
         )
-    told = [wording for wording in _relevant(story) if wording.message not in sentences[0]]
-    return " ".join([*sentences, *(wording.caveat for wording in told if wording.caveat)])
+    main = _main_sentence(story)
+    yield from (own.caveat for own in _relevant(story) if own.caveat and own.message not in main)
 
 
 def _relevant(story: Story) -> list[Wording]:
@@ -103,9 +111,10 @@ def _main_sentence(story: Story) -> str:
         case Reason.NOTHING_TO_SMOOTH:
             return _without_curves(story)
         case Reason.SIGN_CHANGE if story.added:
+            bent = " and curves allowed" * ((measured.shift.explained or 0) > 1)
             return (
-                "With the model completed and curves allowed, the interaction points the other "
-                f"way ({adjusted})."
+                f"With the model completed{bent}, the interaction points the other way "
+                f"({adjusted})."
             )
         case Reason.SIGN_CHANGE:
             return (
@@ -114,8 +123,10 @@ def _main_sentence(story: Story) -> str:
         case Reason.EXPLAINED:
             return (
                 f"{curves[0].upper()}{curves[1:]} can account for this interaction: with curves "
-                "allowed, the estimate drops significantly and is no longer significant itself "
-                f"({adjusted})."
+                f"allowed, the term {fate(measured.reported, measured.adjusted)}."
+                if not story.added
+                else f"{curves[0].upper()}{curves[1:]} can account for this interaction: with "
+                f"curves allowed, the term is lost ({adjusted})."
             )
         case Reason.INDISTINGUISHABLE if measured.overlap is None:
             return f"In these data the term is itself {curves}, so no test can tell it from one."
@@ -126,7 +137,7 @@ def _main_sentence(story: Story) -> str:
             )
         case Reason.INCOMPLETE_MODEL:
             return (
-                f"Without {listing(story.added)} as a term of its own, the reported test takes in "
+                f"The model lacks {listing(story.added)}, so the reported test takes in "
                 f"that effect too; the interaction beyond it is not significant ({adjusted})."
             )
         case Reason.ROBUST_ERRORS:
@@ -196,45 +207,56 @@ def _robust(story: Story) -> str:
 
 
 def next_steps(story: Story) -> Iterator[str]:
+    relevant, corrected = _relevant(story), story.corrected
     if story.verdict is Verdict.AMBIGUOUS:
-        yield (
-            "Report both readings, the interaction and the curved main effect, with the "
-            "adjusted estimate beside yours."
-        )
-        if story.suggested_formula:
-            yield f"To refit with a curved main effect: {story.suggested_formula}"
-        yield (f"Only a design that varies {listing(story.variables)} independently can settle it.")
+        yield "Report both readings, the interaction and the curved main effect."
     elif story.verdict is Verdict.REVERSED:
-        yield (
-            "Do not interpret the reported sign. Let the main effects curve, and report the "
-            "adjusted estimate."
-        )
+        yield "Do not interpret the reported sign."
     elif story.verdict is Verdict.MASKED:
-        yield (
-            "Let the main effects curve, and treat this interaction as exploratory until it is "
-            "replicated."
-        )
-    elif story.verdict is Verdict.ROBUST and story.smoothed:
-        yield "Report the adjusted estimate beside yours."
-    elif story.verdict in (Verdict.ROBUST, Verdict.NOT_APPLICABLE):
-        yield DECLARE_SPLITS
+        yield "Treat this interaction as exploratory until it is replicated."
+    elif story.verdict is Verdict.ROBUST and story.smoothed and not corrected:
+        yield "Report the adjusted estimate beside the original one."
     elif story.reason is Reason.CHECK_FAILED:
         yield "To have a verdict without that check, list the others in --checks."
-    elif story.reason is Reason.INCOMPLETE_MODEL:
-        yield f"Add {listing(story.added)} to the model."
     elif story.reason is Reason.ROBUST_ERRORS:
-        yield "Look for outliers and unequal noise, and report robust (HC3) standard errors."
+        yield "Look for outliers and unequal noise, and report robust standard errors."
     elif story.reason is Reason.BORDERLINE:
+        yield "Report the interval, not one p-value, and replicate before building on it."
+    if corrected:
+        test = corrected.test
+        size = f"{estimate_text(test)}, " if len(test.coefficients) == 1 else ""
         yield (
-            "Report the interval rather than the verdict of one p-value, and replicate before "
-            "building on it."
+            f"Report this model, in which the term has {size}{p_text(test.p_value)}: "
+            f"{corrected.formula}"
         )
-    for wording in _relevant(story):
-        yield from filter(None, (wording.remedy, *wording.further_remedies))
+    elif (
+        story.wants_correction
+        and story.measured.overlap
+        and not any(own.remedy for own in relevant)
+    ):
+        yield "No simple formula reaches this conclusion, so report the estimate that decides it."
+    for wording in relevant:
+        if wording.remedy and not (corrected and wording.mended_by_formula):
+            yield wording.remedy
+        yield from wording.further_remedies
+    if story.needed:
+        yield _sizes(story, story.needed)
+    if story.verdict is Verdict.AMBIGUOUS:
+        yield f"A design that varies {listing(story.variables)} independently settles it best."
+    if stands(story.verdict) and not story.smoothed:
+        yield DECLARE_SPLITS
+
+
+def _sizes(story: Story, needed: Needed) -> str:
+    if needed.rows is not None and needed.rows <= story.rows:
+        return (
+            "The study was large enough to find an effect of the reported size four times in five, "
+            "had there been one."
+        )
+    return sizes(needed, story.rows, story.groups, "an effect of the reported size")
 
 
 def remarks(story: Story) -> Iterator[str]:
-    alpha, measured = story.alpha, story.measured
     if story.added:
         yield (
             f"The model lacks {listing(story.added)}. The adjusted test adds that, and "
@@ -245,19 +267,37 @@ def remarks(story: Story) -> Iterator[str]:
             "The term lies inside a higher-order one, so it is tested with "
             f"{listing(story.tested_at)}."
         )
-    if measured.reported.significant(alpha) and measured.adjusted.p_value is not None:
-        if measured.adjusted.significant(alpha) and not measured.two_step.significant(alpha):
-            absorbers = "curves and random effects" if story.mixed else "curves"
-            yield (
-                "The two-step test loses the term and the adjusted test does not: step one's "
-                f"{absorbers} absorb part of any interaction, which the adjusted test corrects for."
-            )
-        elif measured.two_step.significant(alpha) and not measured.adjusted.significant(alpha):
-            yield (
-                "The two-step test keeps the term and the adjusted test does not: the two-step "
-                "test assumes equal, independent noise and a complete model, and tries no "
-                "curves that differ between groups."
-            )
+    if why := disagreement(story):
+        yield why
+
+
+def disagreement(story: Story) -> str | None:
+    measured, alpha = story.measured, story.alpha
+    adjusted, two_step = measured.adjusted.significant(alpha), measured.two_step.significant(alpha)
+    if measured.adjusted.p_value is None or adjusted == two_step:
+        return None
+    if adjusted:
+        absorbers = "curves and random effects" if story.mixed else "curves"
+        return (
+            f"The two-step test loses the term and the adjusted test does not: the first step's "
+            f"{absorbers} absorb part of any interaction, which the adjusted test corrects for."
+        )
+    lacking = (
+        "rows that depend on each other"
+        if measured.dependent or measured.reported_is_robust
+        else "unequal noise"
+    )
+    why = (
+        f"takes in {listing(story.added)}, which the model lacks"
+        if story.added
+        else f"makes no allowance for {lacking}"
+    )
+    if len(story.variables) > 2:
+        why += ", and tries no curves that differ between groups"
+    return (
+        "The two-step test keeps the term and the adjusted test does not: the two-step test "
+        f"{why}, and its errors take the curves as known."
+    )
 
 
 def number_at_zero(atom: object, outside_data: bool) -> str:

@@ -1,6 +1,6 @@
 """What was measured of one term, as plain numbers. The rules and the sentences see nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -37,6 +37,8 @@ class Measurements:
     completed: bool = False
     opposes_reported: bool = False
     reported_is_robust: bool = False
+    # False for single yes/no answers and ratings, whose mean leaves their noise no freedom.
+    noise_can_differ: bool = True
     # Whether all but the reported and two-step tests allow for dependence that the model lacks.
     dependent: bool = False
 
@@ -50,6 +52,9 @@ class Finding:
     # The reason for which it would make a standing term fragile.
     overturns: Reason | None = None
     unfinished: bool = False
+    # What a corrected formula needs: further terms, or another response.
+    additions: Sequence[str] = ()
+    response: str | None = None
 
 
 class Skip(Enum):

@@ -1,6 +1,7 @@
 """The decision rules. The first that matches decides."""
 
 from collections.abc import Collection, Mapping, Sequence
+from statistics import NormalDist
 
 from interaudit.errors import FINDING, NOT_AUDITED, PASSED
 from interaudit.results import CheckName, Interaction, Reason, Verdict
@@ -60,8 +61,11 @@ def _lost_by_completing(measured: Measurements, alpha: float) -> bool:
 
 def _lost_by_robust_errors(measured: Measurements, alpha: float) -> bool:
     """Robust errors that are the user's own lose nothing by a stricter form."""
-    lost = measured.straight_plain_p_value < alpha <= measured.straight_p_value
-    return lost and not measured.reported_is_robust
+    plain, robust = measured.straight_plain_p_value, measured.straight_p_value
+    if measured.reported_is_robust or not measured.noise_can_differ or not plain < alpha <= robust:
+        return False
+    plain, robust = (abs(NormalDist().inv_cdf(max(p / 2, 1e-300))) for p in (plain, robust))
+    return plain > thresholds.WIDER_ERRORS * robust
 
 
 def _beyond_chance(overlap: Overlap) -> bool:

@@ -37,6 +37,8 @@ MOST_OF_TERM, TIMES_CHANCE = 0.5, 2.0
 LEAST_OVERLAP = 0.01
 # Less widens it by under 9%. If curves do not move the estimate either, the term was borderline.
 TELLING_OVERLAP = 0.15
+# Robust errors that are less than this many times as wide only tip a borderline result.
+WIDER_ERRORS = 1.1
 # Overdispersion is named if Pearson's ratio is this large, and significant at this level.
 OVERDISPERSED, OVERDISPERSION_LEVEL = 1.5, 0.01
 
@@ -134,7 +136,18 @@ UNRELATED = 0.03
 # In a large sample nothing is exactly a product. This much of the noise's variance is worth saying.
 WORTH_FLAGGING = 0.005
 
+# The corrected model.
+
+# A curve with fewer degrees of freedom beyond its line is as good as straight.
+BENT_EDF = 0.5
+# A robust term needs no other model if curves move it by a smaller share.
+NOTABLE_SHIFT = 0.2
+# Curves are rich enough once the estimate is within this many errors of the adjusted one.
+NEAR_ERRORS = 1.0
+
 # The shape of a main effect.
 
+# A polynomial is recommended over the chosen powers only if its BIC is lower by this much.
+CLEARLY_LOWER_BIC = 6
 # A person's spline is straight below this many degrees of freedom: 1, and rounding.
 STRAIGHT_EDF = 1.001

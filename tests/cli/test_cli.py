@@ -83,7 +83,7 @@ def test_a_formula_without_an_interaction_is_bad_input(command, kink):
 
 
 def test_a_crash_never_looks_like_a_finding(command, kink, monkeypatch):
-    monkeypatch.setattr("interaudit.api.run_audit", lambda *_: 1 / 0)
+    monkeypatch.setattr("interaudit.api.audits.run_audit", lambda *_: 1 / 0)
     monkeypatch.delenv("INTERAUDIT_DEBUG", raising=False)
     code, _, err = command("check", kink, *QUICK, "--exit-zero")
     assert code == 3 and "Traceback" not in err

@@ -22,7 +22,8 @@ BY_HAVEN = """
 library(haven); d <- read.csv("plain.csv"); d$x[1:9] <- -99; d$z[20:22] <- 99
 d$day <- as.Date("2020-01-01") + 1:400
 d$x <- labelled_spss(d$x, c(none = -99), na_values = -99)
-d$z <- labelled_spss(d$z, na_range = c(90, 100)); d$g <- labelled(d$g, c(low = 1, mid = 2, high = 3))
+d$z <- labelled_spss(d$z, na_range = c(90, 100))
+d$g <- labelled(d$g, c(low = 1, mid = 2, high = 3))
 saveRDS(d, "haven.rds"); save(d, file = "haven.RData"); write_sav(d, "haven.sav")
 d <- zap_missing(d); d$x <- as.numeric(d$x); d$z <- as.numeric(d$z)
 write_dta(d, "haven.dta"); write_xpt(d, "haven.xpt"); library(readxl)

@@ -1,7 +1,7 @@
 """Does the term rest on a few rows or one group, or lie where there are no data?"""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import permutations
 from typing import TypedDict
 
@@ -21,6 +21,7 @@ from interaudit.verdicts.evidence import Finding, flagged_if
 class Details(TypedDict, total=False):
     largest_fall: Mapping[str, float]
     common_support: float | None
+    test: TermTest
 
 
 @dataclass(frozen=True)
@@ -49,11 +50,9 @@ class CommonSupport:
 class Result(Finding):
     details: Details
     support: CommonSupport | None
-    # Where the rows that the term is lost without stand in the file, their group's factor, and
-    # the test without them.
+    # Where the rows that the term is lost without stand in the file, and their group's factor.
     place: str | None = None
     factor: str | None = None
-    without: TermTest = field(default_factory=TermTest)
 
 
 def run(case: Case) -> Finding:
@@ -77,14 +76,13 @@ def run(case: Case) -> Finding:
         if fell and case.lost_in(refit):
             return Result(
                 status=Status.FLAGGED,
-                details=details,
+                details={**details, "test": case.test(refit)},
                 overturns=suspect.reason,
                 support=support,
                 place=case.study.sample.place(
                     suspect.rows[:1] if suspect.factor else np.unique(suspect.rows)
                 ),
                 factor=suspect.factor,
-                without=case.test(refit),
             )
     thin = support is not None and support.share < thresholds.LEAST_COMMON_SUPPORT
     return Result(status=flagged_if(thin), details=details, support=support)

@@ -206,6 +206,7 @@ def _overturned(
             "formula": case.formula_with(names),
         },
         overturns=Reason.OMITTED_MODERATION,
+        additions=names,
         before=case.measured.adjusted if case.standing else case.measured.reported,
         between=any(product.kind in ("means", "own mean") for product in added),
     )

@@ -64,6 +64,7 @@ def run(case: Case) -> Finding:
         status=flagged_if(case.lost_in(other.refit)),
         details={**result.details, **other.details, "test": test},
         other=replace(other, refit=None),
+        response=other.subject if other.kind == "power" else None,
         turned=test.significant(case.alpha),
         overturns=_reason(case, other, test, crossover is not None),
     )

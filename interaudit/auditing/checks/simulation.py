@@ -11,7 +11,6 @@ from interaudit.auditing.case import Case
 from interaudit.engine.fit import fit
 from interaudit.model.smooths import Ranks
 from interaudit.procedures.adjusted import Adjusted
-from interaudit.procedures.shift import straight_estimator
 from interaudit.procedures.simulation import Simulator
 from interaudit.results import Status
 from interaudit.support.arrays import Array
@@ -75,7 +74,13 @@ def blank(ranks: Ranks) -> Details:
 
 
 def null_world(case: Case, adjusted: Adjusted) -> Array:
-    """The flexible model without the term."""
+    """The flexible model without the term. Refitted, its curves would take up a term that holds."""
+    if case.measured.adjusted.significant(case.alpha):
+        model = adjusted.model
+        return np.asarray(
+            model.fit.fixed_part
+            - case.target.own.columns[:, model.estimable] @ model.estimate.values
+        )
     fixed = [case.target.others, *(rival.line for rival in adjusted.rivals)]
     return fit(
         case.study.outcome, fixed, [rival.curve for rival in adjusted.rivals], adjusted.model.fit
@@ -84,16 +89,9 @@ def null_world(case: Case, adjusted: Adjusted) -> Array:
 
 def effect_world(case: Case, adjusted: Adjusted) -> Array:
     """The adjusted fit with the term at its reported size."""
-    model, target = adjusted.model, case.target
-    reported = {c.name: c.estimate for c in case.measured.reported.coefficients}
-    if list(reported) == target.names and model.estimable.all():
-        wanted = np.linalg.solve(target.to_user, list(reported.values()))
-    else:  # completing the model changed the term's columns
-        wanted = straight_estimator(model).T @ model.fit.response
-    return np.asarray(
-        model.fit.fixed_part
-        + target.own.columns[:, model.estimable] @ (wanted - model.estimate.values)
-    )
+    model = adjusted.model
+    change = case.reported_effect - model.estimate.values
+    return np.asarray(model.fit.fixed_part + case.target.own.columns[:, model.estimable] @ change)
 
 
 def run(case: Case) -> Finding:

@@ -91,6 +91,7 @@ def run(case: Case) -> Finding:
             status=Status.FLAGGED,
             details=details,
             overturns=Reason.RANDOM_SLOPE,
+            additions=names,
             before=case.measured.adjusted,
         )
     if too_large := [str(slope) for slope in left_out if slope.p_value < case.alpha]:

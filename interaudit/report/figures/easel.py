@@ -2,15 +2,17 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import Formatter
 
 from interaudit.support.arrays import Array
 from interaudit.support.process import quietly
@@ -25,6 +27,7 @@ INK, GRAY = "#1c2430", "#6b7480"
 WIDTH = 4.2
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # journals refuse the default Type 3 fonts
     "text.parse_math": False,
     "font.size": 9,
     "axes.spines.top": False,
@@ -44,11 +47,50 @@ STYLE: dict[Any, Any] = {
 class Picture:
     legend: Legend
     svg: str
+    figure: Figure
 
 
 def short(text: object, most: int = 28) -> str:
     shown = visible(text)
     return shown if len(shown) <= most else f"{shown[: most - 1]}…"
+
+
+def shortened(texts: Sequence[str], most: int) -> list[str]:
+    """Short labels that still differ: by their beginnings, else their ends, else a number."""
+    shown = list(map(visible, texts))
+    head = (most - 1) // 3
+    cut = [
+        [short(text, most) for text in shown],
+        [t if len(t) <= most else f"{t[:head]}…{t[head + 1 - most :]}" for t in shown],
+    ]
+    numbered = [f"{number} {short(text, max(most - 3, 2))}" for number, text in enumerate(shown, 1)]
+    return next((labels for labels in cut if len(set(labels)) == len(labels)), numbered)
+
+
+def label_positions(axes: Axes, ticks: Sequence[str]) -> None:
+    axes.set_xticks(range(len(ticks)), shortened(ticks, max(4, 44 // len(ticks))))
+    axes.set_xlim(-0.5, len(ticks) - 0.5)
+
+
+class _WholeLabels(Formatter):
+    """Each tick carries its whole value. A multiplier in the corner gets overprinted."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return f"{x:.3g}"
+
+    def format_ticks(self, values: Sequence[float]) -> list[str]:
+        step = abs(values[1] - values[0]) if len(values) > 1 else 1
+        values = [0.0 if abs(value) < 1e-9 * step else value for value in values]
+        for digits in range(2, 12):
+            rounded = [float(f"{value:.{digits}g}") for value in values]
+            if all(abs(a - b) <= 0.01 * step for a, b in zip(rounded, values, strict=True)):
+                break
+        plain = [np.format_float_positional(value, trim="-") for value in rounded]
+        if max(map(len, plain), default=0) > 7:
+            plain = [
+                np.format_float_scientific(v, trim="-", exp_digits=1) if v else "0" for v in rounded
+            ]
+        return [text.replace("e+", "e").replace("-", "−") for text in plain]
 
 
 class Easel:
@@ -63,6 +105,8 @@ class Easel:
             (left / WIDTH, 0.5 / height, 1 - (left + 0.15) / WIDTH, 1 - (0.5 + top) / height)
         )
         axes.locator_params(nbins=5)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(_WholeLabels())
         return axes
 
     def finish(self, axes: Axes, legend: Legend) -> Picture:
@@ -86,7 +130,7 @@ class Easel:
             r"<[^>]*>", lambda tag: re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", tag[0])), svg
         )
         svg = re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;? ?", "", svg)
-        return Picture(legend, re.sub(r">\s+<", "><", svg))
+        return Picture(legend, re.sub(r">\s+<", "><", svg), figure)
 
 
 def band(axes: Axes, x: Array, fitted: Array, low: Array, high: Array) -> None:

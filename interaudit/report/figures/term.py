@@ -5,7 +5,8 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 
-from interaudit.auditing.views import LEAST_IN_CELL, Density, MainEffect, Panel, View
+from interaudit.auditing.readings import Panel
+from interaudit.auditing.views import Density, MainEffect, View
 from interaudit.report.figures.easel import (
     COLORS,
     DASHES,
@@ -15,9 +16,12 @@ from interaudit.report.figures.easel import (
     Easel,
     Picture,
     band,
+    label_positions,
     short,
+    shortened,
 )
-from interaudit.results import Interaction, Run, Status
+from interaudit.results import Interaction, Reason, Run, Status
+from interaudit.support.limits import LEAST_IN_CELL
 from interaudit.text import figures as words
 from interaudit.text import tables
 
@@ -25,7 +29,7 @@ from interaudit.text import tables
 def readings(easel: Easel, view: View) -> list[Picture]:
     return [
         _reading(easel, panel, kind, _response_label(view))
-        for panel in view.panels
+        for panel in (view.readings.panels if view.readings else ())
         for kind in ("interaction", "curves")
     ]
 
@@ -41,21 +45,21 @@ def evidence(easel: Easel, view: View, item: Interaction, run: Run) -> list[Pict
 
 
 def _response_label(view: View) -> str:
-    return short(view.response) + (f" ({view.link} scale)" if view.link != "identity" else "")
+    return short(view.response) + (f"\n({view.link} scale)" if view.link != "identity" else "")
 
 
 def _reading(easel: Easel, panel: Panel, kind: str, response: str) -> Picture:
-    axes, handles = easel.axes(3.3, top=0.55), []
+    axes, handles = easel.axes(3.3, left=0.85, top=0.6), []
     largest = max(line.counts.max() for line in panel.lines)
     for line, color, marker, dash in zip(panel.lines, COLORS, MARKERS, DASHES, strict=False):
-        lone = "_" if len(line.x) == 1 else ""
-        axes.plot(line.x, getattr(line, kind), color=color, ls=dash, lw=1.7, marker=lone, ms=16)
+        lone = "_" if len(line.grid) == 1 else ""
+        axes.plot(line.grid, getattr(line, kind), color=color, ls=dash, lw=1.7, marker=lone, ms=16)
         sizes = 10 + 30 * line.counts / largest
         axes.scatter(line.x, line.observed, sizes, marker=marker, fc="white", ec=color, zorder=3)
         handles += axes.plot([], [], color=color, ls=dash, marker=marker, mfc="white", ms=5)
     axes.legend(
         handles,
-        [f" {short(line.label, 16)}" for line in panel.lines],
+        [f" {text}" for text in shortened([line.label for line in panel.lines], 13)],
         title=short(panel.moderator),
         ncols=3,
         loc="lower center",
@@ -65,7 +69,9 @@ def _reading(easel: Easel, panel: Panel, kind: str, response: str) -> Picture:
         labelspacing=0.2,
     )
     # Both readings get the same axes.
-    values = np.hstack([(line.observed, line.interaction, line.curves) for line in panel.lines])
+    values = np.concatenate(
+        [own for line in panel.lines for own in (line.observed, line.interaction, line.curves)]
+    )
     margin = 0.07 * np.ptp(values) or 1
     axes.set(
         xlabel=short(panel.focus),
@@ -73,35 +79,40 @@ def _reading(easel: Easel, panel: Panel, kind: str, response: str) -> Picture:
         ylim=(values.min() - margin, values.max() + margin),
     )
     if panel.ticks:
-        _label_positions(axes, panel.ticks)
+        label_positions(axes, panel.ticks)
     return easel.finish(axes, words.reading(panel, kind))
-
-
-def _label_positions(axes: Axes, ticks: tuple[str, ...]) -> None:
-    axes.set_xticks(range(len(ticks)), [short(tick, max(4, 44 // len(ticks))) for tick in ticks])
-    axes.set_xlim(-0.5, len(ticks) - 0.5)
 
 
 def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
     tests = {
         tables.TEST_TITLES[name][0]: test
         for name, test in tables.tests_of(item).items()
-        if name.startswith(("reported", "adjusted"))
+        if name in ("reported", "adjusted")
     }
     for finer in item.checks["basis"].details.get("tests", [])[1:]:
         tests["Adjusted, twice the k"] = finer["adjusted"]
-    for name, title in (("moderation", "+ control products"), ("slopes", "+ random slopes")):
+    if item.corrected and item.reason is not Reason.SCALE:
+        tests["Corrected"] = item.corrected.test
+    for name, title in (("moderation", "With omitted products"), ("slopes", "With random slopes")):
         if item.checks[name].details.get("added"):
-            tests[f"Adjusted {title}"] = item.checks[name]["test"]
+            tests[title] = item.checks[name]["test"]
+    names = dict(zip(item.variables, shortened(item.variables, 10), strict=True))
     for f in item.checks["residualization"]["fits"]:
         if f["method"] == "spline":
-            tests[f"{short(f['residualized'], 11)} less s({short(f['on'], 9)})"] = f["test"]
+            tests[f"{names[f['residualized']]} less s({names[f['on']]})"] = f["test"]
+    if item.added:  # the others then estimate something else under the same name
+        tests = {
+            title: test
+            for title, test in tests.items()
+            if test is not item.reported and "less s(" not in title
+        }
     shrunken = {
         tables.TEST_TITLES[name][0]: test
         for name, test in tables.tests_of(item).items()
         if name.startswith("two_step")
     }
     shrunken |= {f["title"]: f["test"] for f in item.checks["smoothers"]["fits"][1:]}
+    shrunken = {} if item.added else shrunken
     named = item.adjusted.coefficients or item.reported.coefficients
     if not named:
         return None
@@ -137,9 +148,13 @@ def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
 
 
 def _density(easel: Easel, density: Density) -> Picture | None:
-    across, up, counts = density.across, density.up, density.counts
-    if not counts.any():
+    if not density.counts.any():
         return None
+    return easel.finish(density_axes(easel, density), words.density(density, LEAST_IN_CELL))
+
+
+def density_axes(easel: Easel, density: Density) -> Axes:
+    across, up, counts = density.across, density.up, density.counts
     axes = easel.axes(left=0.9 if up.ticks else 0.7)
     shades = ListedColormap(colormaps["Blues"](np.linspace(0.15, 1, 32)))
     for row, column in zip(*np.nonzero(counts), strict=True) if counts.size <= 36 else ():
@@ -156,15 +171,15 @@ def _density(easel: Easel, density: Density) -> Picture | None:
         across.edges, up.edges, np.ma.masked_equal(np.sqrt(counts), 0), cmap=shades, vmin=0
     )
     if across.ticks:
-        _label_positions(axes, across.ticks)
+        label_positions(axes, across.ticks)
     if up.ticks:
-        axes.set_yticks(range(len(up.ticks)), [short(tick, 9) for tick in up.ticks])
+        axes.set_yticks(range(len(up.ticks)), shortened(up.ticks, 9))
     axes.set(xlabel=short(across.name), ylabel=short(up.name))
-    return easel.finish(axes, words.density(density, LEAST_IN_CELL))
+    return axes
 
 
 def _main_effect(easel: Easel, effect: MainEffect, response: str, run: Run) -> Picture:
-    axes = easel.axes(2.6)
+    axes = easel.axes(2.6, left=0.85)
     band(axes, effect.x, effect.fitted, effect.low, effect.high)
     axes.set(xlabel=short(effect.name), ylabel=response)
     return easel.finish(axes, words.main_effect(effect, tables.level(run)))
@@ -179,7 +194,9 @@ def _null(easel: Easel, item: Interaction) -> Picture | None:
     axes, histogram = easel.axes(2.6, top=0.25), check["null_statistics"]
     axes.stairs(histogram["counts"], histogram["edges"], fill=True, color=COLORS[0], alpha=0.45)
     axes.axvline(observed, color=COLORS[1], linewidth=2)
-    axes.text(observed, 1.02, "yours", transform=axes.get_xaxis_transform(), ha="center", color=INK)
+    axes.text(
+        observed, 1.02, "observed", transform=axes.get_xaxis_transform(), ha="center", color=INK
+    )
     if single:
         axes.axvline(0, color=GRAY, linewidth=0.8)
     axes.set(

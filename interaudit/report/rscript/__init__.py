@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from interaudit.auditing.pipeline import Kept
 from interaudit.engine.families.likelihood import Support
 from interaudit.formula.functions import FUNCTIONS, function_of
-from interaudit.model.study import Study
+from interaudit.model.study import Study, respecified
 from interaudit.report.rscript.data import cleaning, reading
 from interaudit.report.rscript.models import by_fixest, reported_lines, two_step_lines
 from interaudit.report.rscript.spelling import is_fixest, uses
@@ -23,15 +23,11 @@ def r_script(kept: Sequence[Kept], items: Sequence[Interaction]) -> str:
     ordinal = study.outcome.family.support is Support.ORDERED
     if study.imputations > 1 or (ordinal and is_fixest(study)):
         return ""
-    lines = [
-        *_preamble(study),
-        *reading(study),
-        *cleaning([own.two_step.study for own in kept]),
-        "",
-    ]
-    lines += (
-        by_fixest(study) if is_fixest(study) and not study.outcome.mixed else reported_lines(study)
-    )
+    formulas = dict.fromkeys(item.corrected.formula for item in items if item.corrected)
+    corrected = [respecified(study, text) for text in formulas]
+    studies = [*(own.two_step.study for own in kept), *corrected]
+    lines = [*_preamble(studies), *reading(study), *cleaning(studies), ""]
+    lines += _model_lines(study, "reported")
     lines.append(
         f"stopifnot(sum(d$.used, na.rm = TRUE) == {study.observations})  # the rows of the audit"
     )
@@ -41,16 +37,20 @@ def r_script(kept: Sequence[Kept], items: Sequence[Interaction]) -> str:
     else:
         steps = ("\n".join(two_step_lines(own.two_step.study, own.two_step)) for own in kept)
         lines += [f"\n{text}" for text in dict.fromkeys(steps)]
+    lines += [line for own in corrected for line in ("", *_model_lines(own, "corrected"))]
     return "\n".join(lines) + "\n"
 
 
-def _preamble(study: Study) -> Iterator[str]:
-    yield (
-        "library(mgcv)"
-        + "; library(lme4)" * study.outcome.mixed
-        + "; library(fixest)" * is_fixest(study)
-    )
-    used = {function_of(node) for node in study.formula.tree.walk()}
+def _model_lines(study: Study, name: str) -> Iterator[str]:
+    by_bar = is_fixest(study) and not study.outcome.mixed
+    return (by_fixest if by_bar else reported_lines)(study, name)
+
+
+def _preamble(studies: Sequence[Study]) -> Iterator[str]:
+    study = studies[0]
+    mixed = any(own.outcome.mixed for own in studies)
+    yield "library(mgcv)" + "; library(lme4)" * mixed + "; library(fixest)" * is_fixest(study)
+    used = {function_of(node) for own in studies for node in own.formula.tree.walk()}
     for name, function in FUNCTIONS.items():
         if function.r_source and name in used:
             yield f"{name} <- {function.r_source}"

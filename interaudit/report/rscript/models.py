@@ -12,19 +12,19 @@ from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
 from interaudit.report.rscript.spelling import in_r, texts, uses
 
 
-def by_fixest(study: Study) -> Iterator[str]:
+def by_fixest(study: Study, name: str) -> Iterator[str]:
     family, clusters = study.outcome.family, study.spec.options.clusters
     errors = '"hetero"' if study.covariance.robust else '"iid"'
     if clusters:
         errors = f"~ {' + '.join(map(quote_name, clusters))}"
     function = "feols" if family.linear else "fenegbin" if family.shape.size else "feglm"
-    yield "# The reported model"
-    yield f"reported <- {function}({in_r(study.formula.tree, study)}, d, vcov = {errors}" + (
+    yield f"# The {name} model"
+    yield f"{name} <- {function}({in_r(study.formula.tree, study)}, d, vcov = {errors}" + (
         ", weights = ~ .w" * (function != "fenegbin")
         + f", family = {family.r_source}" * (function == "feglm")
         + ")"
     )
-    yield "print(coeftable(reported)); d$.used <- seq_len(nrow(d)) %in% obs(reported)"
+    yield f"print(coeftable({name})); d$.used <- seq_len(nrow(d)) %in% obs({name})"
 
 
 def _term(term: Term, study: Study) -> str:
@@ -51,9 +51,7 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
     family, mixed = study.outcome.family, study.outcome.mixed
     known = (
         ", dispersion = 1"
-        if family.support is Support.COUNTS
-        and len(family.shape)
-        and not (mixed and model == "reported")
+        if family.support is Support.COUNTS and len(family.shape) and not (mixed and model != "two")
         else ""
     )
     if not robust:
@@ -69,7 +67,7 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
     )
 
 
-def reported_lines(study: Study) -> Iterator[str]:
+def reported_lines(study: Study, name: str) -> Iterator[str]:
     formula, family, mixed = study.formula, study.outcome.family, study.outcome.mixed
     random = [
         f"({' + '.join(_terms(r.effects, study))} {'|' if r.correlated else '||'} "
@@ -87,15 +85,14 @@ def reported_lines(study: Study) -> Iterator[str]:
         function, more = "glmer" if mixed else "glm", f", family = {family.r_source}"
     lacking = robust and (mixed or ordinal)
     yield (
-        "# The reported model"
-        + " (R lacks these errors for it, so compare the estimates)" * lacking
+        f"# The {name} model" + " (R lacks these errors for it, so compare the estimates)" * lacking
     )
     right = " + ".join([_fixed(study), *_offsets(study), *random])
     if uses(study, "i"):
         right = str(in_r(formula.tree.children[1], study))
-    yield f"reported <- {function}({response} ~ {right},"
+    yield f"{name} <- {function}({response} ~ {right},"
     yield f"  data = d, subset = .used, weights = .w{more})"
-    yield _show("reported", study, robust and not lacking)
+    yield _show(name, study, robust and not lacking)
 
 
 def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:

@@ -30,19 +30,14 @@ def word(result: "Result") -> Wording:
         fact = f"Beyond the model's random effects, {rows}."
     state = "is not significant" if result.lost else "holds"
     outcome = f"The adjusted test allows for that, and the term {state}"
-    remedies = [_remedy(one) for one in found if not _in_formula(one)]
-    if "formula" in result.details:
-        remedies.insert(0, f"Fit and report this model instead: {result.details['formula']}")
+    remedies = list(map(_remedy, found))
     return Wording(
         f"{fact} {outcome} ({p_text(result.details['test'].p_value)}).",
         caveat=f"The adjusted test allows for dependence that the model leaves out: {rows}.",
         remedy=remedies[0],
-        further_remedies=remedies[1:],
+        further_remedies=[] if result.lost and "formula" in result.details else remedies[1:],
+        mended_by_formula=result.lost and found[0]["kind"] == "column",
     )
-
-
-def _in_formula(found: "Found") -> bool:
-    return found["kind"] == "column" and found["allowed_by"] != "clusters"
 
 
 def _rows(found: "Found") -> str:
@@ -63,6 +58,8 @@ def _remedy(found: "Found") -> str:
             f"Add a column that names the people or items behind the repeated values of {names}, "
             "and give it a random intercept or cluster by it."
         )
+    if found["kind"] == "column" and found["allowed_by"] != "clusters":
+        return f"Add (1 | {f'{within}:{names}' if within else names}) to the model."
     if found["kind"] == "column":
         return f"Cluster the standard errors by {f'{names} within {within}' if within else names}."
     if within and found["groups"] >= MANY_SERIES:

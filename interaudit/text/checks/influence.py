@@ -18,7 +18,7 @@ def word(result: "Result") -> Wording:
         rows = f"the {result.factor} of {result.place}" if result.factor else result.place
         remedy = f"Check {rows} for errors, and report the result with and without it."
         return Wording(
-            f"The term is lost without {rows} ({p_text(result.without.p_value)}).",
+            f"The term is lost without {rows} ({p_text(result.details['test'].p_value)}).",
             remedy=remedy if result.overturns else None,
         )
     if support and result.status is Status.FLAGGED:

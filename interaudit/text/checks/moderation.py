@@ -26,10 +26,9 @@ def word(result: "Result") -> Wording:
             f"The term may stand in for others that the model omits: with {result.moderator} "
             f"moderating every control and fixed effect, {taken} of its estimate goes, and it has "
             f"{p_text(details['test'].p_value)}. Curves take {by_curves}.",
-            remedy=f"Fit and report this model beside yours: {details['formula']}",
         )
     if result.overturns:
-        wording = lost_to(details["added"], result.before, details["test"], details["formula"])
+        wording = lost_to(details["added"], result.before, details["test"])
         between = " It takes differences between groups for an effect within them."
         return replace(
             wording,

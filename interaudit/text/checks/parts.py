@@ -17,6 +17,8 @@ class Wording:
     remedy: str | None = None
     details: Mapping[str, object] = field(default_factory=dict)
     further_remedies: Sequence[str] = ()
+    # Whether a corrected model, if there is one, does what `remedy` asks.
+    mended_by_formula: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,10 @@ class Section:
     after: str = ""
 
 
-def lost_to(additions: Sequence[str], before: TermTest, after: TermTest, formula: str) -> Wording:
+def lost_to(additions: Sequence[str], before: TermTest, after: TermTest) -> Wording:
     return Wording(
         f"The data call for {listing(additions)}. With that in the model, the term "
-        f"{fate(before, after)}.",
-        remedy=f"Fit and report this model instead: {formula}",
+        f"{fate(before, after)}."
     )
 
 

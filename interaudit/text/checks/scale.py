@@ -47,6 +47,7 @@ def _of_scale(result: "Result") -> Wording:
         return Wording(
             message,
             remedy=remedy,
+            mended_by_formula=result.other.kind == "power",
             further_remedies=[
                 "If the scale as given is the question, say why, and add --own-scale."
             ],

@@ -73,6 +73,6 @@ def section(check: Check) -> Section:
         [Table(header, rows, (1, 2, 3))],
         after=f"{check['replicates']:,} replicates each, ± one Monte Carlo error; "
         f"{check['failed_refits']:,} refits failed. Noise: {check['noise']}. Held fixed: "
-        f"{listing(check['held_fixed'])}. The world without the term absorbs part of any true "
-        "one, so a high rate for the reported test shows ambiguity, not absence.",
+        f"{listing(check['held_fixed'])}. Curves can absorb part of a true interaction, "
+        "so a high rate for the reported test shows ambiguity, not absence.",
     )

@@ -25,7 +25,7 @@ def word(result: "Result") -> Wording:
         return Wording("The model has every random slope that the design allows for this term.")
     added, p_value = details["added"], p_text(details["test"].p_value)
     if result.overturns:
-        return lost_to(added, result.before, details["test"], details["formula"])
+        return lost_to(added, result.before, details["test"])
     if result.status is Status.FLAGGED:
         return Wording(
             f"The term is lost with {listing(added)} ({p_value}), though the data do not clearly "

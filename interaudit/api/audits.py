@@ -1,0 +1,188 @@
+"""audit(), assert_unambiguous(), and their result."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from interaudit.api.common import (
+    as_json,
+    inputs_of,
+    limited_threads,
+    require_formula,
+    run_record,
+    saved,
+)
+from interaudit.auditing.pipeline import Audit, Progress, run_audit
+from interaudit.errors import PASSED, FitError, InputError
+from interaudit.inputs.choices import names_among, texts
+from interaudit.inputs.fitted import is_fitted, specify_fitted
+from interaudit.inputs.from_r import RFit, specify_r_fit
+from interaudit.inputs.options import Options
+from interaudit.inputs.pyfixest import is_pyfixest, specify_pyfixest
+from interaudit.inputs.spec import specify
+from interaudit.model.imputations import bind_each
+from interaudit.model.study import respecified
+from interaudit.report import frames
+from interaudit.report.entry import Entry
+from interaudit.report.writing import PathLike
+from interaudit.results import FINDINGS, SCHEMA_VERSION, Interaction, Model, Run, Verdict, plain
+from interaudit.text.paragraph import paragraph
+from interaudit.verdicts import rules
+
+
+@dataclass(frozen=True)
+class AuditResult:
+    """One model's audit. `result["x:z"]` is a term's Interaction."""
+
+    model: Model
+    interactions: tuple[Interaction, ...]
+    run: Run
+    _audit: Audit = field(repr=False, compare=False)
+    _inputs: tuple[str, ...] = field(repr=False, compare=False, default=())
+
+    def __getitem__(self, term: str) -> Interaction:
+        for item in self.interactions:
+            if item.is_named(term):
+                return item
+        raise KeyError(
+            f"No term {term!r} was audited. The terms are: "
+            f"{', '.join(i.term for i in self.interactions)}."
+        )
+
+    def __iter__(self) -> Iterator[Interaction]:
+        return iter(self.interactions)
+
+    def exit_code(self, fail_on: Sequence[str] = FINDINGS) -> int:
+        return rules.exit_code(
+            self.interactions, names_among("verdict", texts("fail_on", fail_on), Verdict)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "schema_version": SCHEMA_VERSION,
+            **plain({"model": self.model, "interactions": self.interactions, "run": self.run}),
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row per term. Estimates are missing for a term with several coefficients."""
+        return frames.terms_frame(self.interactions)
+
+    def effects_frame(self) -> pd.DataFrame:
+        """One row per conditional effect."""
+        return frames.effects_frame(self.interactions)
+
+    def coefficients_frame(self) -> pd.DataFrame:
+        """One row per coefficient of each test, the corrected model's included."""
+        return frames.coefficients_frame(self.interactions)
+
+    def checks_frame(self) -> pd.DataFrame:
+        return frames.checks_frame(self.interactions)
+
+    def paragraph(self, term: str) -> str | None:
+        """A results paragraph for a paper. None for a term that could not be audited."""
+        return paragraph(self[term], self.model, self.run)
+
+    def corrected_model(self, term: str) -> Any:
+        """The term's corrected model, as a fitted statsmodels result."""
+        from interaudit.report.statsmodels_fit import fit_in_statsmodels
+
+        if (corrected := self[term].corrected) is None:
+            raise InputError(f"{term} has no corrected model. Its next_steps say what to do.")
+        return fit_in_statsmodels(respecified(self._audit.study, corrected.formula))
+
+    def save_figures(self, folder: PathLike) -> list[Path]:
+        """Write each figure as PDF and PNG, and their captions, and return the paths."""
+        from interaudit.report.figures.files import save_figures
+
+        return save_figures([self.entry()], folder)
+
+    def step_one_residuals(self) -> "pd.Series":
+        """What the additive model leaves, indexed by row or line number.
+
+        For other families, working residuals.
+        """
+        if not self._audit.kept:
+            raise FitError(self.interactions[0].sentence)
+        two_step = next(
+            (kept for kept in self._audit.kept if kept.terms), self._audit.kept[0]
+        ).two_step
+        sample = two_step.study.sample
+        return pd.Series(two_step.step_one.residuals, sample.table.frame.index[sample.rows])
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        return saved(as_json(self.to_dict()), path, self._inputs)
+
+    def to_html(self, path: PathLike | None = None) -> str:
+        from interaudit.report.html import audit_page
+
+        return saved(audit_page([self.entry()]), path, self._inputs)
+
+    def to_markdown(self, path: PathLike | None = None) -> str:
+        from interaudit.report.markdown import audit_markdown
+
+        return saved(audit_markdown([self.entry()]), path, self._inputs)
+
+    def entry(self, name: str | None = None) -> Entry:
+        return Entry(
+            name,
+            replace(self._audit, model=self.model, interactions=self.interactions),
+            self.run,
+            code=self.exit_code(),
+        )
+
+    def summary(self, verbose: bool = False) -> str:
+        """What the command prints."""
+        from interaudit.report.terminal import as_text, audit_summary
+
+        return as_text(audit_summary([self.entry()], verbose))
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        from interaudit.report.html import audit_page
+
+        return audit_page([self.entry()], fragment=True)
+
+
+def audit(
+    data: Any, formula: str | None = None, *, progress: Progress | None = None, **options: Any
+) -> AuditResult:
+    """Audit the interactions of a model.
+
+    `data` is a DataFrame or a file's path, with an lme4 `formula`, or a fitted statsmodels or
+    pyfixest model alone. The options are those of `interaudit check`, with underscores. `progress`
+    is called with a stage's name, its number and the number of stages. Bad input raises InputError.
+    """
+    if isinstance(data, RFit):
+        spec, settings = specify_r_fit(data, options)
+    elif not (is_pyfixest(data) or is_fitted(data)):
+        settings = Options.of(options)
+        spec = specify(data, require_formula(formula), settings)
+    elif formula is None:
+        spec, settings = (specify_pyfixest if is_pyfixest(data) else specify_fitted)(data, options)
+    else:
+        raise InputError("A fitted model brings its own formula. Leave that argument out.")
+    studies = bind_each(spec)
+    with limited_threads(studies[0]):
+        found = run_audit(studies, settings.audit, progress)
+    run = run_record(spec, studies[0], settings)
+    return AuditResult(found.model, found.interactions, run, found, inputs_of(data))
+
+
+def assert_unambiguous(
+    data: Any, formula: str | None = None, *, fail_on: Sequence[str] = FINDINGS, **options: Any
+) -> AuditResult:
+    """Audit a model, or take its AuditResult, and raise AssertionError unless every term passes."""
+    __tracebackhide__ = True
+    if isinstance(data, AuditResult) and (ignored := [*options, *(["formula"] if formula else [])]):
+        raise InputError(
+            f"The audit is already done, so {ignored[0]} would have no effect. Give it to audit()."
+        )
+    result = data if isinstance(data, AuditResult) else audit(data, formula, **options)
+    if result.exit_code(fail_on) != PASSED:
+        raise AssertionError(f"The interaction audit did not pass.\n{result!r}")
+    return result

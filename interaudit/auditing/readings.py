@@ -1,0 +1,241 @@
+"""The two readings of a term: the same points, under the reported model and under curves alone.
+
+Both are predictions on one grid, with the moderators at fixed values and everything else averaged
+over. The points come from a model that holds both readings: its prediction at a cell's place, plus
+the cell's mean residual. So they favor neither.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from interaudit.engine.blocks import Layout
+from interaudit.engine.fit import Fit, fit
+from interaudit.engine.refinement import refined
+from interaudit.errors import FitError, InputError
+from interaudit.formula.terms import Term
+from interaudit.formula.values import Factor
+from interaudit.model.moderators import equal_bins, moderator_groups
+from interaudit.model.settings import axis_of, set_to
+from interaudit.model.study import Study
+from interaudit.procedures.adjusted import TermFit, fit_term
+from interaudit.procedures.reported import Reported
+from interaudit.procedures.rivals import find_rivals
+from interaudit.procedures.target import isolate
+from interaudit.procedures.two_step import TwoStep
+from interaudit.support.arrays import Array
+from interaudit.support.limits import LEAST_IN_CELL
+from interaudit.support.tally import Tally
+
+MOST_LINES, MOST_PANELS, RATING_VALUES = 6, 3, 12
+GRID, AVERAGED_ROWS = 25, 48
+ROWS_PER_POINT, MOST_POINTS = 12, 9
+# A reading fits better if its chi-square over the points is lower by this much.
+CLEARLY_CLOSER = 6.0
+
+
+@dataclass(frozen=True)
+class Line:
+    """One group of the moderator: its points, and each reading's predictions on the grid."""
+
+    label: str
+    # Where the moderators stand.
+    settings: Mapping[str, float]
+    x: Array
+    counts: Array
+    observed: Array
+    grid: Array
+    interaction: Array
+    curves: Array
+    # How much better the interaction follows the points, as a difference of chi-squares.
+    advantage: float
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`ticks` name the positions on a categorical axis, and `within` any third variable's group."""
+
+    focus: str
+    moderator: str
+    within: str | None
+    ticks: tuple[str, ...] | None
+    lines: list[Line]
+
+
+@dataclass(frozen=True)
+class Readings:
+    panels: list[Panel]
+    better: Literal["interaction", "curves"] | None
+    hidden_rows: int
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    """A model's linear predictor, less its offset, averaged over what is not set."""
+
+    study: Study
+    layout: Layout
+    coefficients: Array
+    # Its mean over the rows, with any absorbed effects.
+    mean: float
+
+    @classmethod
+    def of(cls, study: Study, fitted: Fit) -> "_Predictor":
+        return cls(study, fitted.layout, fitted.coefficients, _mean_of(fitted))
+
+    @cached_property
+    def _rows(self) -> Array:
+        return np.linspace(0, self.study.rows - 1, min(AVERAGED_ROWS, self.study.rows)).astype(int)
+
+    @cached_property
+    def _level(self) -> float:
+        """What the averaged rows lack of all rows."""
+        return self.mean - float(
+            (self.layout.at(self.study.points(self._rows, {})) @ self.coefficients).mean()
+        )
+
+    def at(self, settings: Mapping[str, Array]) -> Array:
+        count = len(next(iter(settings.values())))
+        repeated = {name: values.repeat(len(self._rows)) for name, values in settings.items()}
+        points = set_to(self.study, np.tile(self._rows, count), repeated)
+        return np.asarray(
+            (self.layout.at(points) @ self.coefficients).reshape(count, -1).mean(axis=1)
+            + self._level
+        )
+
+
+def _mean_of(fitted: Fit) -> float:
+    return float(np.mean(fitted.working_response - fitted.marginal_residuals))
+
+
+def ordered_variables(study: Study, term: Term) -> list[tuple[str, Term]]:
+    """The variable with the most values first: it goes on the horizontal axis."""
+    return sorted(
+        study.variables.of_term(term).items(),
+        key=lambda pair: (
+            isinstance(study.value(pair[1][0]), Factor),
+            -study.variables.by_name[pair[0]].distinct,
+        ),
+    )
+
+
+def largest(factor: Factor, count: int) -> list[int]:
+    return sorted(np.argsort(-np.bincount(factor.codes), kind="stable")[:count].tolist())
+
+
+def readings(reported: Reported, two_step: TwoStep, term: Term) -> Readings | None:
+    """None where a model cannot be fitted, or has no prediction off its own rows."""
+    try:
+        return _Drawing(reported, two_step, term).readings()
+    except (FitError, InputError, np.linalg.LinAlgError):
+        return None
+
+
+class _Drawing:
+    def __init__(self, reported: Reported, two_step: TwoStep, term: Term) -> None:
+        study = self.study = two_step.study
+        self.variables = ordered_variables(study, term)
+        target = isolate(study, term)
+        rivals = find_rivals(study, target, two_step.smooths)
+        fixed = [target.others, *(rival.line for rival in rivals)]
+        ridges = [rival.curve for rival in rivals]
+        without = refined(
+            fit(study.outcome, fixed, ridges, two_step.step_one), target.others.layout
+        )
+        both = fit_term(study.outcome, target, fixed, ridges, without) if target.width else None
+        self.both = both.fit if both else without
+        self.noise = self.both.scale * (_design_effect(both) if both else 1)
+        # A mixed model's own coefficients are Laplace's, which its working fit does not have.
+        working = reported.working
+        mean = _mean_of(working) + float(
+            (study.fixed.columns @ reported.coefficients - working.fixed_part).mean()
+        )
+        self.interaction = _Predictor(study, study.fixed.layout, reported.coefficients, mean)
+        self.curves, self.neutral = (_Predictor.of(study, own) for own in (without, self.both))
+
+    def readings(self) -> Readings:
+        study, ((focus, atoms), (moderator, moderating), *others) = self.study, self.variables
+        numeric = focus in study.lines and not isinstance(study.value(atoms[0]), Factor)
+        across = None if numeric else moderator_groups(study, atoms)
+        groups, panels = moderator_groups(study, moderating), []
+        facets = moderator_groups(study, others[0][1], 2) if others else None
+        for facet in largest(facets, MOST_PANELS) if facets else [None]:
+            inside = np.ones(study.rows, dtype=bool) if facets is None else facets.codes == facet
+            fixed = {others[0][0]: self._middle(others[0][0], inside)} if others else {}
+            lines = []
+            for group in largest(groups, MOST_LINES):
+                own = groups.codes == group
+                settings = {**fixed, moderator: self._middle(moderator, own)}
+                rows = np.flatnonzero(own & inside)
+                if len(rows) and (line := self._line(groups.levels[group], rows, settings, across)):
+                    lines.append(line)
+            within = (
+                f"{others[0][0]}: {facets.levels[facet]}" if facets and facet is not None else None
+            )
+            if lines:
+                panels.append(
+                    Panel(focus, moderator, within, across.levels if across else None, lines)
+                )
+        lines = [line for panel in panels for line in panel.lines]
+        advantage = sum(line.advantage for line in lines)
+        hidden = study.observations - int(sum(line.counts.sum() for line in lines))
+        if abs(advantage) < CLEARLY_CLOSER:
+            return Readings(panels, None, hidden)
+        return Readings(panels, "interaction" if advantage > 0 else "curves", hidden)
+
+    def _middle(self, name: str, rows: Array) -> float:
+        return float(np.quantile(axis_of(self.study, name)[rows], 0.5, method="lower"))
+
+    def _line(
+        self, label: str, rows: Array, settings: Mapping[str, float], across: Factor | None
+    ) -> Line | None:
+        study, focus = self.study, self.variables[0][0]
+        x = Tally(axis_of(study, focus), study.counts).where(rows)
+        few = study.variables.by_name[focus].distinct <= RATING_VALUES
+        count = x.size if few else int(np.clip(x.size // ROWS_PER_POINT, 1, MOST_POINTS))
+        bins = equal_bins(x, count) if across is None else across.codes[rows]
+        counts = np.bincount(bins, x.counts, 1) if x.counts is not None else np.bincount(bins)
+        if not len(shown := np.flatnonzero(counts >= LEAST_IN_CELL)):
+            return None
+        weights = self.both.row_covariance.weights[rows]
+        totals = np.bincount(bins, weights)[shown]
+        residuals = np.bincount(bins, weights * self.both.residuals[rows])[shown] / totals
+        if across is None:
+            places = np.bincount(bins, weights * x.values)[shown] / totals
+            grid = np.linspace(places[0], places[-1], GRID if len(shown) > 1 else 1)
+        else:
+            places = grid = np.array([self._middle(focus, across.codes == code) for code in shown])
+        at = np.concatenate([places, grid])
+        where = {focus: at, **{name: np.full(len(at), value) for name, value in settings.items()}}
+        neutral, first, second = (
+            own.at(where) for own in (self.neutral, self.interaction, self.curves)
+        )
+        points, along = slice(0, len(shown)), slice(len(shown), None)
+        observed = neutral[points] + residuals
+        advantage = (
+            totals
+            @ ((observed - second[points]) ** 2 - (observed - first[points]) ** 2)
+            / self.noise
+        )
+        if across is not None:
+            places = grid = shown.astype(float)
+        return Line(
+            label,
+            settings,
+            places,
+            counts[shown],
+            observed,
+            grid,
+            first[along],
+            second[along],
+            float(advantage),
+        )
+
+
+def _design_effect(model: TermFit) -> float:
+    """How far groups and unequal noise make the term less certain than its rows alone would."""
+    rows = model.estimator.T @ (model.estimator / model.fit.row_covariance.weights[:, None])
+    return max(float(np.trace(model.estimate.covariance) / np.trace(rows) / model.fit.scale), 1.0)

@@ -1,0 +1,1 @@
+"""The `plan` command: power and stimulus choice from predictors alone."""

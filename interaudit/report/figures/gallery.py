@@ -1,0 +1,39 @@
+"""All figures of an audit, by term."""
+
+from dataclasses import dataclass
+
+from interaudit.auditing.pipeline import Audit
+from interaudit.auditing.views import view_of
+from interaudit.report.figures import term as term_figures
+from interaudit.report.figures.easel import Easel, Picture
+from interaudit.report.figures.effects import effect_figures
+from interaudit.results import Run
+from interaudit.text import figures as figure_words
+from interaudit.text import report as words
+
+
+@dataclass(frozen=True)
+class Gallery:
+    rivals: list[Picture]
+    # What the rivals show, in words.
+    note: str
+    effects: list[Picture]
+    others: list[Picture]
+
+
+def galleries(
+    audit: Audit, run: Run, painter: Easel, most: int | None = None
+) -> dict[str, Gallery]:
+    """Findings come first. With a limit, terms that have nothing to say get none."""
+    items = [item for item in words.findings_first(audit.interactions) if len(item.variables) > 1]
+    items = [item for item in items if not (most and words.is_quiet(item)) or len(items) == 1]
+    found = {}
+    for item in items[:most]:
+        view = view_of(next(k for k in audit.kept if item.term in k.terms), item.term, run.alpha)
+        found[item.term] = Gallery(
+            term_figures.readings(painter, view),
+            figure_words.readings_note(view.readings) if view.readings else "",
+            effect_figures(painter, item.effects, run, view.link) if item.effects else [],
+            term_figures.evidence(painter, view, item, run),
+        )
+    return found

@@ -1,0 +1,99 @@
+"""A study's model, fitted by statsmodels on the same columns."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+from interaudit.engine.families.likelihood import Support
+from interaudit.errors import InputError
+from interaudit.formula.design import build_design
+from interaudit.model.study import Study
+from interaudit.procedures.reported import fit_reported
+from interaudit.support import limits
+
+FAMILIES = {
+    "gaussian": "Gaussian",
+    "binomial": "Binomial",
+    "quasibinomial": "Binomial",
+    "poisson": "Poisson",
+    "quasipoisson": "Poisson",
+    "gamma": "Gamma",
+    "inverse-gaussian": "InverseGaussian",
+    "negative-binomial": "NegativeBinomial",
+}
+LINKS = {
+    "identity": "Identity",
+    "log": "Log",
+    "logit": "Logit",
+    "probit": "Probit",
+    "cloglog": "CLogLog",
+    "inverse": "InversePower",
+    "inverse-squared": "InverseSquared",
+    "sqrt": "Sqrt",
+}
+
+
+def fit_in_statsmodels(study: Study) -> Any:
+    outcome, columns = study.outcome, _columns(study)
+    family, plain = outcome.family, (outcome.weights == 1).all()
+    if study.imputations > 1:
+        raise _lacking("multiple imputation")
+    if outcome.mixed:
+        return _mixed(study, columns)
+    errors = _errors(study)
+    if family.support is Support.ORDERED:
+        if not plain or errors:
+            raise _lacking("weighted or clustered ordinal models")
+        model = OrderedModel(outcome.values, columns.iloc[:, 1:], outcome.offset, family.link)
+        return model.fit(method="bfgs", maxiter=1000, gtol=1e-8, disp=False)
+    if family.linear and outcome.counts is None:
+        return sm.WLS(outcome.values - outcome.offset, columns, outcome.weights).fit(
+            use_t=True, **errors
+        )
+    shape = {"alpha": fit_reported(study).outcome.family.dispersion} if len(family.shape) else {}
+    law = getattr(sm.families, FAMILIES[family.name])(
+        getattr(sm.families.links, LINKS[family.link])(), **shape
+    )
+    weights = {"freq_weights": outcome.counts, "var_weights": outcome.each(outcome.weights)}
+    model = sm.GLM(outcome.values, columns, law, offset=outcome.offset, **weights)
+    return model.fit(scale="X2" if family.has_scale else 1.0, tol=1e-11, **errors)
+
+
+def _lacking(what: str) -> InputError:
+    return InputError(f"statsmodels has no {what}. Fit the corrected formula in R, or audit it.")
+
+
+def _columns(study: Study) -> "pd.DataFrame":
+    design, kept = study.design, study.orthonormal.kept
+    columns = pd.DataFrame(design.matrix[:, kept], columns=np.array(design.names)[kept])
+    if study.dummies_of(study.absorbed) > limits.FIXED_COLUMNS:
+        raise _lacking("way to absorb so many fixed effects")
+    dummies = [
+        pd.get_dummies(own.codes, prefix=own.name, drop_first=True, dtype=float)
+        for own in study.groups_of(study.absorbed)
+    ]
+    return pd.concat([columns, *dummies], axis=1)
+
+
+def _errors(study: Study) -> dict[str, Any]:
+    if clusters := study.outcome.units.clusters:
+        groups = np.column_stack([own.codes for own in clusters]).squeeze()
+        return {"cov_type": "cluster", "cov_kwds": {"groups": groups}}
+    return {"cov_type": "HC1"} if study.covariance.robust else {}
+
+
+def _mixed(study: Study, columns: "pd.DataFrame") -> Any:
+    outcome, (first, *others) = study.outcome, study.formula.random
+    if not outcome.family.linear or len(study.random_groups) > 1:
+        raise _lacking("generalized or crossed mixed models")
+    if (outcome.weights != 1).any() or outcome.units.clusters or not first.correlated or others:
+        raise _lacking("mixed models with weights, clusters or uncorrelated slopes")
+    effects = build_design(first.effects, study.value, study.rows)
+    slopes = pd.DataFrame(effects.matrix, columns=effects.names)
+    model = sm.MixedLM(
+        outcome.values - outcome.offset, columns, study.random_groups[0].codes, slopes
+    )
+    return model.fit(reml=not study.spec.options.ml)

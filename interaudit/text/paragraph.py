@@ -1,0 +1,114 @@
+"""A results paragraph for a paper or a review."""
+
+from interaudit.results import Interaction, Model, Run, TermTest, Verdict
+from interaudit.text.effects import interval_text, value_text
+from interaudit.text.phrases import counted, listing, number, p_text
+from interaudit.text.tables import level
+
+MOST_LISTED_EFFECTS = 4
+
+
+def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
+    if item.verdict is Verdict.NOT_AUDITABLE:
+        return None
+    term = " × ".join(item.variables) if len(item.variables) > 1 else item.term
+    parts = [
+        f"We tested the {term} interaction in {_model(model)}. It was "
+        f"{_state(item.reported, run)}, {_result(item.reported, run)}."
+    ]
+    version = f"interaudit {run.versions['interaudit']}"
+    if item.checks["basis"]["k"]:
+        parts += [
+            "Because curved main effects of dependent predictors can imitate an interaction, we "
+            "refitted the model with splines for the numeric predictors and "
+            f"{item.adjusted_errors} ({version}). The term was then {_state(item.adjusted, run)}, "
+            f"{_result(item.adjusted, run)}.",
+            "The two-step procedure of Matuschek and Kliegl (2018), which tests the term on the "
+            f"residuals of an additive model, gave {_statistic(item.two_step)}.",
+            *([item.disagreement] if item.disagreement else []),
+        ]
+    else:
+        parts.append(
+            f"With {item.adjusted_errors} ({version}), it was {_state(item.adjusted, run)}, "
+            f"{_result(item.adjusted, run)}."
+        )
+    parts.append(_conclusion(item))
+    if item.corrected:
+        parts.append(
+            f"In the corrected model, {item.corrected.formula}, the term was "
+            f"{_state(item.corrected.test, run)}, {_result(item.corrected.test, run)}."
+        )
+    if item.verdict in (Verdict.ROBUST, Verdict.NOT_APPLICABLE, Verdict.REVERSED, Verdict.MASKED):
+        parts.append(_effects(item, run))
+    return " ".join(filter(None, parts))
+
+
+def _model(model: Model) -> str:
+    kind = "linear" if (model.family, model.link) == ("gaussian", "identity") else model.family
+    link = "" if kind == "linear" else f" with a {model.link} link"
+    article = "an" if kind[0] in "aeiou" else "a"
+    groups = listing(f"{count:,} levels of {name}" for name, count in model.groups.items())
+    sample = counted(model.observations, "observation") + (f" of {groups}" if groups else "")
+    weights = f", {model.weights}" if model.weights else ""
+    formula = " ".join(model.formula.split())
+    return (
+        f"{article} {kind} {'mixed ' * bool(groups)}model{link} ({formula}; {sample}{weights}; "
+        f"{model.errors})"
+    )
+
+
+def _state(test: TermTest, run: Run) -> str:
+    if test.p_value is None:
+        return "not estimable"
+    return "significant" if test.significant(run.alpha) else "not significant"
+
+
+def _statistic(test: TermTest) -> str:
+    if test.f_statistic is None or test.df is None:
+        return "no estimate"
+    freedom = (
+        test.df_denominator
+        and f"{test.df_denominator:.{1 if test.df_denominator < 100 else 0}f}".removesuffix(".0")
+    )
+    if len(test.coefficients) == 1:
+        name, value = f"t({freedom})" if freedom else "z", test.coefficients[0].statistic
+    elif freedom:
+        name, value = f"F({test.df}, {freedom})", test.f_statistic
+    else:
+        name, value = f"χ²({test.df})", test.df * test.f_statistic
+    return f"{name} = {value:.2f}, {p_text(test.p_value)}"
+
+
+def _result(test: TermTest, run: Run) -> str:
+    if test.p_value is None:
+        return "since the splines reproduce it"
+    if len(test.coefficients) != 1:
+        return _statistic(test)
+    one = test.coefficients[0]
+    interval = f"{level(run)} CI [{number(one.low)}, {number(one.high)}]"
+    return f"b = {number(one.estimate)}, {interval}, {_statistic(test)}"
+
+
+def _conclusion(item: Interaction) -> str:
+    """The verdict's sentence, where it says more than the tests before it."""
+    if item.verdict is Verdict.NOT_DETECTED:
+        return ""
+    if item.verdict in (Verdict.ROBUST, Verdict.NOT_APPLICABLE):
+        return " ".join(item.caveats)
+    return item.sentence
+
+
+def _effects(item: Interaction, run: Run) -> str:
+    effects = item.effects
+    if not effects or len(effects.at) > MOST_LISTED_EFFECTS or effects.at[0].within:
+        return ""
+    if len({own.contrast for own in effects.at}) > 1:
+        return ""
+    contrast = f" ({effects.at[0].contrast})" if effects.at[0].contrast else ""
+    values = listing(
+        f"{interval_text(own.adjusted_ratio or own.adjusted)} at {effects.by} = "
+        f"{value_text(own.value)}"
+        for own in effects.at
+    )
+    subject = f"{effects.ratio} for" if effects.ratio else "effect of"
+    return f"The adjusted {subject} {effects.of}{contrast}, with its {level(run)} CI, was {values}."
