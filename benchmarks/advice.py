@@ -102,7 +102,7 @@ def choice(pool, runs, path):
 
 
 def covers(job):
-    """Both main effects curve. The true effect of x is its mean slope, 0.5 + 0.6·mean(x), + 0.2·z."""
+    """Both main effects curve. The true effect of x is its mean slope, plus 0.2·z."""
     kind, run = job
     rng = np.random.default_rng([2, run])
     data = DESIGNS[kind][0](rng, DESIGNS[kind][1])

@@ -6,8 +6,7 @@ the cell's mean residual. So they favor neither.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -31,7 +30,7 @@ from interaudit.support.limits import LEAST_IN_CELL
 from interaudit.support.tally import Tally
 
 MOST_LINES, MOST_PANELS, RATING_VALUES = 6, 3, 12
-GRID, AVERAGED_ROWS = 25, 48
+GRID, FEW_ROWS, MANY_ROWS = 25, 48, 2_000
 ROWS_PER_POINT, MOST_POINTS = 12, 9
 # A reading fits better if its chi-square over the points is lower by this much.
 CLEARLY_CLOSER = 6.0
@@ -70,6 +69,8 @@ class Readings:
     panels: list[Panel]
     better: Literal["interaction", "curves"] | None
     hidden_rows: int
+    # Whether the lines were moved to the points' mean level.
+    aligned: bool
 
 
 @dataclass(frozen=True)
@@ -79,36 +80,28 @@ class _Predictor:
     study: Study
     layout: Layout
     coefficients: Array
-    # Its mean over the rows, with any absorbed effects.
-    mean: float
+    # What absorbed effects add on average, or any other constant.
+    level: float
 
     @classmethod
     def of(cls, study: Study, fitted: Fit) -> "_Predictor":
-        return cls(study, fitted.layout, fitted.coefficients, _mean_of(fitted))
-
-    @cached_property
-    def _rows(self) -> Array:
-        return np.linspace(0, self.study.rows - 1, min(AVERAGED_ROWS, self.study.rows)).astype(int)
-
-    @cached_property
-    def _level(self) -> float:
-        """What the averaged rows lack of all rows."""
-        return self.mean - float(
-            (self.layout.at(self.study.points(self._rows, {})) @ self.coefficients).mean()
-        )
+        absorbed = fitted.working_response - fitted.marginal_residuals - fitted.fixed_part
+        return cls(study, fitted.layout, fitted.coefficients, float(absorbed.mean()))
 
     def at(self, settings: Mapping[str, Array]) -> Array:
+        """Averaged over a few rows, and moved by what many rows add to that at the first place."""
+        first = {name: values[:1] for name, values in settings.items()}
+        few = self._averaged(settings, FEW_ROWS)
+        return np.asarray(few - few[0] + self._averaged(first, MANY_ROWS) + self.level)
+
+    def _averaged(self, settings: Mapping[str, Array], most: int) -> Array:
+        rows = np.linspace(0, self.study.rows - 1, min(most, self.study.rows)).round().astype(int)
         count = len(next(iter(settings.values())))
-        repeated = {name: values.repeat(len(self._rows)) for name, values in settings.items()}
-        points = set_to(self.study, np.tile(self._rows, count), repeated)
+        repeated = {name: values.repeat(len(rows)) for name, values in settings.items()}
+        points = set_to(self.study, np.tile(rows, count), repeated)
         return np.asarray(
             (self.layout.at(points) @ self.coefficients).reshape(count, -1).mean(axis=1)
-            + self._level
         )
-
-
-def _mean_of(fitted: Fit) -> float:
-    return float(np.mean(fitted.working_response - fitted.marginal_residuals))
 
 
 def ordered_variables(study: Study, term: Term) -> list[tuple[str, Term]]:
@@ -149,12 +142,21 @@ class _Drawing:
         self.both = both.fit if both else without
         self.noise = self.both.scale * (_design_effect(both) if both else 1)
         # A mixed model's own coefficients are Laplace's, which its working fit does not have.
-        working = reported.working
-        mean = _mean_of(working) + float(
-            (study.fixed.columns @ reported.coefficients - working.fixed_part).mean()
+        self.interaction = replace(
+            _Predictor.of(study, reported.working), coefficients=reported.coefficients
         )
-        self.interaction = _Predictor(study, study.fixed.layout, reported.coefficients, mean)
         self.curves, self.neutral = (_Predictor.of(study, own) for own in (without, self.both))
+        if self.aligned:
+            mean = self.neutral.level + self.both.fixed_part.mean()
+            own = study.fixed.columns @ reported.coefficients
+            self.interaction = replace(self.interaction, level=mean - own.mean())
+            self.curves = replace(self.curves, level=mean - without.fixed_part.mean())
+
+    @property
+    def aligned(self) -> bool:
+        """Random effects and thresholds give each model's latent scale an origin of its own."""
+        outcome = self.study.outcome
+        return not outcome.family.linear and (outcome.mixed or self.both.estimates_shape)
 
     def readings(self) -> Readings:
         study, ((focus, atoms), (moderator, moderating), *others) = self.study, self.variables
@@ -183,8 +185,8 @@ class _Drawing:
         advantage = sum(line.advantage for line in lines)
         hidden = study.observations - int(sum(line.counts.sum() for line in lines))
         if abs(advantage) < CLEARLY_CLOSER:
-            return Readings(panels, None, hidden)
-        return Readings(panels, "interaction" if advantage > 0 else "curves", hidden)
+            return Readings(panels, None, hidden, self.aligned)
+        return Readings(panels, "interaction" if advantage > 0 else "curves", hidden, self.aligned)
 
     def _middle(self, name: str, rows: Array) -> float:
         return float(np.quantile(axis_of(self.study, name)[rows], 0.5, method="lower"))

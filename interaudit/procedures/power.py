@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from interaudit.engine.covariance.jackknife import ROW_CREDIT
 from interaudit.engine.units import Clusters
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import Adjusted
@@ -28,6 +29,8 @@ class Precision:
     # How far the test's errors overstate the variance. Like the next, it fades in a larger study.
     caution: float
     chance_overlap: float
+    # The share of `freedom` with which the errors really vary.
+    steadiness: float
     # By random factor. The rest is the rows' own.
     shares: Mapping[str, float]
 
@@ -44,6 +47,7 @@ class Precision:
             8 / model.estimate.freedom
         ):
             variance = model.estimate.covariance
+        modeled = variance is not model.estimate.covariance
         direction = np.linalg.solve(unit, effect)
         weights = estimator @ direction / np.sqrt(direction @ effect)
         shares = {}
@@ -56,7 +60,9 @@ class Precision:
                 if not (factor.absorbed or factor.stand_in):
                     shares[factor.name] = float(((root.T @ own) ** 2).sum())
         carried = weights**2 / rows.weights
-        leverage = 0 if model.even else fit.outcome.each(fit.leverages[0]).clip(max=0.9)
+        leverage = (
+            0 if model.even or not modeled else fit.outcome.each(fit.leverages[0]).clip(max=0.9)
+        )
         caution = float(carried @ np.broadcast_to(leverage / (1 - leverage), carried.shape))
         mimicry = adjusted.mimicry
         chance = (
@@ -65,7 +71,9 @@ class Precision:
             else min(mimicry.chance, mimicry.overlap, 0.5) * (1 - mimicry.overlap)
         )
         signal = float(effect @ np.linalg.solve(variance, effect))
-        return cls(signal, len(unit), model.estimate.freedom, caution, chance, shares)
+        by_rows = not (model.even or fit.outcome.mixed or fit.outcome.units.clusters)
+        steadiness = 1 / ROW_CREDIT if by_rows else 1.0
+        return cls(signal, len(unit), model.estimate.freedom, caution, chance, steadiness, shares)
 
     @classmethod
     def average(cls, several: Sequence["Precision"]) -> "Precision":
@@ -76,7 +84,13 @@ class Precision:
         signal = 1 / float(np.mean([1 / own.signal for own in several]))
         freedom = float(np.median([own.freedom for own in several]))
         return cls(
-            signal, several[0].width, freedom, mean("caution"), mean("chance_overlap"), shares
+            signal,
+            several[0].width,
+            freedom,
+            mean("caution"),
+            mean("chance_overlap"),
+            mean("steadiness"),
+            shares,
         )
 
     def power(self, alpha: float, times: float = 1.0, held: float = 0.0) -> float:
@@ -89,7 +103,10 @@ class Precision:
             1 + self.caution / times
         )
         missed = special.ncfdtr(
-            self.width, max(freedom, 1), min(self.signal / variance, 1e3), critical
+            self.width,
+            max(freedom * self.steadiness, 1),
+            min(self.signal / variance, 1e3),
+            critical,
         )
         return float(1 - np.nan_to_num(missed))
 

@@ -10,7 +10,9 @@ from interaudit.text.tables import Table
 def value_text(value: float | str) -> str:
     if isinstance(value, str):
         return value
-    return f"{value:.0f}" if value == round(value) and abs(value) < 1e7 else number(value)
+    return (
+        f"{value:g}" if len(f"{value:g}") <= 4 and float(f"{value:g}") == value else number(value)
+    )
 
 
 def interval_text(interval: Interval) -> str:
@@ -54,8 +56,12 @@ def _region(effects: Effects, curve: EffectCurve) -> str:
     spans, ends = curve.adjusted.significant, (curve.values[0], curve.values[-1])
     whole = f"{number(ends[0])} to {number(ends[1])}"
     if not spans:
-        return f"{subject} is not significant at any {effects.by} in the data ({whole})."
+        return (
+            f"{subject} is not significant at any {effects.by} in the bulk of the data ({whole})."
+        )
     if spans == (ends,):
-        return f"{subject} is significant at every {effects.by} in the data ({whole})."
+        return f"{subject} is significant at every {effects.by} in the bulk of the data ({whole})."
     parts = listing(f"from {number(low)} to {number(high)}" for low, high in spans)
-    return f"{subject} is significant for {effects.by} {parts}; the data run from {whole}."
+    return (
+        f"{subject} is significant for {effects.by} {parts}; the bulk of the data run from {whole}."
+    )

@@ -33,8 +33,8 @@ class Legend:
 
 def readings_note(readings: "Readings") -> str:
     better = {
-        "interaction": "Reading A follows the points better.",
-        "curves": "Reading B follows the points better.",
+        "interaction": "The interaction follows the points better.",
+        "curves": "The model without the interaction follows the points better, though it is also more flexible.",
         None: "Neither reading follows the points clearly better.",
     }[readings.better]
     hidden = (
@@ -43,9 +43,9 @@ def readings_note(readings: "Readings") -> str:
     )
     return (
         f"{better} Points are the same in both: means of the data, with the other predictors and "
-        "any group effects taken out. Lines are each model's predictions on one grid."
-        + hidden
-        * (readings.hidden_rows > 0)
+        "any group effects taken out. Lines are each model's predictions on one grid"
+        + (", at the points' mean level." if readings.aligned else ".")
+        + hidden * (readings.hidden_rows > 0)
     )
 
 

@@ -88,6 +88,12 @@ def tests_table(item: Interaction, run: Run, brief: bool = False) -> Table:
         text = OVERTURNING[item.reason][1] if name == "overturning" else TEST_TITLES[name][1]
         if name == "adjusted" and not item.checks["basis"]["k"]:
             text = "with the audit's errors"
+        if name == "adjusted" and item.checks["dependence"]["found"]:
+            text = (
+                "curves and dependent rows allowed"
+                if item.checks["basis"]["k"]
+                else "dependent rows allowed"
+            )
         if name == "adjusted" and item.added:
             text = f"beyond {listing(item.added)}"
         return f"{text}; {DECIDES}" if name == deciding else text

@@ -274,7 +274,7 @@ def remarks(story: Story) -> Iterator[str]:
 def disagreement(story: Story) -> str | None:
     measured, alpha = story.measured, story.alpha
     adjusted, two_step = measured.adjusted.significant(alpha), measured.two_step.significant(alpha)
-    if measured.adjusted.p_value is None or adjusted == two_step:
+    if measured.adjusted.p_value is None or adjusted == two_step or not measured.has_curves:
         return None
     if adjusted:
         absorbers = "curves and random effects" if story.mixed else "curves"

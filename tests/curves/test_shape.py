@@ -9,7 +9,7 @@ from scipy.special import expit
 import interaudit
 from interaudit.curves.smoothers import gaussian_process, local
 from interaudit.curves.smoothers.interface import Points
-from tests.support import REFERENCE, STUDY, draw, study, term
+from tests.support import REFERENCE, STUDY, study
 
 rng = np.random.default_rng(0)
 X = np.sort(rng.uniform(0.5, 6, 60))
@@ -169,14 +169,15 @@ def test_likelihoods_equal_lme4(case):
     assert ours[case["formula"]] == pytest.approx(case["log_likelihood"], abs=2e-3)
 
 
-def test_check_offers_the_formula_that_shape_recommends():
-    data = draw("skewed")
-    offered = term(data, checks=["smoothers"]).suggested_formula
-    assert offered in [
-        interaudit.shape(data, "y ~ x * z", name).shape.fractional_polynomial.formula
-        for name in "xz"
-    ]
-    assert interaudit.audit(data, offered, checks=[]).interactions
+def test_a_straight_line_is_recommended_unless_the_data_support_more():
+    day, lines = np.tile(np.arange(1, 21), 10), 0
+    for seed in range(20):
+        data = pd.DataFrame({"day": day, "y": np.random.default_rng(seed).normal(size=200)})
+        found = interaudit.shape(data, "y ~ day", "day")
+        if found.shape.recommended_formula == "y ~ day":
+            lines += 1
+            assert "A straight line is recommended" in " ".join(repr(found).split())
+    assert lines >= 18
 
 
 def test_one_curve_per_person_equals_mgcv(command, tmp_path):

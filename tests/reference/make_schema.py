@@ -5,6 +5,7 @@ python tests/reference/make_schema.py
 
 import json
 from collections.abc import Mapping
+from dataclasses import is_dataclass
 from importlib import resources
 from pathlib import Path
 from types import NoneType, UnionType
@@ -15,6 +16,17 @@ from interaudit.results import Reason, Status, TermTest, Verdict
 
 PATH = Path(str(resources.files("interaudit").joinpath("result.schema.json")))
 # A float that is not finite is written as null.
+# Keys that results of earlier releases lack, and that are therefore not required.
+LATER_KEYS = (
+    "corrected",
+    "effects",
+    "needed",
+    "caveats",
+    "disagreement",
+    "added",
+    "adjusted_errors",
+)
+LATER_MODEL_KEYS = ("observations", "errors", "weights")
 SIMPLE = {
     str: "string",
     int: "integer",
@@ -29,6 +41,9 @@ def described(kind):
         return {"type": SIMPLE[kind]}
     if kind is TermTest:
         return {"$ref": "#/$defs/test"}
+    if is_dataclass(kind):
+        properties = {name: described(own) for name, own in get_type_hints(kind).items()}
+        return {"type": "object", "required": list(properties), "properties": properties}
     if is_typeddict(kind):
         properties = {name: described(own) for name, own in get_type_hints(kind).items()}
         return {
@@ -52,6 +67,12 @@ def schema():
     check["status"], check["failed"] = {"enum": list(Status)}, described(bool)
     interaction["verdict"] = {"enum": list(Verdict)}
     interaction["reason"] = {"type": "string", "examples": list(Reason)}
+    model = whole["$defs"]["model"]["properties"]
+    for record, known, names in (
+        (Interaction, interaction, LATER_KEYS),
+        (Model, model, LATER_MODEL_KEYS),
+    ):
+        known.update({name: described(get_type_hints(record)[name]) for name in names})
     interaction["checks"]["properties"] = {
         name: {"allOf": [{"$ref": "#/$defs/check"}, described(module.Details)]}
         for name, module in MODULES.items()

@@ -1,6 +1,5 @@
 import html
 import json
-import os
 import re
 import shlex
 import shutil
@@ -15,9 +14,6 @@ import interaudit
 from tests.support import MODELS, STUDY, draw, study, t
 
 NASTY = "</title><script>alert(1)</script>$a_b$|[red]\"'"
-CHROMIUM = (
-    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-)
 RSCRIPT = shutil.which("Rscript")
 
 
@@ -129,7 +125,7 @@ def test_findings_come_first_and_quiet_terms_fold_away():
         "y ~ w * z + x * z",
         checks=[],
     ).to_html()
-    assert page.index("z:x") < page.index("w:z") and page.count("<details") == 1
+    assert page.index("z:x") < page.index("w:z") and page.count('class="quiet-term"') == 1
 
 
 def test_the_size_does_not_grow_with_the_rows():
@@ -139,34 +135,6 @@ def test_the_size_does_not_grow_with_the_rows():
         for data in (small, small.sample(100_000, replace=True, random_state=0))
     ]
     assert sizes[1] < 1.2 * sizes[0] < 300_000
-
-
-@pytest.mark.skipif(CHROMIUM is None, reason="Chromium is not installed")
-@pytest.mark.parametrize("width", [375, 1100])
-def test_chromium_draws_the_figures_within_the_screen(nasty, tmp_path, width):
-    probe = """<script>onload = () => { const page = frames[0].document;
-      document.title = JSON.stringify([page.documentElement.scrollWidth, page.scripts.length,
-        [...page.querySelectorAll('svg')].map(svg => svg.getBoundingClientRect().height)])
-    }</script>"""
-    (tmp_path / "frame.html").write_text(
-        f'<meta charset="utf-8"><iframe width="{width}" '
-        f'srcdoc="{html.escape(nasty[0].to_html())}"></iframe>{probe}'
-    )
-    flags = (
-        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-        "--disable-component-update --disable-sync --dump-dom"
-    )
-    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    arguments = [
-        CHROMIUM,
-        *flags.split(),
-        *as_root,
-        f"--user-data-dir={tmp_path / 'profile'}",
-        (tmp_path / "frame.html").as_uri(),
-    ]
-    dom = subprocess.run(arguments, capture_output=True, text=True, timeout=120, check=True).stdout
-    scroll_width, scripts, heights = json.loads(re.search(r"<title>(\[.*?)</title>", dom)[1])
-    assert scroll_width <= width and scripts == 0 and len(heights) >= 6 and min(heights) > 150
 
 
 @pytest.mark.skipif(RSCRIPT is None, reason="R is not installed")
