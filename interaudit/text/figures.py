@@ -34,7 +34,8 @@ class Legend:
 def readings_note(readings: "Readings") -> str:
     better = {
         "interaction": "The interaction follows the points better.",
-        "curves": "The model without the interaction follows the points better, though it is also more flexible.",
+        "curves": "The model without the interaction follows the points better, though it is "
+        "also more flexible.",
         None: "Neither reading follows the points clearly better.",
     }[readings.better]
     hidden = (

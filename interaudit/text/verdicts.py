@@ -229,16 +229,19 @@ def next_steps(story: Story) -> Iterator[str]:
             f"Report this model, in which the term has {size}{p_text(test.p_value)}: "
             f"{corrected.formula}"
         )
-    elif (
-        story.wants_correction
-        and story.measured.overlap
-        and not any(own.remedy for own in relevant)
-    ):
-        yield "No simple formula reaches this conclusion, so report the estimate that decides it."
-    for wording in relevant:
-        if wording.remedy and not (corrected and wording.mended_by_formula):
-            yield wording.remedy
-        yield from wording.further_remedies
+    remedies = [
+        text
+        for own in relevant
+        for text in (
+            None if corrected and own.mended_by_formula else own.remedy,
+            *own.further_remedies,
+        )
+        if text
+    ]
+    yield from remedies
+    if story.wants_correction and story.measured.overlap and not corrected:
+        instead = "" if story.verdict is Verdict.FRAGILE else ", so report the adjusted estimate"
+        yield f"No simple formula reaches this conclusion{instead}."
     if story.needed:
         yield _sizes(story, story.needed)
     if story.verdict is Verdict.AMBIGUOUS:

@@ -12,7 +12,7 @@ from types import NoneType, UnionType
 from typing import Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 from interaudit.auditing.checks import MODULES
-from interaudit.results import Reason, Status, TermTest, Verdict
+from interaudit.results import Interaction, Model, Reason, Status, TermTest, Verdict
 
 PATH = Path(str(resources.files("interaudit").joinpath("result.schema.json")))
 # A float that is not finite is written as null.

@@ -34,7 +34,9 @@ class Section:
 def lost_to(additions: Sequence[str], before: TermTest, after: TermTest) -> Wording:
     return Wording(
         f"The data call for {listing(additions)}. With that in the model, the term "
-        f"{fate(before, after)}."
+        f"{fate(before, after)}.",
+        remedy=f"Report the term both with and without {listing(additions)}.",
+        mended_by_formula=True,
     )
 
 
