@@ -10,7 +10,7 @@ from interaudit.inputs.options import AuditOptions
 from interaudit.model.sharing import Sharing
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import Adjusted, TermFit
-from interaudit.procedures.dependence import Source
+from interaudit.procedures.allowance import Source
 from interaudit.procedures.pooling import moved_alike
 from interaudit.procedures.ranks import Settled
 from interaudit.procedures.reported import Reported

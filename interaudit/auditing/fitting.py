@@ -10,7 +10,8 @@ from interaudit.inputs.options import AuditOptions
 from interaudit.model.sharing import Sharing, find_sharings
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
-from interaudit.procedures.dependence import Model, Source, find_dependence
+from interaudit.procedures.allowance import Model, Source
+from interaudit.procedures.dependence import find_dependence
 from interaudit.procedures.ranks import Settled, follow_ranks, settle_ranks
 from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.two_step import run_two_step

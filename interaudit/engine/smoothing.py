@@ -46,6 +46,11 @@ class Solution:
     converged: bool
 
 
+def _each(matrix: Array, batch: Array) -> Array:
+    """A matrix times each of (batch, m, d), as one product. NumPy would make one for each."""
+    return np.moveaxis(np.tensordot(matrix, batch, (1, 1)), 0, 1)
+
+
 class Penalized:
     """A design's cross-products: `fixed` unpenalized columns, then ridge blocks of given sizes.
 
@@ -107,10 +112,10 @@ class Penalized:
         if self._held is None:
             return scores, squares
         columns, root, shared = self._held
-        whitened = root.T @ scores[:, columns]
-        return scores[:, ~columns] - (root.T @ shared).T @ whitened, squares - (whitened**2).sum(
-            axis=(1, 2)
-        )
+        whitened = _each(root.T, scores[:, columns])
+        return scores[:, ~columns] - _each(shared.T, _each(root, whitened)), squares - (
+            whitened**2
+        ).sum(axis=(1, 2))
 
     def misfit(self, squares: Array) -> Array:
         if self.scale is not None:
@@ -216,12 +221,20 @@ class Penalized:
         return roughness, converged
 
     def coefficients(self, roughness: Array, crossed: Array, scores: Array) -> Array:
-        """All coefficients (batch, p, d) at the given roughness."""
+        """All coefficients (batch, p, d), from the whole problem's scores and our roughness."""
         spread, system = self._system(roughness)
-        modes = np.linalg.solve(system, spread[..., None] * scores)
-        penalized = (spread * self.unit)[..., None] * modes
-        fixed = self.fixed_root.T @ crossed[:, : self.fixed] - self._shared @ penalized
-        return np.concatenate([self.fixed_root @ fixed, penalized], axis=1)
+        own = self.given_held(scores, np.zeros(len(scores)))[0]
+        penalized = spread[..., None] * np.linalg.solve(system, spread[..., None] * own)
+        if self._held is not None:  # the held blocks follow from the others by one shared solve
+            (columns, root, shared), free = self._held, penalized
+            penalized = np.empty_like(scores)
+            penalized[:, ~columns] = free
+            penalized[:, columns] = _each(
+                root, _each(root.T, scores[:, columns] - _each(shared, free))
+            )
+        penalized *= self.unit[:, None]
+        fixed = self.fixed_root.T @ crossed[:, : self.fixed] - _each(self._shared, penalized)
+        return np.concatenate([_each(self.fixed_root, fixed), penalized], axis=1)
 
     def solve(self, crossed: Array, squares: float, search: Search = AFRESH) -> Solution:
         """Fit one response, or the columns of (p, d) cross-products with shared smoothness."""

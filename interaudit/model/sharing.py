@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from interaudit.engine.units import Clusters
 from interaudit.errors import InputError
@@ -72,12 +73,11 @@ def find_sharings(study: Study, time: str | None) -> list[Sharing]:
     pairs = list(zip(columns, labels, strict=True))
     found = [*_by_column(study, pairs), *_by_predictors(study)]
 
-    distinct: list[Sharing] = []
-    for sharing in found:
-        if not any(_same(sharing.groups[0], other.groups[0]) for other in distinct):
-            distinct.append(sharing)
+    distinct: dict[int, Sharing] = {}
+    for sharing in found:  # the same groups, however they are numbered
+        distinct.setdefault(hash(pd.factorize(sharing.groups[0].codes)[0].tobytes()), sharing)
     series = [groups for column, groups in pairs if column.numbers is None or column.whole]
-    return [*distinct, *_by_time(study, columns, series, time)]
+    return [*distinct.values(), *_by_time(study, columns, series, time)]
 
 
 def require_time(study: Study, name: str) -> None:
@@ -98,16 +98,18 @@ def require_time(study: Study, name: str) -> None:
 def _labels(study: Study, name: str, declared: bool) -> Labels | None:
     """None for a measure with decimals, which most columns are and a quick look shows."""
     table, rows = study.spec.table, study.sample.rows
-    some = read_labels(table, name, rows[:QUICK_LOOK])
-    if some is None or not (declared or _could_label(some)):
-        return None
-    return read_labels(table, name, rows) if len(rows) > QUICK_LOOK else some
+    cells = table.frame[name].to_numpy()
+    if not declared and cells.dtype.kind == "f" and cells.ndim == 1:
+        some = cells[rows[:QUICK_LOOK]]
+        values, counts = np.unique(some[np.isfinite(some)], return_counts=True)
+        # Time in fractions, such as months as twelfths of years, is evenly spaced and filled.
+        if (values % 1).any() and not (_is_regular(values) and _is_even(counts)):
+            return None
+    return read_labels(table, name, rows)
 
 
-def _could_label(column: Labels) -> bool:
-    if column.numbers is None or column.dated or column.whole:
-        return True
-    return _is_regular(column.numbers)
+def _is_even(counts: Array) -> bool:
+    return bool(np.sqrt(counts).std() < UNEVEN_SIZES * np.sqrt(counts).mean())
 
 
 def _is_regular(ordered: Array) -> bool:
@@ -159,9 +161,10 @@ def _by_column(study: Study, columns: Sequence[tuple[Labels, Clusters]]) -> Iter
 
 def _is_measure(column: Labels) -> bool:
     """A measure's values are rare at its ends. An identifier's are as common at any size."""
-    sizes = np.sqrt(np.bincount(column.codes[column.codes >= 0]))
-    if column.numbers is None or column.dated or sizes.std() < UNEVEN_SIZES * sizes.mean():
+    counts = np.bincount(column.codes[column.codes >= 0])
+    if column.numbers is None or column.dated or _is_even(counts):
         return False
+    sizes = np.sqrt(counts)
     if len(sizes) < thresholds.LEAST_GROUPS:
         return True
     places = np.linspace(-1, 1, len(sizes))

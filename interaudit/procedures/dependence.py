@@ -1,4 +1,4 @@
-"""Dependence between rows that a model leaves out: finding it, and allowing for it.
+"""Dependence between rows that a model leaves out: finding it.
 
 With P the map from a response to its weighted residuals, c a term's estimator and e the residuals,
 each way of grouping the rows gets two sums of squares over its groups:
@@ -12,7 +12,6 @@ significant and also widens the term's error.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
@@ -21,16 +20,13 @@ from scipy.special import ndtri
 
 from interaudit.engine.covariance.estimate import f_tail
 from interaudit.engine.covariance.jackknife import Jackknife
-from interaudit.engine.fit import Fit, fit
-from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.linalg import independent_root, standardize
-from interaudit.engine.outcome import Outcome
-from interaudit.engine.units import Clusters, Units
-from interaudit.errors import FitError, InputError
+from interaudit.engine.units import Clusters
 from interaudit.formula.terms import Term
 from interaudit.model.sharing import Sharing, model_groups
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
+from interaudit.procedures.allowance import Model, extended, is_absorbed
 from interaudit.support.arrays import (
     Array,
     by_row,
@@ -42,60 +38,7 @@ from interaudit.support.arrays import (
 from interaudit.verdicts import thresholds
 
 MOST_SOURCES = 3
-LEAST_PROBES, MOST_PROBES, PROBE_CELLS = 4, 32, 2_000_000
 GROUPS_PER_CURVE, TREND_DEGREE = 8, 4
-# Where errors are clustered along one series, it is cut into at least this many stretches.
-LEAST_STRETCHES = 12
-# More crossed effects than this make every refit slow, so clusters stand in.
-AFFORDABLE_CROSSED = 1_500
-
-
-@dataclass(frozen=True)
-class Source:
-    """Dependence that was found, and whether clusters or random intercepts allow for it."""
-
-    sharing: Sharing
-    clustered: bool
-    # Whether the errors are clustered, be it beside random intercepts.
-    robust: bool
-    # That of neighbors in time, or of two rows of a group.
-    correlation: float
-
-
-@dataclass(frozen=True)
-class Model:
-    """The user's model with the `sources` found so far. `working` is its fit."""
-
-    study: Study
-    working: Fit
-    sources: tuple[Source, ...] = ()
-    key: tuple[object, ...] = ()
-
-    @cached_property
-    def scores(self) -> Array:
-        """(n, 1 + b): Py for the response, and for b responses that the model would give."""
-        fitted, outcome = self.working, self.working.outcome
-        rows, rng = len(outcome.values), np.random.default_rng(0)
-        count = int(np.clip(PROBE_CELLS // rows, LEAST_PROBES, MOST_PROBES))
-        signs = outcome.units.signs(rows, count, rng)
-        if outcome.units.clusters:
-            noise = fitted.marginal_residuals
-        else:  # signs go by the residuals' rank, so that the order of the rows does not matter
-            noise = Jackknife(fitted).noise * np.sqrt(outcome.each(np.ones(rows)))
-            signs[np.argsort(fitted.residuals)] = signs.copy()
-        probes = by_row(noise, signs)
-        if fitted.point is not None and not outcome.units.clusters:
-            covariance = fitted.point.row_covariance
-            for factor, root in zip(covariance.grouping.factors, covariance.roots, strict=True):
-                effects = root @ rng.standard_normal((factor.levels, factor.width, count))
-                for values, own in zip(factor.values.T, effects.swapaxes(0, 1), strict=True):
-                    probes += by_row(np.sqrt(fitted.scale) * values, own[factor.codes])
-        return fitted.project(np.column_stack([fitted.response, probes]))
-
-    def allowing(self, source: Source) -> "Model":
-        outcome = _allowing(self.study, source)
-        working = fit(outcome, [self.study.fixed], start=self.working)
-        return Model(replace(self.study, outcome=outcome), working, (*self.sources, source))
 
 
 @dataclass(frozen=True)
@@ -120,6 +63,16 @@ class _Excess:
     def squared_sizes(self) -> float:
         return float(self.expected @ self.expected) / (1 + 2 / self.probes)
 
+    @property
+    def size(self) -> float:
+        """The excess, roughly in its own standard errors."""
+        return float(self.amount / np.sqrt(self.squared_sizes + 1e-300))
+
+    @property
+    def variance(self) -> float:
+        """The groups' variance that would give the excess, over the noise variance squared."""
+        return self.amount / max(self.squared_sizes, 1e-300)
+
     def p_value(self, fitted_columns: int = 0) -> float:
         total = float(self.expected.sum())
         if total < 1e-9:
@@ -137,7 +90,15 @@ class _Search:
     term: Term
     smooths: Smooths
     estimator: Array
-    candidates: int
+    sharings: Sequence[Sharing]
+
+    @cached_property
+    def eligible(self) -> list[Sharing]:
+        return list(filter(self._is_eligible, self.sharings))
+
+    @property
+    def candidates(self) -> int:
+        return len(self.eligible)
 
     @cached_property
     def _weights(self) -> Array:
@@ -159,7 +120,7 @@ class _Search:
 
     def strength(self, sharing: Sharing) -> float:
         """How many standard errors the groups' variance is from zero; 0 if it does not count."""
-        if not self._is_eligible(sharing) or not self._judged(sharing, self.model.scores, 0):
+        if not self._judged(sharing, self.model.scores, 0):
             return 0.0
         # Curves, a bent interaction and the effect of a measure also make rows alike.
         columns = self._innocent_columns(sharing)
@@ -183,7 +144,7 @@ class _Search:
             return not timed and (sharing.declared or not (grows and sharing.columns[0] in sources))
         if any(nested_in(groups.codes, c) and nested_in(c, groups.codes) for c in random):
             return False
-        if clusters and _is_absorbed(study, groups):  # that is the moderation check's
+        if clusters and is_absorbed(study, groups):  # that is the moderation check's
             return False
         if self.is_between(groups):
             return True
@@ -192,43 +153,44 @@ class _Search:
         return groups.count >= thresholds.LEAST_GROUPS and not _cut_from(groups, outcome.values)
 
     def _judged(self, sharing: Sharing, scores: Array, fitted_columns: int) -> float:
-        residuals, unit = by_row(1 / self._weights, scores), self._noise_variance
-        pulls = [by_row(column, residuals) for column in self.estimator.T]
         levels = [_Excess.of(groups.codes, [scores]) for groups in sharing.groups]
-        first = levels[0]
-        typical = unit * float(np.mean(self.model.study.outcome.each(self._weights)))
-        likeness = first.amount * typical / max(first.squared_sizes, 1e-300)
-        plain = sharing.kind == "column" or (
-            sharing.kind == "time" and likeness > thresholds.LIKE_NEIGHBORS
-        )
-        level = (thresholds.GROUPING_LEVEL if plain else thresholds.UNNAMED_LEVEL) / self.candidates
-        level = thresholds.GROUPING_LEVEL if sharing.declared else level
-        between = fitted_columns + self._between_columns(sharing.groups[0])
-        found = min(own.p_value(between) for own in levels) * len(levels) < level
-        slight = likeness < thresholds.LEAST_LIKENESS
-        is_label = sharing.kind == "column" and sharing.within is None
-        if sharing.kind == "predictors" or (sharing.kind == "column" and sharing.within):
-            found = found and not slight
-        if not (found or is_label):
+        alike = self._are_alike(sharing, levels, fitted_columns)
+        # A column of labels can also mark groups that differ in their slopes alone.
+        if not alike and (sharing.kind != "column" or sharing.within):
             return 0.0
-        for groups, own in zip(sharing.groups, levels, strict=True):
-            variance = own.amount * unit**2 / max(own.squared_sizes, 1e-300)
-            shared = (group_sums(groups.codes, self.estimator) ** 2).sum()
-            alone = self.model.study.outcome.each((self.estimator**2).sum(axis=1)).sum()
-            widening = variance * (shared - alone) if found else 0.0
+        needed = thresholds.GROUPING_LEVEL if alike else thresholds.UNNAMED_LEVEL / self.candidates
+        residuals = by_row(1 / self._weights, scores)
+        pulls = [by_row(column, residuals) for column in self.estimator.T]
+        for groups, level in zip(sharing.groups, levels, strict=True):
+            widening = self._widening_by_intercepts(groups, level) if alike else 0.0
             term = _Excess.of(groups.codes, pulls)
-            needed = (
-                thresholds.GROUPING_LEVEL if found else thresholds.UNNAMED_LEVEL / self.candidates
-            )
             if term.p_value() * len(levels) < needed:
                 widening = max(widening, term.amount)
             if widening / len(pulls) > thresholds.WIDER_VARIANCE:
-                sizes = (
-                    excess.amount / np.sqrt(excess.squared_sizes + 1e-300)
-                    for excess in (first, term)
-                )
-                return max(*sizes, 1e-3) if found else term.amount / np.sqrt(term.squared_sizes)
+                return max(levels[0].size * alike, term.size, 1e-3)
         return 0.0
+
+    def _are_alike(self, sharing: Sharing, levels: Sequence[_Excess], fitted_columns: int) -> bool:
+        """Whether the groups' levels differ, by as much as their kind must show."""
+        typical = float(np.mean(self.model.study.outcome.each(self._weights)))
+        likeness = levels[0].variance * self._noise_variance * typical
+        if sharing.kind == "time":
+            plain = likeness > thresholds.LIKE_NEIGHBORS
+        else:
+            plain = sharing.kind == "column"
+            if likeness < thresholds.LEAST_LIKENESS and (sharing.within or not plain):
+                return False
+        needed = (
+            thresholds.GROUPING_LEVEL if plain else thresholds.UNNAMED_LEVEL
+        ) / self.candidates
+        between = fitted_columns + self._between_columns(sharing.groups[0])
+        p_value = min(level.p_value(between) for level in levels) * len(levels)
+        return p_value < (thresholds.GROUPING_LEVEL if sharing.declared else needed)
+
+    def _widening_by_intercepts(self, groups: Clusters, level: _Excess) -> float:
+        shared = (group_sums(groups.codes, self.estimator) ** 2).sum()
+        alone = self.model.study.outcome.each((self.estimator**2).sum(axis=1)).sum()
+        return float(level.variance * self._noise_variance**2 * (shared - alone))
 
     def _between_columns(self, groups: Clusters) -> int:
         fixed = self.model.study.fixed.columns
@@ -291,15 +253,16 @@ def find_dependence(
         whitener = independent_root(covariance, np.diag(covariance))[0]
         if not whitener.size:
             break
-        search = _Search(model, term, smooths, estimator @ whitener, len(sharings))
-        strengths = [search.strength(sharing) for sharing in left]
+        search = _Search(model, term, smooths, estimator @ whitener, left)
+        strengths = [search.strength(sharing) for sharing in search.eligible]
         if not any(strengths):
             break
-        best = left.pop(_best(model.study, left, strengths))
+        best = search.eligible[_best(model.study, search.eligible, strengths)]
+        left = [sharing for sharing in left if sharing is not best]
         between = search.is_between(best.groups[0])
         key = (*model.key, (best.key, between))
         if key not in known:
-            known[key] = replace(_extended(model, best, between), key=key)
+            known[key] = replace(extended(model, best, between), key=key)
         model = known[key]
     return model
 
@@ -317,72 +280,6 @@ def _best(study: Study, sharings: Sequence[Sharing], strengths: Sequence[float])
     return max(range(len(sharings)), key=merit)
 
 
-def _extended(model: Model, sharing: Sharing, between: bool) -> Model:
-    """Random intercepts use the data better. Clusters cover what they miss, or replace them."""
-    study, correlation = model.study, _correlation(model.working, sharing)
-    if _takes_random_effects(study, sharing):
-        # Stretches only approximate a serial process, and intercepts leave out the groups' slopes.
-        clusters = _clusters(sharing)
-        robust = (sharing.kind == "time" or not between) and all(
-            nested_in(own.codes, clusters.codes) for own in study.random_groups
-        )
-        with suppress(FitError, InputError):
-            return model.allowing(Source(sharing, False, robust, correlation))
-    return model.allowing(Source(sharing, True, True, correlation))
-
-
-def _takes_random_effects(study: Study, sharing: Sharing) -> bool:
-    outcome, groups = study.outcome, sharing.groups[0]
-    if outcome.units.clusters or study.spec.options.weight_type == "sampling":
-        return False
-    if not outcome.family.is_likelihood or (study.absorbed and not outcome.family.linear):
-        return False
-    repeated = constant_within(groups.codes, outcome.values[:, None]).all()
-    return not (repeated or _is_absorbed(study, groups))
-
-
-def _is_absorbed(study: Study, groups: Clusters) -> bool:
-    return any(nested_in(own.codes, groups.codes) for own in study.groups_of(study.unit_effects))
-
-
-def _allowing(study: Study, source: Source) -> Outcome:
-    outcome, sharing = study.outcome, source.sharing
-    if source.robust:
-        new = _clusters(sharing)
-        kept = [own for own in outcome.units.clusters if not nested_in(own.codes, new.codes)]
-        outcome = replace(outcome, units=Units((*kept[:1], new)))
-    if source.clustered:
-        return outcome
-    ones, timed, series = np.ones((study.rows, 1)), sharing.kind == "time", sharing.within
-    added = [
-        replace(
-            GroupFactor.of_blocks(own.name, own.codes, [ones]),
-            stand_in=timed or source.robust or series is not None,
-        )
-        for own in sharing.groups
-    ]
-    known = [own.name for own in model_groups(study)]
-    if timed and series and series.count >= thresholds.LEAST_UNITS and series.name not in known:
-        added.append(
-            replace(
-                GroupFactor.of_blocks(series.name, series.codes, [ones]), stand_in=source.robust
-            )
-        )
-    before = outcome.grouping
-    grouping = Grouping([*before.factors, *added], before.active) if before else Grouping(added)
-    if grouping.rest_size > max(AFFORDABLE_CROSSED, 2 * before.rest_size if before else 0):
-        raise InputError("Too many crossed effects.")
-    return replace(outcome, grouping=grouping)
-
-
-def _clusters(sharing: Sharing) -> Clusters:
-    """For time, the longest stretches that are many: whole series if they can be."""
-    if sharing.kind != "time":
-        return sharing.groups[0]
-    longest_first = filter(None, [sharing.within, *reversed(sharing.groups)])
-    return next((own for own in longest_first if own.count >= LEAST_STRETCHES), sharing.groups[0])
-
-
 def _cut_from(groups: Clusters, response: Array) -> bool:
     """Whether the groups are ranges of the response, such as grades."""
     low, high = np.full(groups.count, np.inf), np.full(groups.count, -np.inf)
@@ -390,13 +287,3 @@ def _cut_from(groups: Clusters, response: Array) -> bool:
     np.maximum.at(high, groups.codes, response)
     order = np.lexsort((high, low))
     return bool((low[order][1:] >= high[order][:-1]).all())
-
-
-def _correlation(fitted: Fit, sharing: Sharing) -> float:
-    """That of the residuals of two rows in one of the finest groups."""
-    outcome, codes = fitted.outcome, sharing.groups[0].codes
-    counts = np.ones(len(codes)) if outcome.counts is None else outcome.counts
-    residuals = np.sqrt(outcome.each(fitted.row_covariance.weights)) * fitted.residuals
-    squares, sizes = counts @ residuals**2, np.bincount(codes, counts)
-    products = (np.bincount(codes, counts * residuals) ** 2).sum() - squares
-    return float(np.clip(products / (sizes @ (sizes - 1)) / (squares / counts.sum()), -1, 1))

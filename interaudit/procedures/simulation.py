@@ -129,10 +129,8 @@ class Simulator:
 
     def _bootstrapped(self, mean: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
         outcome, noise = self.adjusted.fit.outcome, self.adjusted.errors.noise
-        # The batches decide the order of the draws, so dummies do not count toward their size.
-        dummies = 0 if outcome.dummies is None else outcome.dummies.shape[1] - 1
-        width, units = self.two_step.step_one.columns.width - dummies, outcome.units
-        for size in _batches(count, max(len(mean), width**2)):
+        units = outcome.units
+        for size in _batches(count, max(len(mean), self.batch.cells_each)):
             yield mean[:, None] + by_row(noise, units.signs(len(mean), size, rng))
 
     @cached_property
@@ -199,7 +197,7 @@ class Simulator:
             factors = rng.chisquare(freedom, values.shape[1:]) / freedom
             return Estimates(values.T, factors[:, None, None] * covariance)
 
-        for size in _batches(count, width**2):
+        for size in _batches(count, self.batch.cells_each):
             sums = center[:, None] + self._joint_root @ rng.standard_normal((len(center), size))
             crossed, reported, adjusted = np.split(sums, [width, width + self.contrasts.shape[1]])
             left = rng.noncentral_chisquare(max(span.freedom, 1), outside / world.scale, size)

@@ -91,6 +91,11 @@ class TwoStepBatch:
         roughness = self.two_step.step_one.solution.roughness
         return self._step_one.holding(roughness, ~self._is_free) if self.held else self._step_one
 
+    @property
+    def cells_each(self) -> int:
+        """What one replicate's choice of smoothness holds in memory."""
+        return max(self._free_smooths.gram.size, 1_000)
+
     @cached_property
     def _step_two(self) -> Penalized:
         fitted = self.two_step.step_two
@@ -132,8 +137,6 @@ class TwoStepBatch:
     def _fit_step_one(self, crossed: Array, squares: Array) -> tuple[Array, Array]:
         batch, observed = crossed.T[:, :, None], self.two_step.step_one.solution.roughness
         scores, left = self._step_one.reduce(batch, squares)
-        roughness, free = np.tile(observed, (len(scores), 1)), self._free_smooths
-        roughness[:, self._is_free], converged = free.choose(
-            *free.given_held(scores, left), Search(observed[self._is_free]), REML_TOLERANCE
-        )
-        return self._step_one.coefficients(roughness, batch, scores)[:, :, 0].T, converged
+        free, start = self._free_smooths, Search(observed[self._is_free])
+        roughness, converged = free.choose(*free.given_held(scores, left), start, REML_TOLERANCE)
+        return free.coefficients(roughness, batch, scores)[:, :, 0].T, converged

@@ -6,7 +6,7 @@ from typing import Literal, Required, TypedDict
 
 from interaudit.auditing.case import Case
 from interaudit.model.smooths import Ranks
-from interaudit.procedures.dependence import Source
+from interaudit.procedures.allowance import Source
 from interaudit.results import Status, TermTest
 from interaudit.verdicts.evidence import Finding
 
