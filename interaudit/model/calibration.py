@@ -18,6 +18,7 @@ from interaudit.errors import InputError
 from interaudit.formula.values import Column, Factor
 from interaudit.model.settings import set_to
 from interaudit.model.study import Study, bind
+from interaudit.model.thinplate import Values
 from interaudit.support.arrays import Array
 
 
@@ -81,14 +82,20 @@ class Calibration:
         guesses = {}
         for name, error in zip(self.names, errors.T, strict=True):
             x = study.variables.smoothed[name]
-            guesses[name] = x - error * x.std() / study.lines[name].columns.std()
+            guesses[name] = (x - error * x.std() / study.lines[name].columns.std()).clip(
+                x.min(), x.max()
+            )
         changes = set_to(study, np.arange(study.rows), guesses).changes
         sample, columns = study.sample, dict(study.sample.columns)
         columns |= {
             name: _replaced(columns[name], sample.rows, new) for name, new in changes.items()
         }
         evaluator = replace(sample.evaluator, columns=columns)
-        calibrated = bind(study.spec, replace(sample, columns=columns, evaluator=evaluator))
+        by_name = dict(study.variables.by_name)
+        for name, x in guesses.items():
+            by_name[name] = replace(by_name[name], values=x, ordered=Values.of(x, study.counts))
+        sample = replace(sample, columns=columns, evaluator=evaluator)
+        calibrated = bind(study.spec, sample, replace(study.variables, by_name=by_name))
         return replace(calibrated, outcome=study.outcome)
 
 

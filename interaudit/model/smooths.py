@@ -4,8 +4,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-import numpy as np
-
 from interaudit.engine.blocks import Block
 from interaudit.errors import InputError
 from interaudit.model.points import Points
@@ -67,8 +65,7 @@ class Smooths:
 
 
 def _spline_at(spline: ThinPlate, name: str, points: Points) -> Array:
-    distinct, position = np.unique(points.smoothed(name), return_inverse=True)
-    return np.asarray(spline.at(distinct)[position])
+    return spline.at(points.smoothed(name))
 
 
 def refuse_if_too_wide(width: int, rows: int) -> None:

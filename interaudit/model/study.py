@@ -219,8 +219,10 @@ def _line_at(name: str, center: float, spread: float, points: Points) -> Array:
     return ((points.smoothed(name) - center) / spread)[:, None]
 
 
-def bind(spec: ModelSpec, sample: Sample | None = None) -> Study:
-    """`sample` is for a variant of a model whose rows are settled."""
+def bind(
+    spec: ModelSpec, sample: Sample | None = None, variables: Variables | None = None
+) -> Study:
+    """`sample` and `variables` are for a variant of a model in which they are settled."""
     sample = sample or draw_sample(spec)
     if spec.options.likelihood.support is Support.ORDERED:  # its thresholds hold an intercept
         spec = replace(
@@ -244,7 +246,7 @@ def bind(spec: ModelSpec, sample: Sample | None = None) -> Study:
     if not orthonormal.kept.all():
         remarks.append(_aliased_note(design, orthonormal.kept))
     remarks += [notes.absorbed(label(term)) for term in absorbed if term not in formula.absorbed]
-    variables = find_variables(spec, sample, counts, remarks)
+    variables = variables or find_variables(spec, sample, counts, remarks)
     many = fixed_effects.many_dummies(design, orthonormal.kept, outcome, variables, evaluator)
     outcome = replace(outcome, dummies=many)
     return Study(

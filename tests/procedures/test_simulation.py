@@ -90,7 +90,7 @@ def test_draws_of_cross_products_give_the_rates_of_full_refits(name, effect, mon
             else rng.binomial(1, expit(eta))
         )
 
-    found = batch.run(mean, 2000, rng).p_values
+    found = batch.run(mean, 2000, np.random.default_rng(2)).p_values
     expected = refits(data, scenario.formula, [response() for _ in range(runs)], **scenario.options)
     for test in TESTS:
         rate, looped = np.mean(found[test] < 0.05), np.mean(expected[test] < 0.05)
