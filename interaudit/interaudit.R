@@ -8,7 +8,7 @@
 interaudit <- local({
   refuse <- function(...) stop(..., call. = FALSE)
   changed <- function(what) refuse("The data have changed since the model was fitted (", what, "). Fit it again.")
-  text_of <- function(x) paste(trimws(deparse(x, 500L, control = c("keepNA", "niceNames"))), collapse = " ")
+  text_of <- function(x) paste(trimws(deparse(x, 500L, backtick = TRUE, control = c("keepNA", "niceNames"))), collapse = " ")
 
   command <- function() {
     given <- getOption("interaudit.command", Sys.getenv("INTERAUDIT_COMMAND"))
@@ -54,7 +54,7 @@ interaudit <- local({
     options$ml <- mixed && options$family == "gaussian" && options$link == "identity" && !fit$modelInfo$REML
     list(
       values = glmmTMB::fixef(fit)$cond, covariance = stats::vcov(fit)$cond, df = Inf, options = options,
-      contrasts = attr(stats::model.matrix(fit), "contrasts"), counted = options$family != "binomial",
+      contrasts = attr(stats::model.matrix(fit), "contrasts"), counted = TRUE,
       tolerance = if (mixed && (options$family == "Gamma" || fit$modelInfo$REML)) 1 else 0.3
     )
   }
@@ -98,21 +98,22 @@ interaudit <- local({
     rows <- if (is.null(data)) NROW(eval(formula[[2]], home)) else nrow(data)
     columns <- as.list(data)
     walk <- function(part) {
-      picked <- is.call(part) && text_of(part[[1]]) %in% c("$", "[[")
+      picked <- is.call(part) && text_of(part[[1]]) %in% c("`$`", "`[[`")
       if (is.call(part) && !picked) {
         for (i in seq_along(part)[-1]) if (nzchar(text_of(part[[i]]))) part[[i]] <- walk(part[[i]])
         return(part)
       }
-      name <- if (picked) text_of(part) else if (is.name(part)) as.character(part)
-      if (is.null(name) || name %in% names(columns)) return(if (picked) as.name(name) else part)
-      value <- tryCatch(eval(part, data, home), error = function(e) changed(paste(name, "is gone")))
+      if (!picked && (!is.name(part) || as.character(part) %in% names(columns))) return(part)
+      value <- tryCatch(eval(part, data, home), error = function(e) changed(paste(text_of(part), "is gone")))
       if (is.function(value)) return(part)
       if (NROW(value) != rows) return(str2lang(paste(deparse(unname(value), control = "digits17"), collapse = "")))
+      name <- as.character(if (picked) part[[3]] else part)[1] # d$x is x, unless another x is there
+      if (name != make.names(name) && picked || !is.null(columns[[name]]) && !identical(columns[[name]], value)) name <- text_of(part)
       columns[[name]] <<- value
       as.name(name)
     }
     formula <- walk(formula)
-    list(formula = formula, columns = columns, rows = rows)
+    list(formula = formula, columns = columns, rows = rows, rewrite = walk)
   }
 
   plain_column <- function(column) {
@@ -141,13 +142,19 @@ interaudit <- local({
     rows
   }
 
-  codings <- function(frame, contrasts) {
-    Map(function(name, contrast) {
-      levels <- levels(droplevels(as.factor(frame[[name]])))
+  codings <- function(frame, contrasts, rewrite) {
+    variables <- as.list(attr(attr(frame, "terms"), "variables"))[-1]
+    coded <- which(names(frame)[seq_along(variables)] %in% names(contrasts))
+    lapply(coded, function(i) {
+      levels <- levels(droplevels(as.factor(frame[[i]])))
+      contrast <- contrasts[[names(frame)[i]]]
       matrix <- if (is.character(contrast)) match.fun(contrast)(levels) else as.matrix(contrast)
       suffixes <- if (is.null(colnames(matrix))) seq_len(ncol(matrix)) else colnames(matrix)
-      list(levels = I(levels), matrix = unname(matrix), suffixes = I(as.character(suffixes)))
-    }, intersect(names(contrasts), names(frame)), contrasts[intersect(names(contrasts), names(frame))])
+      list(
+        variable = text_of(rewrite(variables[[i]])), levels = I(levels), matrix = unname(matrix),
+        suffixes = I(as.character(suffixes))
+      )
+    })
   }
 
   handover <- function(fit, data) {
@@ -180,7 +187,11 @@ interaudit <- local({
       rows <- used_rows(frame, data, home, found$rows)
       extras <- list(weights = frame[["(weights)"]], offset = frame[["(offset)"]])
       if (inherits(fit, "glmmTMB") && is.null(call$offset)) extras$offset <- NULL
-      own$contrasts <- codings(frame, own$contrasts)
+      own$contrasts <- codings(frame, own$contrasts, found$rewrite)
+      # Yes/no answers with whole weights are a table of counts.
+      answers <- frame[[1]]
+      is_table <- NCOL(answers) == 1 && (!is.numeric(answers) || all(answers %in% 0:1)) && all(extras$weights %% 1 == 0)
+      if (own$options$family == "binomial") own$counted <- is_table
     }
     # Values of the used rows go into the column that already holds them, or into a new one.
     column_for <- function(name, values) {

@@ -255,6 +255,7 @@ class Model:
     observations: int
     errors: str
     weights: str | None
+    imputations: int
 
 
 @dataclass(frozen=True)

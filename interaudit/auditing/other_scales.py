@@ -142,7 +142,7 @@ def _unbent(case: Case, model: TermFit) -> Other | None:
         and not (y % 1).any()
     ):
         return _as_counts(case, y)
-    refit = model.refit(replace(model.fit.outcome, values=found.values))
+    refit = _readjusted(case, replace(model.fit.outcome, values=found.values), model.fit)
     before = responses.spread_with_level(model).statistic
     after = responses.spread_with_level(refit, model).statistic if refit else 0
     # Noise can also be unequal of itself. A bend is what a transformation evens out.

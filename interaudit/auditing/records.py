@@ -60,6 +60,7 @@ def model_record(study: Study, reported: Reported | None, converged: bool) -> Mo
         log_likelihood=maximum.log_likelihood if maximum and outcome.family.is_likelihood else None,
         notes=(*study.notes, *_fit_notes(study, reported), *_panel_notes(study)),
         observations=study.observations,
+        imputations=study.imputations,
         errors=notes.reported_errors(
             [own.name for own in outcome.units.clusters], study.covariance.robust
         ),
@@ -147,7 +148,7 @@ def term_record(
         curves=curves,
         added=case.target.added,
         tested_at=list(dict.fromkeys(_tested_at(case))),
-        mixed=case.study.outcome.mixed,
+        mixed=case.two_step.study.outcome.mixed,
         overdispersion=case.fits.reported.overdispersion,
         corrected=corrected,
         wants_correction=wanted,

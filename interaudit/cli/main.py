@@ -245,7 +245,13 @@ def shape(data: str, formula: str, variable: str, by: str | None, **arguments: A
 @cli.command()
 @click.argument("pool")
 @option("--formula", required=True, help='The predictors, such as "~ x * z".')
-@option("--effect", type=float, required=True, metavar="B", help="The term's coefficient.")
+@option(
+    "--effect",
+    type=float,
+    required=True,
+    metavar="B",
+    help="The term's coefficient. It must have only one.",
+)
 @option("--noise", type=float, metavar="SD", help="The residual standard deviation.")
 @option(
     "--baseline", type=float, help="The mean of a binomial or Poisson response. [default: 0.5, 1]"

@@ -338,7 +338,10 @@ def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit 
             and count
             and (rows := _separated_rows(result, eta, moved, last_rank, last_step)).any()
         ):
-            return _reweight(outcome.setting_aside(rows), design, theta, None)
+            rest = _reweight(outcome.setting_aside(rows), design, theta, None)
+            # Separated rows alone determine some coefficient. Others are merely far out.
+            if rest.rank < max(result.rank, last_rank):
+                return rest
         last_rank, last_step = result.rank, step
         if count and moved < (1e-9 if plain else 1e-4):
             return result

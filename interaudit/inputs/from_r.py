@@ -65,20 +65,13 @@ def specify_r_fit(fit: RFit, given: Mapping[str, Any]) -> tuple[ModelSpec, Optio
         names=described["names"],
         tolerance=float(described["tolerance"]),
         reported=not restated,
-        codings={
-            parse(_quoted(name, text)): _factor(own) for name, own in fit.mapping("codings").items()
-        },
+        codings={parse(own["variable"]): _factor(own) for own in described.get("codings") or ()},
     )
     if not np.isfinite(own.estimate.covariance).all():
         raise InputError("The fit has no standard errors, so it did not converge. Fit it again.")
     spec = specify(fit.folder / "data.rds", text, options, own_fit=own)
     source = replace(spec.table.source, name=None, sha256=None, kind="r")
     return replace(spec, table=replace(spec.table, source=source)), options
-
-
-def _quoted(name: str, formula: str) -> str:
-    """A model frame names a plain column without its backticks, and a call with them."""
-    return quote_name(name) if quote_name(name) in formula else name
 
 
 def _factor(coding: Mapping[str, Any]) -> Factor:

@@ -40,7 +40,11 @@ class Points:
             name: at_rows(column, origins) for name, column in self.evaluator.columns.items()
         }
         return replace(
-            self.evaluator, columns={**columns, **self.changes}, rows=np.arange(len(self)), new=True
+            self.evaluator,
+            columns={**columns, **self.changes},
+            rows=np.arange(len(self)),
+            place=lambda rows: "places between the data's values",
+            new=True,
         )
 
     def _changes(self, node: Node) -> bool:

@@ -238,7 +238,9 @@ def _along(study: Study, column: Labels, series: Clusters, declared: bool) -> Sh
     tied = not _mostly_distinct(moments)
     lengths = [1] * tied + [length for length in STRETCHES if 2 * length <= position.max() + 1]
     groups = [
-        Clusters(f"stretches of {length}", crossed(series.codes, position // length))
+        Clusters(
+            f"stretches of {length} along {column.name}", crossed(series.codes, position // length)
+        )
         for length in lengths
     ]
     groups = [own for own in groups if own.count >= thresholds.LEAST_UNITS]

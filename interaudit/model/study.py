@@ -305,6 +305,7 @@ def _require_rows(sample: Sample, observations: int, coefficients: int) -> None:
     if observations < coefficients + SPARE_ROWS:
         lost = f" ({sum(sample.dropped.values()):,} more were incomplete)" if sample.dropped else ""
         raise InputError(
-            f"Too few rows: {observations:,}{lost} for {coefficients:,} coefficients. The "
-            f"audit needs at least {coefficients + SPARE_ROWS:,}. Add data, or drop terms."
+            f"Too few rows: {observations:,}{lost} for {coefficients:,} coefficients. The audit "
+            f"needs at least {coefficients + SPARE_ROWS:,}. Add data, or drop terms. A table of "
+            "counts needs a row for each outcome, with the counts as frequency weights."
         )

@@ -53,7 +53,7 @@ class Variables:
     def of_term(self, term: Term) -> dict[str, Term]:
         """The term's variables, each with the atoms through which it enters."""
         grouped: dict[str, Term] = {}
-        for part in (part for atom in term for part in self.parts[atom]):
+        for part in (part for atom in term for part in self.parts.get(atom, (atom,))):
             grouped[self.owner[part]] = (*grouped.get(self.owner[part], ()), part)
         return grouped
 

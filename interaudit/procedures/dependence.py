@@ -176,6 +176,9 @@ class _Search:
         likeness = levels[0].variance * self._noise_variance * typical
         if sharing.kind == "time":
             plain = likeness > thresholds.LIKE_NEIGHBORS
+            # Numbers that are sorted by condition make long stretches alike too, but not neighbors.
+            if not sharing.declared and levels[0].p_value() > thresholds.GROUPING_LEVEL:
+                return False
         else:
             plain = sharing.kind == "column"
             if likeness < thresholds.LEAST_LIKENESS and (sharing.within or not plain):

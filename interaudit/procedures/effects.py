@@ -107,8 +107,12 @@ def effects_of(
     }
     points = set_to(study, np.zeros(len(cell), dtype=np.intp), settings)
     if not levels:  # the steps as they came out, on the variable's own scale
-        steps = np.diff(points.smoothed(focal)[: len(values)].reshape(-1, 2), axis=1)
-        weights = weights / steps.repeat(2)
+        steps = np.diff(points.smoothed(focal)[: len(values)].reshape(-1, 2), axis=1).repeat(2)
+        moves = steps != 0  # pmax(x, 0) stands still at its bound
+        if not moves.any():
+            raise InputError(f"{focal} has no slope.")
+        shares = weights * moves / (np.abs(weights) @ moves / 2)
+        weights = shares / np.where(moves, steps, 1)
     spread = np.tile(weights, len(grid)) / len(grid)
     return Effects(points, np.broadcast_to(spread, (len(cells), *spread.shape)), compared)
 

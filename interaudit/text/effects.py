@@ -36,7 +36,7 @@ def effects_table(effects: Effects) -> Table:
     def row(effect: Effect) -> tuple[str, ...]:
         place = f"{effects.by} = {value_text(effect.value)}"
         intervals = [effect.reported, effect.adjusted, effect.adjusted_ratio, effect.flexible]
-        name = ", ".join(filter(None, [place, series_name(effect.contrast, effect.within)]))
+        name = ", ".join(filter(None, [effect.contrast, place, series_name(None, effect.within)]))
         return (name, *(interval_text(own) for own in intervals if own))
 
     header = [f"Effect of {effects.of}", "Reported", "Adjusted"]

@@ -5,22 +5,27 @@ from interaudit.text.effects import interval_text, value_text
 from interaudit.text.phrases import counted, listing, number, p_text
 from interaudit.text.tables import level
 
-MOST_LISTED_EFFECTS = 4
+MOST_LISTED = 4
 
 
 def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
     if item.verdict is Verdict.NOT_AUDITABLE:
         return None
-    term = " × ".join(item.variables) if len(item.variables) > 1 else item.term
+    plain = item.term.count(":") == len(item.variables) - 1
+    term, smoothed = (
+        item.term.replace(":", " × ") if plain else item.term,
+        item.checks["basis"]["k"],
+    )
+    listing(smoothed) if len(smoothed) <= MOST_LISTED else "the numeric predictors"
     parts = [
         f"We tested the {term} interaction in {_model(model)}. It was "
         f"{_state(item.reported, run)}, {_result(item.reported, run)}."
     ]
     version = f"interaudit {run.versions['interaudit']}"
-    if item.checks["basis"]["k"]:
+    if smoothed:
         parts += [
             "Because curved main effects of dependent predictors can imitate an interaction, we "
-            "refitted the model with splines for the numeric predictors and "
+            "refitted the model with splines for {curved}, and "
             f"{item.adjusted_errors} ({version}). The term was then {_state(item.adjusted, run)}, "
             f"{_result(item.adjusted, run)}.",
             "The two-step procedure of Matuschek and Kliegl (2018), which tests the term on the "
@@ -32,7 +37,7 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
             f"With {item.adjusted_errors} ({version}), it was {_state(item.adjusted, run)}, "
             f"{_result(item.adjusted, run)}."
         )
-    parts.append(_conclusion(item))
+    parts.append(_conclusion(item, run))
     if item.corrected:
         parts.append(
             f"In the corrected model, {item.corrected.formula}, the term was "
@@ -50,6 +55,8 @@ def _model(model: Model) -> str:
     groups = listing(f"{count:,} levels of {name}" for name, count in model.groups.items())
     sample = counted(model.observations, "observation") + (f" of {groups}" if groups else "")
     weights = f", {model.weights}" if model.weights else ""
+    if model.imputations > 1:
+        weights += f", in {model.imputations} imputations pooled by Rubin's rules"
     formula = " ".join(model.formula.split())
     return (
         f"{article} {kind} {'mixed ' * bool(groups)}model{link} ({formula}; {sample}{weights}; "
@@ -89,9 +96,9 @@ def _result(test: TermTest, run: Run) -> str:
     return f"b = {number(one.estimate)}, {interval}, {_statistic(test)}"
 
 
-def _conclusion(item: Interaction) -> str:
+def _conclusion(item: Interaction, run: Run) -> str:
     """The verdict's sentence, where it says more than the tests before it."""
-    if item.verdict is Verdict.NOT_DETECTED:
+    if item.verdict is Verdict.NOT_DETECTED and not item.adjusted.significant(run.alpha):
         return ""
     if item.verdict in (Verdict.ROBUST, Verdict.NOT_APPLICABLE):
         return " ".join(item.caveats)
@@ -100,7 +107,7 @@ def _conclusion(item: Interaction) -> str:
 
 def _effects(item: Interaction, run: Run) -> str:
     effects = item.effects
-    if not effects or len(effects.at) > MOST_LISTED_EFFECTS or effects.at[0].within:
+    if not effects or len(effects.at) > MOST_LISTED or effects.at[0].within:
         return ""
     if len({own.contrast for own in effects.at}) > 1:
         return ""

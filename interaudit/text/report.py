@@ -150,21 +150,19 @@ def overlap_line(item: Interaction, run: Run) -> str | None:
         f"about {percent(item.overlap_by_chance)}.".replace("about under", "under")
     )
     shift = item.shift
-    if shift.explained is not None and shift.p_value is not None:
-        clear = shift.p_value < run.alpha
+    if shift.explained is not None and abs(shift.explained) < 0.01:
+        text += " They move the estimate by under 1%."
+    elif shift.explained is not None and shift.p_value is not None:
         size = (
             f"{'lower' if shift.explained > 0 else 'raise'} the estimate by "
             f"{percent(abs(shift.explained))}"
         )
         if shift.explained > 1:
             size = "turn the estimate around"
-        if abs(shift.explained) < 0.01:
-            size = "move the estimate by under 1%"
-        known = shift.explained_low is not None or item.reported.significant(run.alpha)
-        text += (
-            f" They {size if known else 'move the estimate'}, which is "
-            f"{'more' if clear else 'no more'} than chance would ({p_text(shift.p_value)})."
-        )
+        if shift.explained_low is None and not item.reported.significant(run.alpha):
+            size = "move the estimate"  # a share of next to nothing would mislead
+        chance = "more" if shift.p_value < run.alpha else "no more"
+        text += f" They {size}, which is {chance} than chance would ({p_text(shift.p_value)})."
     if len(item.detectable_effect) == 1:
         text += (
             f" A true effect of {number(next(iter(item.detectable_effect.values())))} would be "

@@ -83,7 +83,10 @@ def _relevant(story: Story) -> list[Wording]:
         return list(story.wordings.values())
     names = [name for name, found in story.findings.items() if found.overturns]
     if story.verdict is Verdict.NOT_DETECTED:
-        return [story.wordings[CheckName.TENSOR]]
+        found = story.measured.adjusted.significant(story.alpha)
+        return [
+            story.wordings[name] for name in (*[CheckName.DEPENDENCE] * found, CheckName.TENSOR)
+        ]
     return [story.wordings[name] for name in (CheckName.DEPENDENCE, *names)]
 
 
@@ -98,8 +101,13 @@ def _main_sentence(story: Story) -> str:
             return _robust(story)
         case Reason.NOT_SIGNIFICANT:
             absent = f"The model as given shows no significant interaction ({reported})."
-            if not (causes := _overturning(story)):
+            if not measured.adjusted.significant(story.alpha):
                 return absent
+            if not (causes := _overturning(story)):
+                return (
+                    f"{absent} The adjusted test alone does ({adjusted}), but the data show no "
+                    "curve that hid it, so treat that as exploratory."
+                )
             return (
                 f"{absent} With curves one appears ({adjusted}), but it does not hold. {causes[0]}"
             )
@@ -139,6 +147,15 @@ def _main_sentence(story: Story) -> str:
             return (
                 f"The model lacks {listing(story.added)}, so the reported test takes in "
                 f"that effect too; the interaction beyond it is not significant ({adjusted})."
+            )
+        case Reason.ROBUST_ERRORS if not measured.has_curves:
+            return (
+                "The term is lost under standard errors that allow for unequal noise and "
+                f"influential rows ({adjusted})."
+            )
+        case Reason.BORDERLINE if not measured.has_curves:
+            return (
+                f"The evidence is too thin to survive more cautious standard errors ({adjusted})."
             )
         case Reason.ROBUST_ERRORS:
             return (
@@ -244,17 +261,16 @@ def next_steps(story: Story) -> Iterator[str]:
         yield f"No simple formula reaches this conclusion{instead}."
     if story.needed:
         yield _sizes(story, story.needed)
-    if story.verdict is Verdict.AMBIGUOUS:
+    if story.verdict is Verdict.AMBIGUOUS and len(story.variables) > 1:
         yield f"A design that varies {listing(story.variables)} independently settles it best."
     if stands(story.verdict) and not story.smoothed:
         yield DECLARE_SPLITS
 
 
 def _sizes(story: Story, needed: Needed) -> str:
-    if needed.rows is not None and needed.rows <= story.rows:
+    if story.reason is Reason.EXPLAINED and needed.rows is not None and needed.rows <= story.rows:
         return (
-            "The study was large enough to find an effect of the reported size four times in five, "
-            "had there been one."
+            "The study was large enough to find an effect of the reported size four times in five."
         )
     return sizes(needed, story.rows, story.groups, "an effect of the reported size")
 
@@ -279,6 +295,11 @@ def disagreement(story: Story) -> str | None:
     adjusted, two_step = measured.adjusted.significant(alpha), measured.two_step.significant(alpha)
     if measured.adjusted.p_value is None or adjusted == two_step or not measured.has_curves:
         return None
+    if adjusted and measured.dependent and not measured.reported.significant(alpha):
+        return (
+            "The adjusted test is more precise than the two-step test, because it allows for the "
+            "rows' dependence."
+        )
     if adjusted:
         absorbers = "curves and random effects" if story.mixed else "curves"
         return (

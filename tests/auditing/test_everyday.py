@@ -57,7 +57,7 @@ def first_with(name, reason):
         ("lognormal_times", "scale", "log scale"),
         ("large_counts_as_linear", "scale", "log scale"),
         ("percent_scores_near_the_top", "scale", "transformation"),
-        ("trimmed_response", "scale", "above 0.80"),
+        ("trimmed_response", "scale", "above 0.799"),
         ("excess_zeros", "scale", "excess zeros"),
         ("two_choice_guessing", "scale", "guessing rate of 50%"),
         ("unreliable_predictors", "reliability", "x (.80) and z (.80)"),
@@ -221,3 +221,12 @@ def test_the_guessing_fit_maximizes_scipys_likelihood():
         lambda p: stats.bernoulli.logpmf(y, 0.5 + special.expit(columns @ p) / 2), [0, 1, 1]
     )
     assert fitted.coefficients == pytest.approx(expected, abs=1e-3)
+
+
+def test_units_that_are_numbered_by_condition_are_not_taken_for_time():
+    unit, period = np.divmod(np.arange(1000), 10)
+    for seed in range(5):
+        noise = np.random.default_rng(seed).normal(size=1000)
+        data = pd.DataFrame({"id": unit, "t": period, "x": 1 * (unit < 50), "z": 1 * (period > 4)})
+        item = term(data.assign(y=0.2 * data.x * data.z * period + noise), checks=["dependence"])
+        assert ["id"] not in [one["columns"] for one in item.checks["dependence"]["found"]]

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import interaudit
@@ -162,6 +162,8 @@ EXPRESSIONS = st.recursive(
 
 
 @given(EXPRESSIONS)
+@example("x ^ item")
+@example("x * u")
 def test_arbitrary_expressions_give_a_result_or_a_clear_error(text):
     for formula in (
         f"y ~ x * z + {text}",

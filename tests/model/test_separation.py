@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
@@ -65,3 +66,13 @@ def test_a_count_that_is_zero_wherever_a_measure_is_not(seed):
     expected = term(data.query("q == 0"), "n ~ x * z", family="poisson")
     found = term(data, "n ~ x * z + q", family="poisson")
     assert t(found.reported) == pytest.approx(t(expected.reported), abs=1e-3)
+
+
+def test_rows_that_are_only_far_out_are_not_called_separated():
+    for seed in range(30):
+        x, z, noise = np.random.default_rng(seed).normal(size=(3, 40))
+        data = pd.DataFrame({"x": x * np.exp(z), "z": z, "y": 1 * (4 * x + noise > 0)})
+        fitted = smf.glm("y ~ x * z", data, family=sm.families.Binomial()).fit()
+        if fitted.bse.max() < 50:
+            result = interaudit.audit(data, "y ~ x * z", family="binomial", checks=[])
+            assert not any("separation" in note for note in result.model.notes)

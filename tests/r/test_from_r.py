@@ -56,6 +56,13 @@ def test_the_reported_numbers_are_the_fits_own(answers, name):
 
 
 @needs_r
+def test_a_table_of_counts_stands_for_its_people(answers):
+    result = answers["table"]["result"]
+    assert result["model"]["observations"] == 2201
+    assert result["interactions"][0]["verdict"] == "not_applicable"
+
+
+@needs_r
 @pytest.mark.parametrize("name", REFUSED)
 def test_what_is_unsupported_or_has_changed_is_refused_by_name(answers, name):
     assert name in answers[name]["error"]

@@ -26,7 +26,7 @@ LATER_KEYS = (
     "added",
     "adjusted_errors",
 )
-LATER_MODEL_KEYS = ("observations", "errors", "weights")
+LATER_MODEL_KEYS = ("observations", "errors", "weights", "imputations")
 SIMPLE = {
     str: "string",
     int: "integer",

@@ -132,6 +132,8 @@ def _read_archive(raw: bytes, reading: Reading) -> Table:
         for name in archive.namelist()
         if _kind(name) not in (None, "zip") and not PurePosixPath(name).name.startswith(".")
     ]
+    if [PurePosixPath(name).suffix for name in archive.namelist()] == [""]:  # as pandas saves one
+        names = archive.namelist()
     if reading.sheet in names:
         names, reading = [str(reading.sheet)], replace(reading, sheet=None)
     if not names:

@@ -64,5 +64,7 @@ def _remedy(found: "Found") -> str:
         return f"Cluster the standard errors by {f'{names} within {within}' if within else names}."
     if within and found["groups"] >= MANY_SERIES:
         return f"Cluster the standard errors by {within}, or fit AR(1) errors along {names}."
-    order = f"{names} | {within}" if within else names
-    return f"Fit a model with autocorrelated errors, such as nlme's corAR1(form = ~ {order})."
+    form = f"form = ~ 1 | {within}" if within else ""
+    return (
+        f"Sort the rows by {names}, and fit autocorrelated errors, as with nlme's corAR1({form})."
+    )

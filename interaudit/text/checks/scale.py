@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 TITLE = "response scale"
 
 
+# With a smaller p-value, a term is only short of significance.
+CLEARLY_ABSENT = 0.15
 NO_CROSSOVER = "It is not clearly a crossover, so some change of scale could remove it."
 
 
@@ -54,7 +56,13 @@ def _of_scale(result: "Result") -> Wording:
         )
     if result.overturns:
         return Wording(message, remedy=remedy)
-    state = "reversed" if result.turned else "absent"
+    state = (
+        "reversed"
+        if result.turned
+        else "absent"
+        if (result.details["test"].p_value or 1) > CLEARLY_ABSENT
+        else "not significant"
+    )
     scale = (
         f"on the {result.details['scale']} scale" if result.other.kind in PLAIN_SCALES else where
     )
