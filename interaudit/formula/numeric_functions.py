@@ -141,7 +141,9 @@ def _logarithm(call: Call) -> Array:
 
 def _group_means(call: Call) -> Array:
     """As in R, a missing value leaves its group without a mean."""
-    x = np.atleast_1d(call.numbers())
+    x = call.numbers()
+    if not x.ndim:
+        raise call.node.error("ave() needs a column to average, as in ave(x, subject).")
     groups = [call.column(name) for name in GROUPS if name in call.given]
     keys = np.column_stack(
         [

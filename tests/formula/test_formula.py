@@ -164,6 +164,7 @@ EXPRESSIONS = st.recursive(
 @given(EXPRESSIONS)
 @example("x ^ item")
 @example("x * u")
+@example("ave(1, subject)")
 def test_arbitrary_expressions_give_a_result_or_a_clear_error(text):
     for formula in (
         f"y ~ x * z + {text}",
