@@ -40,6 +40,8 @@ class Evaluator:
     counts: Array | None = None
     # Levels and contrasts that a fitted model has settled.
     codings: Mapping[Node, Factor] = field(default_factory=dict)
+    # Expressions that are set as a whole, whatever their columns hold.
+    fixed: Mapping[Node, Column] = field(default_factory=dict)
     state: dict[object, Any] = field(default_factory=dict, repr=False)
 
     @cached_property
@@ -108,7 +110,7 @@ class Evaluator:
     @np.errstate(all="ignore")
     def whole(self, node: Node) -> Column | Numbers:
         """A part's value on all rows, missing values included."""
-        if node.kind != "call":
+        if node.kind != "call" or node in self.fixed:
             return self.column(node)
         given = arguments(node)
         result = FUNCTIONS[function_of(node)].apply(Call(node, given, self))
@@ -117,6 +119,8 @@ class Evaluator:
         return result
 
     def column(self, node: Node) -> Column:
+        if self.fixed and node in self.fixed:
+            return self.fixed[node]
         match node.kind:
             case "name":
                 if node.value not in self.columns:

@@ -85,12 +85,16 @@ class Calibration:
             guesses[name] = (x - error * x.std() / study.lines[name].columns.std()).clip(
                 x.min(), x.max()
             )
-        changes = set_to(study, np.arange(study.rows), guesses).changes
+        points = set_to(study, np.arange(study.rows), guesses)
         sample, columns = study.sample, dict(study.sample.columns)
         columns |= {
-            name: _replaced(columns[name], sample.rows, new) for name, new in changes.items()
+            name: _replaced(columns[name], sample.rows, new) for name, new in points.changes.items()
         }
-        evaluator = replace(sample.evaluator, columns=columns)
+        fixed = {
+            node: _replaced(sample.evaluator.column(node), sample.rows, new)
+            for node, new in points.composites.items()
+        }
+        evaluator = replace(sample.evaluator, columns=columns, fixed=fixed)
         by_name = dict(study.variables.by_name)
         for name, x in guesses.items():
             by_name[name] = replace(by_name[name], values=x, ordered=Values.of(x, study.counts))

@@ -1,7 +1,7 @@
 """New values of a model's predictors, at which any of its fits can be evaluated."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Column, Factor, Value, at_rows
+from interaudit.model.carriers import carrier
 from interaudit.model.variables import Variables
 from interaudit.support.arrays import Array
 
@@ -29,6 +30,8 @@ class Points:
     changes: Mapping[str, Column]
     # Variables set on the scale of their smooths, for their smooths alone.
     scaled: Mapping[str, Array]
+    # Variables made of several columns, which other variables may read too.
+    composites: Mapping[Node, Column] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -39,8 +42,10 @@ class Points:
         columns = {
             name: at_rows(column, origins) for name, column in self.evaluator.columns.items()
         }
+        fixed = {node: at_rows(column, origins) for node, column in self.evaluator.fixed.items()}
         return replace(
             self.evaluator,
+            fixed={**fixed, **self.composites},
             columns={**columns, **self.changes},
             rows=np.arange(len(self)),
             place=lambda rows: "places between the data's values",
@@ -48,7 +53,11 @@ class Points:
         )
 
     def _changes(self, node: Node) -> bool:
-        return not self.changes.keys().isdisjoint(column_names(node))
+        parts = self.variables.parts.get(node, (node,))
+        return not (
+            self.changes.keys().isdisjoint(column_names(node))
+            and self.composites.keys().isdisjoint([node, *map(carrier, parts)])
+        )
 
     def value(self, atom: Node) -> Value:
         known = self.evaluator.value(atom)

@@ -1,16 +1,20 @@
 """A variable set to other values, with every column that follows from it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 
+from interaudit.formula.contrasts import Numbers
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.values import Column, Factor, at_rows, coded
+from interaudit.model.carriers import carrier
 from interaudit.model.points import Points
 from interaudit.model.splits import level_codes
 from interaudit.model.study import Study
+from interaudit.model.variables import Variable
 from interaudit.support import limits
 from interaudit.support.arrays import Array, row_products
 from interaudit.support.tally import Tally
@@ -36,21 +40,31 @@ def central_range(study: Study, name: str) -> tuple[float, float]:
 
 
 def set_to(study: Study, rows: Array, settings: Mapping[str, Array]) -> Points:
-    """Some rows with variables at other places on their axes, within the range of the data."""
-    changes: dict[str, Column] = {}
+    """Some rows with variables at other places on their axes, within the range of the data.
+
+    A variable of several columns, such as z / u, stays as it is unless it is set.
+    """
+    moved = {
+        part: at_rows(study.sample.evaluator.column(part), study.sample.rows[rows])
+        for variable in study.variables.by_name.values()
+        for part in _settable(study, variable)
+        if part.kind != "name"
+    }
     for name, values in settings.items():
-        changes |= _columns_at(study, name, values)
-    points = study.points(rows, changes)
+        moved |= _parts_at(study, name, values)
+    changes = {node.value: column for node, column in moved.items() if node.kind == "name"}
+    composites = {node: column for node, column in moved.items() if node.kind != "name"}
+    points = replace(study.points(rows, changes), composites=composites)
     for atom, factors in study.variables.typed.items():
         names = column_names(atom)
-        moved = any(column in changes for factor in factors for column in column_names(factor))
-        if moved and len(names) == 1:
+        follows = any(column in changes for factor in factors for column in column_names(factor))
+        if follows and len(names) == 1:
             changes = {**changes, names[0]: _retyped(study, names[0], factors, points)}
-    return study.points(rows, changes)
+    return replace(points, changes=changes)
 
 
-def _columns_at(study: Study, name: str, values: Array) -> dict[str, Column]:
-    """The variable's columns as they are in the rows that have those values, or between them."""
+def _parts_at(study: Study, name: str, values: Array) -> dict[Node, Column]:
+    """The variable's parts as they are in the rows that have those values, or between them."""
     variable, sample = study.variables.by_name[name], study.sample
     if variable.ordered is not None and variable.values is not None:
         known, donors = variable.ordered.distinct, np.empty(variable.distinct, dtype=np.intp)
@@ -59,17 +73,28 @@ def _columns_at(study: Study, name: str, values: Array) -> dict[str, Column]:
         known, donors = np.unique(axis_of(study, name), return_index=True)
     donors = sample.rows[donors]
     nearest = donors[np.searchsorted((known[1:] + known[:-1]) / 2, values)]
-    columns: dict[str, Column] = {}
-    for node in (variable.node, *variable.atoms):
-        for column in column_names(node):
-            whole = sample.columns[column]
-            is_split = variable.values is None or column not in column_names(variable.node)
-            if isinstance(whole, Factor) or is_split:
-                columns[column] = at_rows(whole, nearest)
-            else:  # a split's source can have gaps, which the variable has filled
-                own = np.where(np.isnan(whole[donors]), known, whole[donors])
-                columns[column] = np.interp(values, known, own)
-    return columns
+    parts: dict[Node, Column] = {}
+    for part in _settable(study, variable):
+        whole = sample.columns[part.value] if part.kind == "name" else sample.evaluator.column(part)
+        is_split = variable.values is None or not (
+            set(column_names(part)) <= set(column_names(variable.node))
+        )
+        if isinstance(whole, Factor) or is_split:
+            parts[part] = at_rows(whole, nearest)
+        else:  # a split's source can have gaps, which the variable has filled
+            own = np.where(np.isnan(whole[donors]), known, whole[donors])
+            parts[part] = np.interp(values, known, own)
+    return parts
+
+
+def _settable(study: Study, variable: Variable) -> list[Node]:
+    """Its columns; but z / u or ave(z, id) is set as a whole, so that z stays where it is put."""
+    nodes = (variable.node, *variable.atoms)
+    if len(column_names(variable.node)) > 1:
+        carriers = list(map(carrier, nodes))
+        if not any(isinstance(study.sample.evaluator.whole(node), Numbers) for node in carriers):
+            return carriers
+    return [name_node(column) for node in nodes for column in column_names(node)]
 
 
 def _retyped(study: Study, column: str, factors: tuple[Node, ...], points: Points) -> Array:

@@ -149,7 +149,7 @@ def _other_moderators(study: Study, focal: str, moderators: Sequence[str]) -> di
 
 
 def _at_mean(study: Study, name: str) -> float:
-    """Where the variable is when its columns are at their means, as emmeans puts it."""
+    """Where the variable is when its one column is at its mean, as emmeans puts it."""
     node, evaluator = study.variables.by_name[name].node, study.sample.evaluator
     columns = {name: evaluator.columns[name] for name in column_names(node)}
     means = {
@@ -157,6 +157,6 @@ def _at_mean(study: Study, name: str) -> float:
         for name, column in columns.items()
         if not isinstance(column, Factor)
     }
-    if len(means) < len(columns):
+    if not means or len(columns) > 1:
         return Tally(axis_of(study, name), study.counts).mean()
     return float(study.points(np.zeros(1, dtype=np.intp), means).smoothed(name)[0])

@@ -218,3 +218,31 @@ def test_more_subjects_cannot_settle_a_term_of_items():
     item = next(item for item in items if item.verdict == "ambiguous")
     assert item.needed.groups["subject"] is None and item.needed.groups["item"] > 60
     assert "subject cannot help" in " ".join(item.next_steps)
+
+
+@pytest.mark.parametrize(
+    ("computed", "stored"),
+    [
+        ("x * z + x * ave(z, id)", "x * z + x * between"),
+        ("x * z + x * ave(z, name)", "x * z + x * between"),
+        ("x * ave(z, id) + z", "x * between + z"),
+        ("x * I(z - ave(z, name)) + x * ave(z, name)", "x * within + x * between"),
+        ("x * z + x * I(z / u)", "x * z + x * ratio"),
+        ("x * I(z > u) + z", "x * above + z"),
+    ],
+)
+def test_variables_that_share_a_column_act_as_stored_columns_do(computed, stored):
+    rng, person = np.random.default_rng(0), np.repeat(np.arange(40), 10)
+    x, z, noise, u = rng.normal(size=(4, 400))
+    z += rng.normal(size=40)[person] + x / 2
+    data = pd.DataFrame({"x": x, "z": z, "u": np.exp(u / 3), "id": person, "y": x * z + noise})
+    between = data.groupby("id").z.transform("mean")
+    data = data.assign(name="p" + data.id.astype(str), between=between, within=z - between)
+    data = data.assign(ratio=z / data.u, above=z > data.u)
+
+    def figures(formula):
+        item = interaudit.audit(data, f"y ~ {formula}", checks=["reliability"]).interactions[0]
+        effects = [(own.reported.estimate, own.adjusted.estimate) for own in item.effects.at]
+        return [*np.ravel(effects), item.checks["reliability"].details.get("retained", 0)]
+
+    assert figures(computed) == pytest.approx(figures(stored), abs=1e-3)
