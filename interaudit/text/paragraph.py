@@ -16,7 +16,7 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
         item.term.replace(":", " × ") if plain else item.term,
         item.checks["basis"]["k"],
     )
-    listing(smoothed) if len(smoothed) <= MOST_LISTED else "the numeric predictors"
+    curved = listing(smoothed) if len(smoothed) <= MOST_LISTED else "the numeric predictors"
     parts = [
         f"We tested the {term} interaction in {_model(model)}. It was "
         f"{_state(item.reported, run)}, {_result(item.reported, run)}."
@@ -25,7 +25,7 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
     if smoothed:
         parts += [
             "Because curved main effects of dependent predictors can imitate an interaction, we "
-            "refitted the model with splines for {curved}, and "
+            f"refitted the model with splines for {curved}, and "
             f"{item.adjusted_errors} ({version}). The term was then {_state(item.adjusted, run)}, "
             f"{_result(item.adjusted, run)}.",
             "The two-step procedure of Matuschek and Kliegl (2018), which tests the term on the "

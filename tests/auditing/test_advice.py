@@ -63,7 +63,7 @@ def test_no_sentence_contradicts_the_numbers_beside_it(audits):
     for *_, result in audits:
         item, text = result.interactions[0], result.summary(verbose=True)
         said = " ".join([item.sentence, *item.next_steps, result.paragraph(item.term) or ""])
-        assert not re.search(r"p = –|\bnan\b|\bNone\b|\byours?\b", f"{said} {text}")
+        assert not re.search(r"p = –|\bnan\b|\bNone\b|\byours?\b|[{}]", f"{said} {text}")
         for clause, p in re.findall(r"([^.:]*)\(p (?:=|<) (\.\d+|1\.00)\)", item.sentence):
             if re.search(r"not significant|is lost|no significant|too thin", clause):
                 assert float(p) >= 0.05, item.sentence
@@ -210,6 +210,7 @@ def test_figures_and_frames_for_a_paper(tmp_path):
     assert set(result.checks_frame().check) == set(result["x:z"].checks)
     for words in ("1,000 observations", "t(996)", "HC3", result["x:z"].corrected.formula):
         assert words in result.paragraph("x:z")
+    assert "with splines for x and z, and" in result.paragraph("x:z")
 
 
 def test_more_subjects_cannot_settle_a_term_of_items():
