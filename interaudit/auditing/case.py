@@ -19,7 +19,7 @@ from interaudit.procedures.summary import summarize_pooled, summarize_term
 from interaudit.procedures.target import Target
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import TermTest
-from interaudit.support.arrays import Array
+from interaudit.support.arrays import Array, constant_within
 from interaudit.verdicts.evidence import Measurements, Skip, Skipped
 
 Result = TypeVar("Result")
@@ -90,6 +90,14 @@ class Case:
             return np.asarray(np.linalg.solve(self.target.to_user, list(reported.values())))
         # Completing the model changed the term's columns.
         return np.asarray(straight_estimator(model).T @ model.fit.response)
+
+    def varying_within(self, codes: Array) -> list[str]:
+        """The term's variables that are not constant within those groups."""
+        return [
+            name
+            for name, atoms in self.target.variables.items()
+            if not constant_within(codes, self.study.block_of(atoms).columns).all()
+        ]
 
     def not_standing(self) -> Skipped:
         if self.adjusted is None:

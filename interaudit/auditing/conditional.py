@@ -42,7 +42,6 @@ class _Table:
 
     effects: Sequence[Effects]
     model: _Model
-    alpha: float
 
     @cached_property
     def _contrasts(self) -> list[Array]:
@@ -102,7 +101,7 @@ def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> resul
     reported = _Model(
         [c.study.fixed.layout for c in cases], [c.fits.reported.estimate for c in cases]
     )
-    tables = [_Table(effects, model, case.alpha) for model in (reported, _adjusted(models))]
+    tables = [_Table(effects, model) for model in (reported, _adjusted(models))]
     compared: list[str | None] = [
         f"{level} vs {first}" for level, first in effects[0].compared
     ] or [None]
@@ -114,6 +113,7 @@ def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> resul
             .reshape(len(cells), -1)[len(places) : len(positions), 0]
         )
     bent = _flexible(case, models[0], focal, by[0]) if flexible and len(by) == 1 else None
+    bent_table = _Table(effects[:1], _adjusted([bent])) if bent else None
 
     ratio = RATIOS.get(study.outcome.family.link)
     if ratio == "ratio":
@@ -125,19 +125,11 @@ def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> resul
         own = index[row, :, column]
         singles = [[table.single(i) for i in own[: len(places)]] for table in tables]
         for place, at, *pair in zip(places, own, *singles, strict=False):
-            other = (
-                _Table(effects[:1], _adjusted([bent]), case.alpha).single(at)
-                if bent and not numeric
-                else None
-            )
+            other = bent_table.single(at) if bent_table and not numeric else None
             found.append(_effect(place, pair, other, contrast, within, case.alpha, ratio))
         if numeric:
             criticals = [t_critical(case.alpha, min(e.freedom for e in part)) for part in singles]
-            alongs = [table.along(own[len(places) :]) for table in tables]
-            if bent:
-                alongs.append(
-                    _Table(effects[:1], _adjusted([bent]), case.alpha).along(own[len(places) :])
-                )
+            alongs = [table.along(own[len(places) :]) for table in (*tables, bent_table) if table]
             bands = [
                 _band(grid, *along, critical)
                 for along, critical in zip(alongs, [*criticals, criticals[1]], strict=False)

@@ -19,7 +19,6 @@ from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.summary import summarize_pooled, summarize_term
 from interaudit.procedures.target import isolate
 from interaudit.results import CheckName, Corrected, Reason, TermTest, Verdict
-from interaudit.support.arrays import constant_within
 from interaudit.verdicts import rules, thresholds
 from interaudit.verdicts.evidence import Finding
 
@@ -75,15 +74,10 @@ def correct(
 def _groups(case: Case) -> Iterator[str]:
     """Random effects for the groupings that were found, with a slope where the term has one."""
     for source in case.fits.sources:
-        sharing = source.sharing
-        groups = sharing.within if sharing.kind == "time" else sharing.groups[0]
-        if sharing.kind == "predictors" or groups is None:
+        groups = source.sharing.units
+        if source.sharing.kind == "predictors" or groups is None:
             continue
-        varying = [
-            label(atoms)
-            for atoms in case.target.variables.values()
-            if not constant_within(groups.codes, case.study.block_of(atoms).columns).all()
-        ]
+        varying = [label(case.target.variables[name]) for name in case.varying_within(groups.codes)]
         known = any(groups.name == own.name for own in case.two_step.study.random_groups)
         slope = varying[0] if source.robust and len(varying) == 1 else None
         if not (known or source.clustered):

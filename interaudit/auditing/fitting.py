@@ -40,9 +40,6 @@ class Fitting:
     def for_term(self, term: Term) -> list[Fits]:
         """One for each imputation."""
         model = find_dependence(self.given[0], term, self.sharings, self._smooths, self._models)
-        return self.under(model)
-
-    def under(self, model: Model) -> list[Fits]:
         key = model.key
         if key not in self._fits:
             settled = settle_ranks(model.study, self.options, model.working, self._smooths)

@@ -18,7 +18,7 @@ from interaudit.model.outcome import group_codes
 from interaudit.model.settings import axis_of
 from interaudit.model.study import Study
 from interaudit.procedures.target import lower_terms
-from interaudit.support.arrays import Array, constant_within
+from interaudit.support.arrays import Array
 from interaudit.verdicts import thresholds
 
 # Past these, a slope for each level is too costly, and the products with means stand for them.
@@ -102,19 +102,11 @@ def _controls(case: Case) -> Iterator[tuple[str, Node, Block]]:
             )
 
 
-def _varying(case: Case, codes: Array) -> list[str]:
-    return [
-        name
-        for name, atoms in case.target.variables.items()
-        if not constant_within(codes, case.study.block_of(atoms).columns).all()
-    ]
-
-
 def _with_units(case: Case, units: Term, present: set[frozenset[str]]) -> Iterator[Product]:
     """Slopes for each unit, and a moderator's own effect in each period."""
     study, variables = case.study, case.target.variables
     codes = group_codes(units, study.sample.evaluator)
-    levels, varying = int(codes.max()) + 1, set(_varying(case, codes))
+    levels, varying = int(codes.max()) + 1, set(case.varying_within(codes))
     factors = [str(a) if isinstance(study.value(a), Factor) else f"factor({a})" for a in units]
     for lower in lower_terms(variables):
         grouped = study.variables.of_term(lower)
@@ -147,7 +139,7 @@ def _with_means(case: Case, groups: Term, fixed: bool) -> Iterator[Product]:
     codes = group_codes(groups, study.sample.evaluator)
     if codes.max() + 1 < thresholds.LEAST_GROUPS:
         return
-    varying = _varying(case, codes)
+    varying = case.varying_within(codes)
     means = [(name, *mean) for name in varying for mean in _means(case, name, groups, codes)]
     two_way, operator = len(variables) == 2, ":" if fixed and len(variables) == 2 else " * "
 
@@ -192,7 +184,7 @@ def _means(case: Case, name: str, groups: Term, codes: Array) -> Iterator[tuple[
         *map(str, as_columns(groups)),
         *([f"is.na({atom if isinstance(value, Factor) else node})"] if gaps else []),
     ]
-    counts = np.ones(study.rows) if study.counts is None else study.counts
+    counts = study.outcome.frequencies
     for text, values in columns.items():
         means = (np.bincount(codes, counts * values) / np.bincount(codes, counts))[codes]
         if means.var() > thresholds.LEAST_BETWEEN * values.var():

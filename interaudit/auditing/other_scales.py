@@ -7,6 +7,7 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from interaudit.auditing.case import Case
+from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.families.binomial import Binomial
 from interaudit.engine.families.censored import Censored
 from interaudit.engine.families.guessing import Guessing, QuasiGuessing
@@ -74,7 +75,8 @@ def _for_linear(case: Case, model: TermFit) -> Other | None:
         return _censored(case, model, piles)
     if outcome.offset.any():
         return None
-    bent = responses.spread_with_level(model).p_value < thresholds.BENT_LEVEL
+    spread = responses.spread_with_level(model)
+    bent = spread.p_value < thresholds.BENT_LEVEL
     if is_binary(y.values):
         binary = replace(outcome, values=steps.values, family=Binomial("logit"))
         return Other("binary", _readjusted(case, binary), {"scale": "log-odds"}, bent)
@@ -82,7 +84,7 @@ def _for_linear(case: Case, model: TermFit) -> Other | None:
         return replace(_as_counts(case, steps.values), favored=bent)
     if rated:
         return _as_ratings(case, piles) if bent or piles else None
-    return _unbent(case, model) if bent else None
+    return _unbent(case, model, spread) if bent else None
 
 
 def _straight(case: Case, outcome: Outcome) -> Fit:
@@ -126,7 +128,7 @@ def _deviance(fitted: Fit) -> float:
     return -2 * outcome.family.log_likelihood(fitted.linear_predictor, outcome)
 
 
-def _unbent(case: Case, model: TermFit) -> Other | None:
+def _unbent(case: Case, model: TermFit, spread: Estimate) -> Other | None:
     """A transformation or a truncation, whichever explains the response better."""
     found, y = best_transformation(model.fit), model.fit.outcome.values
     trimmed, gain = _trimmed(case, model)
@@ -143,10 +145,9 @@ def _unbent(case: Case, model: TermFit) -> Other | None:
     ):
         return _as_counts(case, y)
     refit = _readjusted(case, replace(model.fit.outcome, values=found.values), model.fit)
-    before = responses.spread_with_level(model).statistic
     after = responses.spread_with_level(refit, model).statistic if refit else 0
     # Noise can also be unequal of itself. A bend is what a transformation evens out.
-    evened = after < thresholds.SPREAD_LEFT * before
+    evened = after < thresholds.SPREAD_LEFT * spread.statistic
     if found.power is None:
         return Other("free", refit, {"scale": "best-fitting"}, evened)
     scale = NAMED_POWERS.get(found.power, f"power {found.power:g}")

@@ -36,7 +36,7 @@ class Curves:
         """The linear predictor and its standard error, with everything else at its average."""
         fitted, term = self.fit, self.terms[name]
         points = self.study.points(np.zeros(len(values), dtype=int), {}, {name: values})
-        counts = np.ones(self.study.rows) if self.study.counts is None else self.study.counts
+        counts = self.study.outcome.frequencies
         shares = counts / counts.sum()
         means = fitted.columns.cross(shares)
         contrasts = np.tile(means[:, None], len(values))

@@ -44,6 +44,11 @@ class Outcome:
     def observations(self) -> int:
         return len(self.values) if self.counts is None else int(self.counts.sum())
 
+    @property
+    def frequencies(self) -> Array:
+        """`counts`, or ones where each row is one observation."""
+        return np.ones(len(self.values)) if self.counts is None else self.counts
+
     def each(self, totals: Array) -> Array:
         """Rows' totals, such as their leverage, as the share of each of their observations."""
         return totals if self.counts is None else totals / self.counts

@@ -61,7 +61,7 @@ class Calibration:
     @cached_property
     def covariance(self) -> Array:
         """That of R, for measures of unit variance."""
-        weights = np.ones(self.study.rows) if self.study.counts is None else self.study.counts
+        weights = self.study.outcome.frequencies
         return np.asarray(self._left.T @ (weights[:, None] * self._left) / weights.sum())
 
     @cached_property

@@ -16,7 +16,7 @@ from interaudit.model.splits import level_codes
 from interaudit.model.study import Study
 from interaudit.model.variables import Variable
 from interaudit.support import limits
-from interaudit.support.arrays import Array, row_products
+from interaudit.support.arrays import Array, nearest_in, row_products
 from interaudit.support.tally import Tally
 
 FITTED_ROWS = 5_000
@@ -72,7 +72,7 @@ def _parts_at(study: Study, name: str, values: Array) -> dict[Node, Column]:
     else:
         known, donors = np.unique(axis_of(study, name), return_index=True)
     donors = sample.rows[donors]
-    nearest = donors[np.searchsorted((known[1:] + known[:-1]) / 2, values)]
+    nearest = donors[nearest_in(known, values)]
     parts: dict[Node, Column] = {}
     for part in _settable(study, variable):
         whole = sample.columns[part.value] if part.kind == "name" else sample.evaluator.column(part)

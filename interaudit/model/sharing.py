@@ -18,7 +18,7 @@ from interaudit.formula.terms import Term
 from interaudit.inputs.files.labels import Labels, read_labels
 from interaudit.model.splits import level_codes
 from interaudit.model.study import Study
-from interaudit.support.arrays import Array, crossed, nested_in, renumbered
+from interaudit.support.arrays import Array, crossed, renumbered, same_groups
 from interaudit.verdicts import thresholds
 
 QUICK_LOOK = 2_000
@@ -52,6 +52,11 @@ class Sharing:
     # Whether the column looks like a variable, so that it marks groups only for a term that is
     # constant within them.
     measure: bool = False
+
+    @property
+    def units(self) -> Clusters | None:
+        """The groups, or for time the series if there are several."""
+        return self.within if self.kind == "time" else self.groups[0]
 
     @property
     def key(self) -> tuple[object, ...]:
@@ -126,10 +131,6 @@ def _filled(codes: Array) -> Array:
     return renumbered(np.where(empty, codes.max() + np.cumsum(empty), codes))
 
 
-def _same(first: Clusters, second: Clusters) -> bool:
-    return first.count == second.count and nested_in(first.codes, second.codes)
-
-
 def _repeats(study: Study, groups: Clusters) -> bool:
     most = study.observations * thresholds.MOST_GROUPS_PER_ROW
     return thresholds.LEAST_UNITS <= groups.count <= most
@@ -154,7 +155,7 @@ def _by_column(study: Study, columns: Sequence[tuple[Labels, Clusters]]) -> Iter
         # Classes are often numbered afresh in each school.
         for outer in known if column.name not in in_model and groups.count > 1 else ():
             cells = Clusters(f"{outer.name}:{groups.name}", crossed(outer.codes, groups.codes))
-            if _repeats(study, cells) and not _same(cells, outer):
+            if _repeats(study, cells) and not same_groups(cells.codes, outer.codes):
                 nameless = measure or column.numbers is None
                 yield Sharing("column", (groups.name,), [cells], outer, trend, measure=nameless)
 

@@ -146,7 +146,7 @@ def _clusters(sharing: Sharing) -> Clusters:
 def _correlation(fitted: Fit, sharing: Sharing) -> float:
     """That of the residuals of two rows in one of the finest groups."""
     outcome, codes = fitted.outcome, sharing.groups[0].codes
-    counts = np.ones(len(codes)) if outcome.counts is None else outcome.counts
+    counts = outcome.frequencies
     residuals = np.sqrt(outcome.each(fitted.row_covariance.weights)) * fitted.residuals
     squares, sizes = counts @ residuals**2, np.bincount(codes, counts)
     products = (np.bincount(codes, counts * residuals) ** 2).sum() - squares

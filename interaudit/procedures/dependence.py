@@ -19,6 +19,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from interaudit.engine.covariance.estimate import f_tail
+from interaudit.engine.covariance.even import EvenErrors
 from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.linalg import independent_root, standardize
 from interaudit.engine.units import Clusters
@@ -34,6 +35,7 @@ from interaudit.support.arrays import (
     group_sums,
     nested_in,
     row_products,
+    same_groups,
 )
 from interaudit.verdicts import thresholds
 
@@ -142,7 +144,7 @@ class _Search:
             grows = within is not None and any(within.codes is codes for codes in random)
             timed = any(source.sharing.kind == "time" for source in self.model.sources)
             return not timed and (sharing.declared or not (grows and sharing.columns[0] in sources))
-        if any(nested_in(groups.codes, c) and nested_in(c, groups.codes) for c in random):
+        if any(same_groups(groups.codes, codes) for codes in random):
             return False
         if clusters and is_absorbed(study, groups):  # that is the moderation check's
             return False
@@ -245,14 +247,9 @@ def find_dependence(
     contrasts = model.study.contrasts(term)[0]
     left = list(sharings)
     while left and len(model.sources) < MOST_SOURCES:
-        estimator, rows = model.working.estimator(contrasts), model.working.row_covariance
-        errors = Jackknife(model.working)
+        estimator = model.working.estimator(contrasts)
         robust = model.study.outcome.units.clusters or not model.study.outcome.mixed
-        covariance = (
-            errors.covariance(estimator)
-            if robust
-            else model.working.scale * rows.covariance(estimator)
-        )
+        covariance = (Jackknife if robust else EvenErrors)(model.working).covariance(estimator)
         whitener = independent_root(covariance, np.diag(covariance))[0]
         if not whitener.size:
             break
@@ -276,8 +273,7 @@ def _best(study: Study, sharings: Sequence[Sharing], strengths: Sequence[float])
 
     def merit(index: int) -> tuple[bool, float]:
         sharing, strength = sharings[index], strengths[index]
-        holder = sharing.within if sharing.kind == "time" else sharing.groups[0]
-        is_own = strength > 0 and holder is not None and holder.name in units
+        is_own = strength > 0 and sharing.units is not None and sharing.units.name in units
         return is_own, strength / (2 if sharing.kind == "predictors" else 1)
 
     return max(range(len(sharings)), key=merit)

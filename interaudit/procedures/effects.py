@@ -20,7 +20,7 @@ from interaudit.model.moderators import equal_bins
 from interaudit.model.points import Points
 from interaudit.model.settings import axis_of, set_to
 from interaudit.model.study import Study
-from interaudit.support.arrays import Array, is_binary
+from interaudit.support.arrays import Array, is_binary, nearest_in
 from interaudit.support.tally import Tally
 
 AVERAGED_VALUES = 24
@@ -66,7 +66,7 @@ def places_of(study: Study, name: str, atoms: Term, shares: Sequence[float]) -> 
     distinct = study.variables.by_name[name].ordered
     if distinct is not None:  # values that occur, so that they are exact on any scale
         values = distinct.distinct
-        found = np.unique(values[np.searchsorted((values[1:] + values[:-1]) / 2, found)])
+        found = np.unique(values[nearest_in(values, found)])
     return [Place(value, value) for value in found.tolist()]
 
 
@@ -151,12 +151,8 @@ def _other_moderators(study: Study, focal: str, moderators: Sequence[str]) -> di
 def _at_mean(study: Study, name: str) -> float:
     """Where the variable is when its one column is at its mean, as emmeans puts it."""
     node, evaluator = study.variables.by_name[name].node, study.sample.evaluator
-    columns = {name: evaluator.columns[name] for name in column_names(node)}
-    means = {
-        name: np.array([np.average(column[evaluator.rows], weights=study.counts)])
-        for name, column in columns.items()
-        if not isinstance(column, Factor)
-    }
-    if not means or len(columns) > 1:
+    first, *others = column_names(node)
+    if others or isinstance(column := evaluator.columns[first], Factor):
         return Tally(axis_of(study, name), study.counts).mean()
-    return float(study.points(np.zeros(1, dtype=np.intp), means).smoothed(name)[0])
+    mean = np.array([np.average(column[evaluator.rows], weights=study.counts)])
+    return float(study.points(np.zeros(1, dtype=np.intp), {first: mean}).smoothed(name)[0])

@@ -81,6 +81,15 @@ def nested_in(inner: Array, outer: Array) -> bool:
     return bool((member[inner] == outer).all())
 
 
+def same_groups(first: Array, second: Array) -> bool:
+    return nested_in(first, second) and nested_in(second, first)
+
+
+def nearest_in(ordered: Array, values: Array) -> Array:
+    """The position of the closest of some rising numbers to each value."""
+    return np.asarray(np.searchsorted((ordered[1:] + ordered[:-1]) / 2, values))
+
+
 def constant_within(codes: Array, values: Array) -> Array:
     """Whether each column of (n, d) values is constant within the codes."""
     member = np.zeros(int(codes.max()) + 1, dtype=np.intp)

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from interaudit.results import Effect, EffectCurve, Effects, Interval
+from interaudit.results import Effect, EffectCurve, Effects
 from interaudit.text.phrases import listing, number
-from interaudit.text.tables import Table
+from interaudit.text.tables import Table, interval_text
 
 
 def value_text(value: float | str) -> str:
@@ -13,10 +13,6 @@ def value_text(value: float | str) -> str:
     return (
         f"{value:g}" if len(f"{value:g}") <= 4 and float(f"{value:g}") == value else number(value)
     )
-
-
-def interval_text(interval: Interval) -> str:
-    return f"{number(interval.estimate)} [{number(interval.low)}, {number(interval.high)}]"
 
 
 def series_name(contrast: str | None, within: Mapping[str, float | str]) -> str:

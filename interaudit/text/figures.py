@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from interaudit.results import Check, Coefficient, Effects
 from interaudit.support.limits import LEAST_IN_CELL
-from interaudit.text.effects import heading, interval_text, value_text
+from interaudit.text.effects import heading, value_text
 from interaudit.text.phrases import counted, number, percent
+from interaudit.text.tables import interval_text
 
 if TYPE_CHECKING:
     from interaudit.auditing.readings import Panel, Readings

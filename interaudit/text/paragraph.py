@@ -1,9 +1,10 @@
 """A results paragraph for a paper or a review."""
 
 from interaudit.results import Interaction, Model, Run, TermTest, Verdict
-from interaudit.text.effects import interval_text, value_text
+from interaudit.text.effects import value_text
 from interaudit.text.phrases import counted, listing, number, p_text
-from interaudit.text.tables import level
+from interaudit.text.tables import interval_text, level
+from interaudit.verdicts.rules import is_claim, stands
 
 MOST_LISTED = 4
 
@@ -43,7 +44,7 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
             f"In the corrected model, {item.corrected.formula}, the term was "
             f"{_state(item.corrected.test, run)}, {_result(item.corrected.test, run)}."
         )
-    if item.verdict in (Verdict.ROBUST, Verdict.NOT_APPLICABLE, Verdict.REVERSED, Verdict.MASKED):
+    if is_claim(item.verdict):
         parts.append(_effects(item, run))
     return " ".join(filter(None, parts))
 
@@ -100,7 +101,7 @@ def _conclusion(item: Interaction, run: Run) -> str:
     """The verdict's sentence, where it says more than the tests before it."""
     if item.verdict is Verdict.NOT_DETECTED and not item.adjusted.significant(run.alpha):
         return ""
-    if item.verdict in (Verdict.ROBUST, Verdict.NOT_APPLICABLE):
+    if stands(item.verdict):
         return " ".join(item.caveats)
     return item.sentence
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from interaudit.results import Interaction, Reason, Run, TermTest
+from interaudit.results import Coefficient, Interaction, Interval, Reason, Run, TermTest
 from interaudit.text.phrases import listing, number, p_number
 
 TEST_TITLES = {
@@ -42,12 +42,15 @@ def level(run: Run) -> str:
     return f"{100 * (1 - run.alpha):g}%"
 
 
+def interval_text(one: Coefficient | Interval) -> str:
+    return f"{number(one.estimate)} [{number(one.low)}, {number(one.high)}]"
+
+
 def estimate_text(test: TermTest) -> str:
     """An estimate with its interval or, for several coefficients, their joint test."""
     if len(test.coefficients) != 1:
         return f"{test.df} jointly" if test.coefficients else "not estimable"
-    one = test.coefficients[0]
-    return f"{number(one.estimate)} [{number(one.low)}, {number(one.high)}]"
+    return interval_text(test.coefficients[0])
 
 
 def estimate_lines(test: TermTest) -> list[str]:

@@ -61,9 +61,7 @@ def _found(source: Source) -> Found:
         kind=sharing.kind,
         columns=list(sharing.columns),
         within=sharing.within.name if sharing.within else None,
-        groups=(sharing.within.count if sharing.within else 1)
-        if sharing.kind == "time"
-        else sharing.groups[0].count,
+        groups=sharing.units.count if sharing.units else 1,
         correlation=source.correlation,
         allowed_by="clusters" if source.robust else "random intercepts",
     )

@@ -126,14 +126,14 @@ def _largest(falls: Array, counts: Array | None) -> Array:
 
 
 def _outlying_groups(case: Case, fit: Fit, share: Array) -> Iterator[Suspect]:
-    study, _outcome = case.study, fit.outcome
+    study = case.study
     groups = {own.name: own.codes for own in study.random_groups}
     groups |= {effect.name: effect.codes for effect in study.groups_of(study.fixed_effects)}
     groups |= {
         clusters.name: clusters.codes for clusters in case.two_step.study.outcome.units.clusters
     }
     random_effects = fit.marginal_residuals - fit.residuals
-    counts = np.ones(study.rows) if study.counts is None else study.counts
+    counts = study.outcome.frequencies
     for name, codes in groups.items():
         own = (group_sums(codes, counts * random_effects) / np.bincount(codes, counts))[codes]
         totals = group_sums(codes, share * (fit.residuals + own))

@@ -17,7 +17,7 @@ def spread_along(errors: Jackknife, columns: Array) -> Estimate:
     """Koenker's test of whether the noise's variance changes with some columns."""
     fit, counts = errors.fit, errors.fit.outcome.counts
     squares = fit.outcome.each(fit.row_covariance.weights) * fit.residuals**2 / errors.room
-    weights = np.ones(len(squares)) if counts is None else counts
+    weights = fit.outcome.frequencies
     scores = (
         (weights * standardize(squares, counts).sum(axis=1))
         @ standardize(columns, counts)
