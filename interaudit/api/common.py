@@ -71,5 +71,5 @@ def run_record(spec: ModelSpec, study: Study, options: Options) -> Run:
 
 def limited_threads(study: Study) -> AbstractContextManager[None]:
     grouping = study.outcome.grouping
-    size = study.rows + (grouping.lead_total * grouping.rest_size if grouping else 0)
+    size = study.rows + (grouping.arrangement.entries if grouping else 0)
     return single_thread() if size < THREADED_SIZE else nullcontext()

@@ -8,6 +8,7 @@ import numpy as np
 from interaudit.support.arrays import Array
 
 MOST_PIVOTED = 2_000
+ALL = slice(None)
 
 
 def dummy_matrix(codes: Sequence[Array], rows: Array | slice) -> Any:
@@ -20,6 +21,18 @@ def dummy_matrix(codes: Sequence[Array], rows: Array | slice) -> Any:
     return csr_array((np.ones(index.size), index.ravel(), pointers), (len(index), starts[-1]))
 
 
+def connected_sets(codes: Sequence[Array], rows: Array | slice = ALL) -> Array:
+    """For the levels of all factors side by side, the set of those that rows link each with."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    starts = np.cumsum([0, *(int(own.max()) + 1 for own in codes)])
+    sources = np.tile(codes[0][rows], len(codes) - 1)
+    targets = np.concatenate([own[rows] + a for own, a in zip(codes[1:], starts[1:], strict=False)])
+    graph = coo_array((np.ones(len(sources), dtype=bool), (sources, targets)), (starts[-1],) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1])
+
+
 def independent_levels(codes: Sequence[Array], active: Array | slice) -> list[Array]:
     """For each factor, the levels whose dummies add something on the active rows.
 
@@ -30,19 +43,18 @@ def independent_levels(codes: Sequence[Array], active: Array | slice) -> list[Ar
     present = [np.bincount(own[active], minlength=own.max() + 1) > 0 for own in codes]
     if len(codes) == 1:
         return present
-    from scipy.linalg.lapack import dpstrf
-    from scipy.sparse import diags_array
-    from scipy.sparse.csgraph import connected_components
-
-    dummies, first = dummy_matrix(codes, active), len(present[0])
-    products = (dummies.T @ dummies).tocsr()
-    sets = connected_components(products, directed=False)[1][first:]
-    kept = np.concatenate(present[1:])
+    first = len(present[0])
+    sets, kept = connected_sets(codes, active)[first:], np.concatenate(present[1:])
     if len(codes) == 2:
         kept[np.unique(sets, return_index=True)[1]] = False
         return [present[0], kept]
     if np.bincount(sets).max() > MOST_PIVOTED:
         return [present[0], *(_beside_each(codes[: n + 1], active) for n in range(1, len(codes)))]
+    from scipy.linalg.lapack import dpstrf
+    from scipy.sparse import diags_array
+
+    dummies = dummy_matrix(codes, active)
+    products = (dummies.T @ dummies).tocsr()
     counts, between = products.diagonal().clip(1), products[:first, first:]
     left = products[first:, first:] - between.T @ diags_array(1 / counts[:first]) @ between
     kept[:] = False

@@ -1,9 +1,4 @@
-"""The layout of random effects and absorbed dummies, and their weighted cross-products.
-
-The factor with the most effects leads: its cross-products are small blocks on a diagonal. The
-rest are dense, but only within the parts of the data that share no group, so nested factors stay
-block-diagonal. Parts are padded to one size with empty levels, which change nothing.
-"""
+"""The sparse design of random effects and absorbed dummies, and its weighted cross-products."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from interaudit.engine.absorption import independent_levels
+from interaudit.engine.arrangement import Arrangement, arrangements
 from interaudit.errors import InputError
 from interaudit.support import limits
-from interaudit.support.arrays import Array, Columns
+from interaudit.support.arrays import Array, Columns, by_row
 
 NEW_SLOPE = 0.1
-SPLIT_ABOVE = 60
-# Absorbed factors whose dense cross-products would have more cells are solved iteratively.
+# Absorbed factors whose dense cross-products would have more entries are solved iteratively.
 SPARSE_ABOVE = 4_000_000
 
 
@@ -71,8 +66,10 @@ class GroupFactor:
 
 @dataclass(frozen=True)
 class GroupProducts:
-    """ZᵀWZ by part: lead (parts, levels, q, q), between (parts, levels·q, m), rest
-    (parts, m, m)."""
+    """A symmetric matrix with the pattern of ZᵀWZ, for Q effects in a cell and m in the rest.
+
+    `lead` is (parts, cells, Q, Q), `between` (parts, cells·Q, m), and `rest` (parts, m, m).
+    """
 
     lead: Array
     between: Array
@@ -80,71 +77,58 @@ class GroupProducts:
 
 
 class Grouping:
-    """The sparse design Z of all group effects, in one flat vector: the lead's, then the rest.
+    """The design Z of all group effects, in one flat vector: the lead's, then the rest.
 
     `active` marks the rows that can determine an absorbed dummy.
     """
 
     def __init__(self, factors: Sequence[GroupFactor], active: Array | None = None) -> None:
-        from scipy.sparse import csr_array
-
-        self.factors = sorted(factors, key=lambda factor: -factor.levels * factor.width)
-        self.sparse = False
-        self._lay_out(*_split_into_parts(self.factors))
-        cells = self.parts * self.rest_size * max(self.lead_size, self.rest_size)
-        if cells > SPARSE_ABOVE and all(factor.absorbed for factor in factors):
-            self.sparse = True
-            self._lay_out(np.zeros_like(self.part), [factor.codes for factor in self.factors])
-        elif self.rest_size > limits.CROSSED_RANDOM_EFFECTS or cells > limits.CROSSED_CELLS:
-            raise self._too_large()
-        local, sizes = self._local, self._sizes
-
-        starts = [0, *np.cumsum([0, *sizes[1:-1]])][: len(sizes)]
-        self.rest_slices = [slice(a, a + n) for a, n in zip(starts[1:], sizes[1:], strict=True)]
-        within = [
-            start + codes[:, None] * factor.width + np.arange(factor.width)
-            for start, codes, factor in zip(starts, local, self.factors, strict=True)
-        ]
-        self.lead_values = self.factors[0].values
-        self.lead_level = self.part * self.padded[0] + local[0]
-        self.lead_index = self.part[:, None] * self.lead_size + within[0]
-        self.rest_values = np.hstack(
-            [self.lead_values[:, :0], *(f.values for f in self.factors[1:])]
-        )
-        self.rest_within = np.hstack([within[0][:, :0], *within[1:]])
-        self.rest_index = self.part[:, None] * self.rest_size + self.rest_within
-
-        self.lead_total = self.parts * self.lead_size
-        self.size = self.lead_total + self.parts * self.rest_size
-        index = np.hstack([self.lead_index, self.lead_total + self.rest_index])
-        values = np.hstack([self.lead_values, self.rest_values])
-        row_starts = np.arange(0, index.size + 1, index.shape[1])
-        self.design = csr_array(
-            (values.ravel(), index.ravel(), row_starts), (len(index), self.size)
-        )
-        self._transposed = self.design.T
-        self._last: tuple[Array, GroupProducts] | None = None
-        self.last_covariance: Any = None
-        self.active = active
+        largest_first = sorted(factors, key=lambda factor: -factor.levels * factor.width)
+        codes, widths = [f.codes for f in largest_first], [f.width for f in largest_first]
+        possible = arrangements(codes, widths)
+        chosen = min(possible, key=lambda arrangement: arrangement.cost)
+        self.sparse = chosen.entries > SPARSE_ABOVE and all(f.absorbed for f in factors)
+        if self.sparse:
+            chosen = possible[0]
+        elif (
+            chosen.rest_size > limits.CROSSED_RANDOM_EFFECTS
+            or chosen.entries > limits.CROSSED_CELLS
+        ):
+            raise _too_large(largest_first[0].name, chosen)
+        self.factors = [largest_first[index] for index in chosen.order]
         self.random = [factor for factor in self.factors if not factor.absorbed]
         self.absorbed = [factor for factor in self.factors if factor.absorbed]
+        self.active = active
+        # The effects that are linked with the largest factor's, in any one part of the data.
+        self.linked_size = min(own.rest_size for own in possible if own.leading == 1)
+        self.arrangement = chosen
+        self.lead_total = chosen.parts * chosen.lead_size
+        self.size = self.lead_total + chosen.parts * chosen.rest_size
+        self.design = _sparse_rows(
+            np.hstack([factor.values for factor in self.factors]), chosen.positions(), self.size
+        )
+        self.last_covariance: Any = None
 
         # Random effects have a prior. Absorbed dummies have none, and those that others make
         # redundant are held at zero.
-        self.is_absorbed = np.zeros(self.size, dtype=bool)
-        self.is_held = np.zeros(self.size, dtype=bool)
+        self.is_absorbed, is_held = self._absorbed_and_held()
+        self.absorbed_rank = int(self.is_absorbed.sum())
+        self.priors = self.halves(1.0 - self.is_absorbed[:, None])
+        self.free = self.halves(1.0 - is_held[:, None])
+
+    def _absorbed_and_held(self) -> tuple[Array, Array]:
+        absorbed, dummies = np.zeros((2, self.size), dtype=bool)
         if self.absorbed:
-            rows = slice(None) if active is None else active
+            rows = slice(None) if self.active is None else self.active
             independent = iter(independent_levels([f.codes for f in self.absorbed], rows))
+            positions = self.design.indices.reshape(self.design.shape[0], -1)
             firsts = np.cumsum([0, *(factor.width for factor in self.factors)])
-            held = self.by_factor(self.is_held[:, None])
-            for factor, first, own in zip(self.factors, firsts, held, strict=False):
+            marks = self.by_factor(dummies[:, None])
+            for factor, first, own in zip(self.factors, firsts, marks, strict=False):
                 if factor.absorbed:
                     own[...] = True
-                    self.is_absorbed[index[:, first]] = next(independent)[factor.codes]
-            self.is_held &= ~self.is_absorbed
-        self.priors = self.halves(1.0 - self.is_absorbed[:, None])
-        self.free = self.halves(1.0 - self.is_held[:, None])
+                    absorbed[positions[:, first]] = next(independent)[factor.codes]
+        return absorbed, dummies & ~absorbed
 
     @property
     def absorbed_part(self) -> "Grouping | None":
@@ -159,22 +143,6 @@ class Grouping:
     @cached_property
     def _parts(self) -> tuple["Grouping", "Grouping"]:
         return Grouping(self.absorbed, self.active), Grouping(self.random)
-
-    def _lay_out(self, part: Array, local: list[Array]) -> None:
-        self.part, self._local, self.parts = part, local, int(part.max()) + 1
-        self.padded = [int(codes.max()) + 1 for codes in local]
-        self._sizes = [
-            levels * f.width for levels, f in zip(self.padded, self.factors, strict=True)
-        ]
-        self.lead_size, self.rest_size = self._sizes[0], sum(self._sizes[1:])
-
-    def _too_large(self) -> InputError:
-        return InputError(
-            f"The factors crossed with {self.factors[0].name} have {self.rest_size:,} effects "
-            f"against its {self.lead_size:,}. The limits are {limits.CROSSED_RANDOM_EFFECTS:,} "
-            f"and a product of {limits.CROSSED_CELLS:,}. Drop a factor or a random slope, or "
-            "audit a subset of the groups."
-        )
 
     def start(self) -> Array:
         return self.pack([np.eye(factor.width) for factor in self.factors])
@@ -207,10 +175,10 @@ class Grouping:
 
     def halves(self, flat: Array) -> tuple[Array, Array]:
         """A (size, d) array as (parts, lead_size, d) and (parts, rest_size, d)."""
-        width = flat.shape[1]
+        own, width = self.arrangement, flat.shape[1]
         return (
-            flat[: self.lead_total].reshape(self.parts, self.lead_size, width),
-            flat[self.lead_total :].reshape(self.parts, self.rest_size, width),
+            flat[: self.lead_total].reshape(own.parts, own.lead_size, width),
+            flat[self.lead_total :].reshape(own.parts, own.rest_size, width),
         )
 
     def join(self, lead: Array, rest: Array) -> Array:
@@ -218,12 +186,13 @@ class Grouping:
         return np.concatenate([lead.reshape(-1, width), rest.reshape(-1, width)])
 
     def by_factor(self, flat: Array) -> list[Array]:
-        """Views of a (size, d) array, one (parts, levels, q, d) array per factor."""
-        lead, rest = self.halves(flat)
-        pieces = [lead, *(rest[:, where] for where in self.rest_slices)]
+        """Views of a (size, d) array, one (cells or parts, levels, q, d) array per factor."""
+        own, (lead, rest), width = self.arrangement, self.halves(flat), flat.shape[1]
+        cells = lead.reshape(own.parts * own.cells, own.cell_size, width)
+        pieces = [cells[:, at] for at in own.lead_slices] + [rest[:, at] for at in own.rest_slices]
         return [
-            piece.reshape(self.parts, levels, factor.width, flat.shape[1])
-            for piece, levels, factor in zip(pieces, self.padded, self.factors, strict=True)
+            piece.reshape(len(piece), levels, factor.width, width)
+            for piece, levels, factor in zip(pieces, own.levels, self.factors, strict=True)
         ]
 
     def level_sums(self, left: Array, right: Array) -> list[Array]:
@@ -239,63 +208,71 @@ class Grouping:
         """ZᵀW times the columns."""
         return np.hstack([self.gather(weighted(block)) for block in columns.blocks])
 
+    @cached_property
+    def _transposed(self) -> Any:
+        return self.design.T
+
+    @cached_property
+    def _designs_by_level(self) -> list[Any]:
+        """For each factor, Z with a column for each effect at each of that factor's levels."""
+        own, rows = self.arrangement, self.design.shape[0]
+        values, positions = (a.reshape(rows, -1) for a in (self.design.data, self.design.indices))
+        return [
+            _sparse_rows(values, positions * levels + local[:, None], self.size * levels)
+            if levels > 1
+            else self.design
+            for levels, local in zip(own.levels, own.local, strict=True)
+        ]
+
     def products(self, weights: Array) -> GroupProducts:
-        """The last are kept: all Gaussian fits of a study have the same weights."""
-        if self._last is None or self._last[0] is not weights:
-            self._last = weights, self._tally_products(weights)
-        return self._last[1]
-
-    def _tally_products(self, weights: Array) -> GroupProducts:
-        width, rest = self.factors[0].width, self.rest_size
-
-        def tally(
-            rows: Array, left: Array, columns: Array, right: Array, shape: tuple[int, int]
-        ) -> Array:
-            cells = rows[:, :, None] * shape[1] + columns[:, None, :]
-            amounts = (weights[:, None] * left)[:, :, None] * right[:, None, :]
-            return np.bincount(cells.ravel(), amounts.ravel(), shape[0] * shape[1]).astype(
-                float, copy=False
-            )
-
-        lead, others = (self.lead_index, self.lead_values), (self.rest_within, self.rest_values)
+        """ZᵀWZ."""
+        own = self.arrangement
+        sums = [
+            (design.T @ by_row(weights, factor.values)).reshape(self.size, -1)
+            for design, factor in zip(self._designs_by_level, self.factors, strict=True)
+        ]
+        lead = np.hstack([part[: self.lead_total] for part in sums[: own.leading]])
+        rest = sums[own.leading :] or [np.empty((self.size, 0))]
         return GroupProducts(
-            tally(
-                *lead, np.arange(width)[None], self.lead_values, (self.lead_total, width)
-            ).reshape(self.parts, -1, width, width),
-            tally(*lead, *others, (self.lead_total, rest)).reshape(
-                self.parts, self.lead_size, rest
-            ),
-            tally(self.rest_index, self.rest_values, *others, (self.parts * rest, rest)).reshape(
-                self.parts, rest, rest
-            ),
+            lead.reshape(own.parts, own.cells, own.cell_size, own.cell_size),
+            *self.halves(rest[0] if len(rest) == 1 else np.hstack(rest)),
+        )
+
+    def row_forms(self, matrix: GroupProducts) -> Array:
+        """zᵀMz for each row z of Z."""
+        own = self.arrangement
+        lead = np.zeros((self.size, own.cell_size))
+        lead[: self.lead_total] = matrix.lead.reshape(self.lead_total, -1)
+        columns = [lead[:, at] for at in own.lead_slices]
+        columns += [
+            self.join(2 * matrix.between[..., at], matrix.rest[..., at]) for at in own.rest_slices
+        ]
+        return np.sum(
+            [
+                np.einsum("nq,nq->n", design @ part.reshape(-1, f.width), f.values)
+                for design, part, f in zip(
+                    self._designs_by_level, columns, self.factors, strict=True
+                )
+            ],
+            axis=0,
         )
 
 
-def _split_into_parts(factors: Sequence[GroupFactor]) -> tuple[Array, list[Array]]:
-    """Each row's part, and each factor's level numbers within the part."""
-    whole = np.zeros_like(factors[0].codes), [factor.codes for factor in factors]
-    if sum(factor.levels * factor.width for factor in factors[1:]) <= SPLIT_ABOVE:
-        return whole
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+def _sparse_rows(values: Array, positions: Array, width: int) -> Any:
+    """A sparse matrix that has (n, k) values in those columns of its n rows."""
+    from scipy.sparse import csr_array
 
-    starts = np.cumsum([0, *(factor.levels for factor in factors)])
-    targets = np.concatenate([f.codes + a for f, a in zip(factors[1:], starts[1:], strict=False)])
-    sources = np.tile(factors[0].codes, len(factors) - 1)
-    links = coo_array((np.ones(len(sources), dtype=bool), (sources, targets)), (starts[-1],) * 2)
-    parts, part_of_level = connected_components(links, directed=False)
-    local = []
-    for factor, start in zip(factors, starts, strict=False):
-        owners = part_of_level[start : start + factor.levels]
-        order = np.argsort(owners, kind="stable")
-        rank = np.empty(factor.levels, dtype=np.intp)
-        rank[order] = np.arange(factor.levels) - np.searchsorted(owners[order], owners[order])
-        local.append(rank[factor.codes])
+    starts = np.arange(0, positions.size + 1, positions.shape[1], dtype=np.int32)
+    return csr_array(
+        (values.ravel(), positions.astype(np.int32, copy=False).ravel(), starts),
+        (len(positions), width),
+    )
 
-    def cells(codes: list[Array]) -> int:
-        sizes = [(int(c.max()) + 1) * f.width for c, f in zip(codes, factors, strict=True)]
-        return sum(sizes) * sum(sizes[1:])
 
-    if parts * cells(local) >= cells(whole[1]):  # padding would cost more than splitting saves
-        return whole
-    return part_of_level[factors[0].codes].astype(np.intp), local
+def _too_large(lead: str, arrangement: Arrangement) -> InputError:
+    return InputError(
+        f"The factors crossed with {lead} have {arrangement.rest_size:,} effects against its "
+        f"{arrangement.lead_size:,}. The limits are {limits.CROSSED_RANDOM_EFFECTS:,} and a "
+        f"product of {limits.CROSSED_CELLS:,}. Drop a factor or a random slope, or audit a subset "
+        "of the groups."
+    )

@@ -25,17 +25,18 @@ from functools import cached_property
 import numpy as np
 
 from interaudit.engine.families.likelihood import Likelihood
-from interaudit.engine.fit import Fit
+from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import Grouping
-from interaudit.engine.linalg import newton_step, secant_update
+from interaudit.engine.information import (
+    average_information,
+    excess_information,
+    to_parameters,
+)
 from interaudit.engine.outcome import Outcome
-from interaudit.engine.reml import average_information, to_parameters
-from interaudit.engine.row_covariance import GroupedCovariance
 from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array, Columns
 
-MAX_STEPS, MAX_MODE_STEPS, MAX_HALVINGS = 200, 60, 30
-TOLERANCE = 1e-7
+MAX_MODE_STEPS, MAX_HALVINGS = 60, 30
 ETA_STEP = 1e-5  # of central differences
 
 
@@ -222,7 +223,7 @@ class LaplacePoint:
         grouping = self.problem.grouping
         scores = grouping.gather(self.mode.score)
         through_mode = grouping.level_sums(grouping.gather(self.total_slope) - scores, scores)
-        return [a + b for a, b in zip(self.mode.expected.traces(), through_mode, strict=True)]
+        return [a + b for a, b in zip(self.mode.expected.traces, through_mode, strict=True)]
 
     def _slopes_in_shape(self) -> Array:
         """Central differences of D's first-order change, which needs no new mode."""
@@ -261,16 +262,22 @@ class LaplacePoint:
         sizes[self.problem.coefficient_part] = 2 * self.problem.unit
         return sizes
 
-    def rough_hessian(self) -> Array:
-        """Block-diagonal: average information for Λ, and the working model's for β."""
+    def information(self, observed: bool) -> Array:
+        """The working model's for Λ: the average information, unless `observed`."""
+        rows, scores = self.mode.expected, self.problem.grouping.gather(self.mode.score)
+        none = scores[:, :0]
+        information = average_information(rows, scores, self._slopes_in_covariance, none)
+        if observed:
+            information += excess_information(rows, scores, none, none)
+        return self.problem.unit**2 * information
+
+    def rough_hessian(self, observed: bool = False) -> Array:
+        """Block-diagonal: the working model's information for Λ, and for β and the shape."""
         if self.family.has_scale:
             return self.exact_hessian()
         problem, mode = self.problem, self.mode
         hessian = np.eye(len(self.parameters)) * problem.outcome.observations / 4
-        scores = problem.grouping.gather(mode.score)
-        hessian[problem.covariance_part, problem.covariance_part] = problem.unit**2 * (
-            average_information(mode.expected, scores, self._slopes_in_covariance, scores[:, :0])
-        )
+        hessian[problem.covariance_part, problem.covariance_part] = self.information(observed)
         outcome, own = problem.outcome, problem.coefficient_part
         terms = self.family.shape_terms(outcome.values, mode.eta, outcome.weights)
         if terms is None:
@@ -283,53 +290,13 @@ class LaplacePoint:
         hessian[own, own] += self._addition.beta_curvature
         return hessian
 
+    def times_hessian(self, directions: Array) -> Array:
+        """By forward differences of the gradient. All is in units of the typical sizes."""
+        sizes = self.typical_sizes
+        gradients = [self.moved(1e-4 * sizes * direction).gradient for direction in directions.T]
+        return np.asarray(((np.array(gradients) - self.gradient) * sizes / 1e-4).T)
+
     def exact_hessian(self) -> Array:
-        """By forward differences of the gradient."""
-        steps = 1e-4 * self.typical_sizes
-        gradients = np.array([self.moved(step).gradient for step in np.diag(steps)])
-        hessian = (gradients - self.gradient) / steps[:, None]
+        sizes = self.typical_sizes
+        hessian = self.times_hessian(np.eye(len(sizes))) / np.outer(sizes, sizes)
         return np.asarray(hessian + hessian.T) / 2
-
-    def coefficient_covariance(self) -> Array:
-        """From the full Hessian, as glmer's default: it allows for the estimated variances."""
-        sizes = np.outer(self.typical_sizes, self.typical_sizes)
-        values, vectors = np.linalg.eigh(self.exact_hessian() * sizes)
-        useful = values > 1e-6  # a variance at zero leaves its correlations without curvature
-        inverse = (vectors[:, useful] / values[useful]) @ vectors[:, useful].T
-        own = self.problem.coefficient_part
-        return np.asarray(2 * (inverse * sizes)[own, own])
-
-
-def minimize_laplace(outcome: Outcome, columns: Array, plain: Fit) -> LaplacePoint:
-    """From `plain`, the fit without random effects."""
-    assert outcome.grouping is not None
-    family, unit = outcome.family, 1.0
-    if family.has_scale:
-        unit = float(np.sqrt(plain.scale / plain.row_covariance.weights.mean()))
-    start = [
-        0.7 * outcome.grouping.start(),
-        plain.coefficients[plain.penalized.kept],
-        family.shape_beside_random_effects(),
-    ]
-    problem = Problem(outcome, outcome.grouping, columns, unit)
-    return minimize_from(LaplacePoint(problem, np.concatenate(start), np.zeros(len(columns))))
-
-
-def minimize_from(point: LaplacePoint, tolerance: float = TOLERANCE) -> LaplacePoint:
-    """Quasi-Newton steps, until the deviance is expected to fall by less than the tolerance."""
-    hessian = point.rough_hessian()
-    for count in range(MAX_STEPS):
-        sizes = point.typical_sizes
-        step, fall = newton_step(point.gradient * sizes, hessian * np.outer(sizes, sizes), 0.8)
-        step *= sizes
-        while fall > tolerance and (trial := point.moved(step)).value >= point.value:
-            step, fall = step / 4, fall / 4
-        if fall <= tolerance:
-            return point
-        if count % 15 == 14:  # secant updates have had their chance
-            hessian = trial.exact_hessian()
-        else:
-            hessian = trial.rough_hessian() if fall > 3 else hessian
-            hessian = secant_update(hessian, step, trial.gradient - point.gradient)
-        point = trial
-    raise NotConverged

@@ -16,12 +16,24 @@ def lower_inverse(lower: Array) -> Array:
     if size == 1:
         return np.asarray(1 / lower)
     if size <= 40:
-        return np.linalg.inv(lower)
+        many = lower.size > 4 * size**3
+        return _inverse_by_rows(lower) if many else np.linalg.inv(lower)
     half = size // 2
     inverse = np.zeros_like(lower)
     top = inverse[..., :half, :half] = lower_inverse(lower[..., :half, :half])
     bottom = inverse[..., half:, half:] = lower_inverse(lower[..., half:, half:])
     inverse[..., half:, :half] = -bottom @ (lower[..., half:, :half] @ top)
+    return inverse
+
+
+def _inverse_by_rows(lower: Array) -> Array:
+    """Forward substitution on a whole batch at once, which spares LAPACK's cost per matrix."""
+    inverse, diagonal = np.zeros_like(lower), 1 / np.einsum("...ii->...i", lower)
+    np.einsum("...ii->...i", inverse)[...] = diagonal
+    scaled = lower * -diagonal[..., None]
+    for row in range(1, lower.shape[-1]):
+        own = slice(row, row + 1)
+        np.matmul(scaled[..., own, :row], inverse[..., :row, :row], out=inverse[..., own, :row])
     return inverse
 
 

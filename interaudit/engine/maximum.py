@@ -6,7 +6,8 @@ import numpy as np
 
 from interaudit.engine.blocks import Block
 from interaudit.engine.fit import Fit, fit
-from interaudit.engine.laplace import LaplacePoint, minimize_laplace
+from interaudit.engine.laplace import LaplacePoint
+from interaudit.engine.laplace_fit import coefficient_covariance, minimize_laplace
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array
@@ -29,7 +30,7 @@ class Maximum:
         """The covariance of all coefficients, with zeros for those that were left out."""
         assert self.laplace is not None
         spread = np.eye(len(self.coefficients))[:, self.plain.penalized.kept]
-        return np.asarray(spread @ self.laplace.coefficient_covariance() @ spread.T)
+        return np.asarray(spread @ coefficient_covariance(self.laplace) @ spread.T)
 
 
 def maximize(outcome: Outcome, block: Block) -> Maximum:

@@ -10,9 +10,16 @@ from functools import cached_property
 
 import numpy as np
 
+from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import Grouping
+from interaudit.engine.information import (
+    average_information,
+    excess_information,
+    probing_pays,
+    to_parameters,
+)
 from interaudit.engine.linalg import newton_step, secant_update
-from interaudit.engine.row_covariance import GroupedCovariance, RowCovariance
+from interaudit.engine.row_covariance import RowCovariance
 from interaudit.engine.smoothing import Penalized, Search
 from interaudit.support.arrays import Array, Columns
 
@@ -55,9 +62,9 @@ class RemlPoint:
 
     def __init__(self, data: CrossProducts, theta: Array, search: Search) -> None:
         self.data, self.theta, self.search = data, theta, search
-        self.row_covariance = GroupedCovariance(data.weights, data.grouping, theta)
-        self._effects = self.row_covariance.effects(data.crossed)
-        gram = data.gram - data.crossed.T @ self._effects
+        self.row_covariance = GroupedCovariance.of(data.weights, data.grouping, theta)
+        self._eliminated = self.row_covariance.eliminate(data.crossed)
+        gram = data.gram - self._eliminated.explained
         observations = data.observations or len(data.weights)
         count = observations - self.row_covariance.absorbed_rank
         self.penalized = Penalized(
@@ -72,7 +79,7 @@ class RemlPoint:
         # Maximum likelihood integrates over the random effects alone, not over absorbed dummies.
         self._integrated = self.row_covariance
         if not data.restricted and data.grouping.absorbed and data.grouping.random:
-            self._integrated = GroupedCovariance(data.weights, data.grouping.random_part, theta)
+            self._integrated = GroupedCovariance.of(data.weights, data.grouping.random_part, theta)
         self.value = self._integrated.log_determinant + misfit
         if data.restricted:
             self.value += self.solution.log_determinant
@@ -80,8 +87,8 @@ class RemlPoint:
     @cached_property
     def _sums(self) -> tuple[Array, Array]:
         """ZᵀV⁻¹ times the scaled residuals, and times the whitened columns."""
-        solved = self.data.crossed - self.row_covariance.times_products(self._effects)
-        residual = solved[:, -1:] - solved[:, :-1] @ self.solution.coefficients[:, None]
+        solved = self.row_covariance.solved_sums(self._eliminated)
+        residual = solved @ np.append(-self.solution.coefficients, 1)[:, None]
         return residual / np.sqrt(self.scale), solved[:, :-1] @ self.solution.root
 
     @property
@@ -94,7 +101,7 @@ class RemlPoint:
         """For each factor, the expected and the observed size of its residual sums."""
         residual = self._sums[0]
         grouping, integrated = self.data.grouping, self._integrated
-        pairs = zip(integrated.grouping.factors, integrated.traces(), strict=True)
+        pairs = zip(integrated.grouping.factors, integrated.traces, strict=True)
         traces = {id(factor): trace for factor, trace in pairs}
         expected = [traces.get(id(factor), np.ones((1, 1))) for factor in grouping.factors]
         if self.data.restricted:
@@ -126,7 +133,13 @@ class RemlPoint:
 
     @cached_property
     def exact_hessian(self) -> Array:
-        """The observed Hessian, by differences of the analytic gradient."""
+        """The observed Hessian: directly where that is cheaper, or by differences of gradients."""
+        if self._integrated is self.row_covariance and probing_pays(self.data.grouping):
+            residual, columns = self._sums
+            integrated = columns if self.data.restricted else columns[:, :0]
+            return self.hessian + excess_information(
+                self.row_covariance, residual, columns, integrated
+            )
         steps = 1e-5 * np.maximum(np.abs(self.theta), 0.1)
         rows = np.array([self.moved(self.theta + step).gradient for step in np.diag(steps)])
         hessian = (rows - self.gradient) / steps[:, None]
@@ -144,38 +157,6 @@ class RemlPoint:
             ratio = np.diag(observed) / np.maximum(np.diag(expected), 1e-12)
             roots.append(np.sqrt(ratio.clip(1e-2, 1e4))[:, None] * root)
         return RemlPoint(self.data, self.data.grouping.pack(roots), Search(self.solution.roughness))
-
-
-def to_parameters(covariance: GroupedCovariance, slopes: Sequence[Array]) -> Array:
-    """Carry derivatives in each factor's Σ = ΛΛᵀ over to the free entries of Λ."""
-    pairs = zip(slopes, covariance.roots, strict=True)
-    return covariance.grouping.pack([(slope + slope.T) @ root for slope, root in pairs])
-
-
-def average_information(
-    covariance: GroupedCovariance, residual: Array, slopes: Sequence[Array], columns: Array
-) -> Array:
-    """The deviance's approximate Hessian in the parameters, with Λ's own curvature exact."""
-    grouping, count = covariance.grouping, len(covariance.theta)
-    moves, hessian, used = np.zeros((grouping.size, count)), np.zeros((count, count)), 0
-    for factor, root, slope, sums, target in zip(
-        grouping.factors,
-        covariance.roots,
-        slopes,
-        grouping.by_factor(residual),
-        grouping.by_factor(moves),
-        strict=True,
-    ):
-        rows, cols = np.nonzero(factor.free)
-        own = slice(used, used := used + len(rows))
-        hessian[own, own] = (slope + slope.T)[rows][:, rows] * (cols[:, None] == cols)
-        change = np.eye(factor.width)[rows][:, :, None] * root.T[cols][:, None, :]
-        target[..., own] = np.einsum("kqr,plr->plqk", change + change.swapaxes(1, 2), sums[..., 0])
-    crossed = covariance.times_products(moves)
-    fitted = columns.T @ moves
-    return np.asarray(
-        hessian + crossed.T @ (moves - covariance.effects(crossed)) - fitted.T @ fitted
-    )
 
 
 def minimize(data: CrossProducts, theta: Array | None, search: Search) -> tuple[RemlPoint, bool]:

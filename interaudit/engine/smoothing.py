@@ -16,7 +16,7 @@ from interaudit.engine.linalg import ALIASED_SQUARE, independent_root, inverse_r
 from interaudit.support.arrays import Array
 
 STRAIGHT, ROUGHEST, MODERATE = 1e-4, 15.0, 3.0
-SCAN = np.arange(0.5, ROUGHEST, 0.5)
+SCAN = np.arange(0, ROUGHEST, 0.5).clip(STRAIGHT)
 MAX_STEPS = 100
 
 
@@ -49,6 +49,13 @@ class Solution:
 def _each(matrix: Array, batch: Array) -> Array:
     """A matrix times each of (batch, m, d), as one product. NumPy would make one for each."""
     return np.moveaxis(np.tensordot(matrix, batch, (1, 1)), 0, 1)
+
+
+def _inverse(systems: Array) -> tuple[Array, Array]:
+    """Of positive definite (..., m, m) matrices, with each one's log determinant."""
+    root = inverse_root(systems)[0]
+    log_determinants = -2 * np.log(np.einsum("...ii->...i", root)).sum(axis=-1)
+    return root @ root.swapaxes(-1, -2), log_determinants
 
 
 class Penalized:
@@ -135,11 +142,12 @@ class Penalized:
         """The criterion with its gradient and Hessian, for (batch, blocks) roughness."""
         spread, system = self._system(roughness)
         scaled = spread[..., None] * scores
-        shrink = -np.linalg.inv(system)
+        shrink, log_determinant = _inverse(system)
+        np.negative(shrink, out=shrink)
         modes = -shrink @ scaled
         np.einsum("bii->bi", shrink)[...] += 1
         left = np.maximum(squares - (scaled * modes).sum(axis=(1, 2)), 1e-14 * squares)
-        value = np.linalg.slogdet(system)[1] + self.misfit(left)
+        value = log_determinant + self.misfit(left)
 
         precision = (self.freedom / left if self.scale is None else 0 * left + 1 / self.scale)[
             :, None
@@ -157,10 +165,11 @@ class Penalized:
         np.einsum("bii->bi", hessian)[...] += slope * (2 + rate**2 / 2)
         return value, slope * rate, hessian
 
-    def _scan(self, reference: Array, scores: Array, squares: Array) -> Array:
+    def _scan(self, start: Array, scores: Array, squares: Array) -> Array:
         """Each block's best roughness on a grid, the others held: a start past local minima."""
+        reference = start.clip(SCAN[1])
         spread, system = self._system(reference)
-        inverse = np.linalg.inv(system)
+        inverse = _inverse(system)[0]
         modes = inverse @ (spread[:, None] * scores)
         left = squares - (spread[:, None] * scores * modes).sum(axis=(1, 2))
         best = np.empty((len(scores), len(reference)))
@@ -168,10 +177,11 @@ class Penalized:
             own = np.flatnonzero(self.owner == block)
             kept, directions = np.linalg.eigh(inverse[own][:, own])
             sizes = ((directions.T @ modes[:, own]) ** 2).sum(axis=2)
-            change = (np.sinh(SCAN) / np.sinh(roughness)) ** 2 - 1
+            grid = np.append(SCAN, start[block])
+            change = (np.sinh(grid) / np.sinh(roughness)) ** 2 - 1
             growth = 1 + np.outer(1 - kept.clip(0, 1), change)
             tried = np.maximum(left[:, None] - sizes @ (change / growth), 1e-14 * squares[:, None])
-            best[:, block] = SCAN[(np.log(growth).sum(axis=0) + self.misfit(tried)).argmin(axis=1)]
+            best[:, block] = grid[(np.log(growth).sum(axis=0) + self.misfit(tried)).argmin(axis=1)]
         return best
 
     def choose(
@@ -190,7 +200,7 @@ class Penalized:
             return np.tile(held, (len(scores), 1)), np.ones(len(scores), dtype=bool)
         start = np.full(blocks, MODERATE) if search.roughness is None else search.roughness
         if search.scan:
-            roughness = self._scan(start.clip(0.5), scores, squares)
+            roughness = self._scan(start, scores, squares)
         else:
             roughness = np.tile(start, (len(scores), 1))
         value, gradient, hessian = self._derivatives(roughness, scores, squares)

@@ -9,8 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
+from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import Grouping
-from interaudit.engine.row_covariance import GroupedCovariance, RowCovariance
+from interaudit.engine.row_covariance import RowCovariance
 from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array, Columns, by_row
 
@@ -94,7 +95,7 @@ class SparseAbsorption(RowCovariance):
 
     @property
     def absorbed_rank(self) -> int:
-        return int(self.grouping.is_absorbed.sum())
+        return self.grouping.absorbed_rank
 
 
 def row_covariance(weights: Array, absorbed: Grouping | None) -> RowCovariance:

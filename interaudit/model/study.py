@@ -241,7 +241,7 @@ def bind(
     orthonormal, dummies = orthonormalize(design.matrix), 0
     if grouping := outcome.without_random_effects().grouping:
         orthonormal = fixed_effects.beyond_absorbed(design, orthonormal, grouping)
-        dummies = int(grouping.is_absorbed.sum()) - formula.fixed.intercept
+        dummies = grouping.absorbed_rank - formula.fixed.intercept
     _require_rows(sample, observations, int(orthonormal.kept.sum()) + dummies)
     if not orthonormal.kept.all():
         remarks.append(_aliased_note(design, orthonormal.kept))

@@ -130,7 +130,7 @@ def _allowing(study: Study, source: Source) -> Outcome:
         )
     before = outcome.grouping
     grouping = Grouping([*before.factors, *added], before.active) if before else Grouping(added)
-    if grouping.rest_size > max(AFFORDABLE_CROSSED, 2 * before.rest_size if before else 0):
+    if grouping.linked_size > max(AFFORDABLE_CROSSED, 2 * before.linked_size if before else 0):
         raise InputError("Too many crossed effects.")
     return replace(outcome, grouping=grouping)
 

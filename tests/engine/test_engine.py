@@ -11,11 +11,11 @@ from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.families import FAMILIES
 from interaudit.engine.families.censored import Censored
 from interaudit.engine.fit import fit
+from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.laplace import LaplacePoint, Problem
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.reml import CrossProducts, RemlPoint
-from interaudit.engine.row_covariance import GroupedCovariance
 from interaudit.engine.smoothing import Search
 from interaudit.engine.units import Clusters, Units
 from interaudit.support.arrays import Columns
@@ -57,7 +57,7 @@ def test_covariance_equals_the_dense_inverse(design):
         dense_covariance(groups, theta, weights),
     )
     inverse = np.linalg.inv(dense)
-    assert (groups.parts > 1) == (design == "nested")
+    assert (groups.arrangement.parts > 1) == (design == "nested")
     assert covariance.solve(values) == pytest.approx(inverse @ values)
     assert covariance.grams(Columns([values]))[0] == pytest.approx(values.T @ inverse @ values)
     assert covariance.covariance(values) == pytest.approx(values.T @ dense @ values)

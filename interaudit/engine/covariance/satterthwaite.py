@@ -3,7 +3,7 @@
 import numpy as np
 
 from interaudit.engine.fit import Fit
-from interaudit.engine.reml import to_parameters
+from interaudit.engine.information import to_parameters
 from interaudit.support.arrays import Array
 
 

@@ -57,8 +57,9 @@ class Truncated(Likelihood):
         first = at_low - at_high
         low, high = low - first, high - first
         second = (1 + low * at_low - high * at_high).clip(1e-6)
-        third = low**2 * at_low - high**2 * at_high - first * second
-        fourth = 3 * second + low**3 * at_low - high**3 * at_high - first * third
+        low_square, high_square = low**2 * at_low, high**2 * at_high
+        third = low_square - high_square - first * second
+        fourth = 3 * second + low * low_square - high * high_square - first * third
         spread = np.sqrt(self.dispersion)
         return mean + spread * first, spread**2 * second, spread**3 * third, spread**4 * fourth
 

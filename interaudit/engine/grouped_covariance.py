@@ -1,0 +1,271 @@
+"""The covariance of rows that share group effects, V = W⁻¹ + ZΣZᵀ.
+
+Absorbed dummies are group effects without a prior. V⁻¹ then stands for its limit, which projects
+them out exactly.
+
+With T = Z₁ᵀWZ₁, the lead's effects have the conditional covariance F₁F₁ᵀ = Λ(P + ΛᵀTΛ)⁻¹Λᵀ, cell by
+cell, where the prior precision P is 1 for random effects and 0 for absorbed ones. The rest get
+F₂F₂ᵀ in the same way from their Schur complement.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from interaudit.engine.grouping import Grouping, GroupProducts
+from interaudit.engine.linalg import inverse_root
+from interaudit.engine.row_covariance import RowCovariance
+from interaudit.support.arrays import Array, Columns, by_row
+
+PASSED_ENTRIES = 1_000_000
+
+# Related fits have the same weights, and start at each other's variances. An entry lasts while a
+# fit holds its value, and that value keeps the identities in its key alive.
+_in_use: WeakValueDictionary[tuple[object, ...], "GroupedCovariance"] = WeakValueDictionary()
+_products_in_use: WeakValueDictionary[tuple[int, int], "_Weighted"] = WeakValueDictionary()
+
+
+@dataclass(frozen=True)
+class Eliminated:
+    """What the group effects explain of CᵀWC, with the steps that ZᵀV⁻¹C needs too."""
+
+    crossed: Array
+    explained: Array
+    # The rest's sums once the lead is eliminated, and its predicted effects.
+    left: Array
+    rest_effects: Array
+
+
+class _Weighted:
+    def __init__(self, weights: Array, grouping: Grouping) -> None:
+        self.weights, self.grouping, self.products = weights, grouping, grouping.products(weights)
+
+
+class GroupedCovariance(RowCovariance):
+    @staticmethod
+    def of(weights: Array, grouping: Grouping, theta: Array) -> "GroupedCovariance":
+        """The one that some fit already has, if any does."""
+        key = id(weights), id(grouping), theta.tobytes()
+        if (found := _in_use.get(key)) is None:
+            found = _in_use[key] = GroupedCovariance(weights, grouping, theta)
+        return found
+
+    def __init__(self, weights: Array, grouping: Grouping, theta: Array) -> None:
+        super().__init__(weights)
+        self.grouping, self.theta, self.roots = grouping, theta, grouping.roots(theta)
+        if (shared := _products_in_use.get(key := (id(weights), id(grouping)))) is None:
+            shared = _products_in_use[key] = _Weighted(weights, grouping)
+        self._shared, self.products = shared, shared.products
+        lead_root, self.log_determinant = self._factor_lead()
+        self._lead_covariance = lead_root @ lead_root.swapaxes(-1, -2)
+        self._schur = self._rest_root = self.products.rest
+        if grouping.arrangement.rest_size:
+            self._schur = self.products.rest - self._passed_on(lead_root)
+            self._rest_root, rest_determinant = self._factor_rest()
+            self.log_determinant += rest_determinant
+
+    def _factor_lead(self) -> tuple[Array, float]:
+        grouping, own = self.grouping, self.grouping.arrangement
+        roots = np.zeros((own.cell_size, own.cell_size))
+        for at, root in zip(own.lead_slices, self.roots, strict=False):
+            for start in range(at.start, at.stop, len(root)):
+                roots[start : start + len(root), start : start + len(root)] = root
+        shape = self.products.lead.shape[:3]
+        if grouping.absorbed:
+            roots = grouping.free[0].reshape(*shape, 1) * roots
+        system = roots.swapaxes(-1, -2) @ self.products.lead @ roots
+        np.einsum("pcii->pci", system)[...] += grouping.priors[0].reshape(shape)
+        root, log_determinant = inverse_root(system)
+        return roots @ root, log_determinant
+
+    def _cell_chunks(self) -> Iterator[tuple[slice, Array]]:
+        """Some cells with their rows of `between`, so that nothing else gets as large as that."""
+        own = self.grouping.arrangement
+        step = max(1, PASSED_ENTRIES // (own.parts * own.cell_size * own.rest_size))
+        for start in range(0, own.cells, step):
+            rows = slice(start * own.cell_size, (start + step) * own.cell_size)
+            yield slice(start, start + step), self.products.between[:, rows]
+
+    def _passed_on(self, lead_root: Array) -> Array:
+        """What eliminating the lead takes from the rest's cross-products."""
+        total = np.zeros_like(self.products.rest)
+        for cells, between in self._cell_chunks():
+            coupling = _by_cell(lead_root[:, cells].swapaxes(-1, -2), between)
+            total += coupling.swapaxes(1, 2) @ coupling
+        return total
+
+    def _factor_rest(self) -> tuple[Array, float]:
+        grouping, free = self.grouping, self.grouping.free[1]
+        half_scaled = self._times_rest_roots(self._schur, transposed=True)
+        system = self._times_rest_roots(half_scaled.swapaxes(1, 2), transposed=True)
+        if grouping.absorbed:
+            system *= free * free.swapaxes(1, 2)
+        np.einsum("pii->pi", system)[...] += grouping.priors[1][..., 0]
+        root, log_determinant = inverse_root(system)
+        root = free * root if grouping.absorbed else root
+        return self._times_rest_roots(root, transposed=False), log_determinant
+
+    def _times_rest_roots(self, values: Array, transposed: bool) -> Array:
+        product, own = np.empty(values.shape), self.grouping.arrangement
+        for where, root in zip(own.rest_slices, self.roots[own.leading :], strict=True):
+            blocks = values[:, where].reshape(len(values), -1, len(root), values.shape[-1])
+            scaled = root * blocks if len(root) == 1 else (root.T if transposed else root) @ blocks
+            product[:, where] = scaled.reshape(len(values), -1, values.shape[-1])
+        return product
+
+    def without_random_effects(self) -> RowCovariance:
+        if (absorbed := self.grouping.absorbed_part) is None:
+            return RowCovariance(self.weights)
+        return GroupedCovariance.of(self.weights, absorbed, np.empty(0))
+
+    def eliminate(self, crossed: Array) -> Eliminated:
+        """From the (size, d) products ZᵀWC of some columns."""
+        lead, rest = self.grouping.halves(crossed)
+        alone, left, rest_effects = self._lead_then_rest(lead, rest)
+        explained = _flat(lead).T @ _flat(alone) + _flat(left).T @ _flat(rest_effects)
+        return Eliminated(crossed, explained, left, rest_effects)
+
+    def effects(self, crossed: Array) -> Array:
+        """The predicted group effects of those columns."""
+        lead, rest = self.grouping.halves(crossed)
+        alone, _, rest_effects = self._lead_then_rest(lead, rest)
+        if not rest.size:
+            return alone.reshape(crossed.shape)
+        return self._joined(self._lead_covariance, lead, rest_effects, rest_effects)
+
+    def _lead_then_rest(self, lead: Array, rest: Array) -> tuple[Array, Array, Array]:
+        """The lead's effects were it alone, the sums that they leave the rest, and its effects."""
+        alone = _by_cell(self._lead_covariance, lead)
+        left = rest - self.products.between.swapaxes(1, 2) @ alone
+        return alone, left, self._rest_root @ (self._rest_root.swapaxes(1, 2) @ left)
+
+    def solved_sums(self, found: Eliminated) -> Array:
+        """ZᵀV⁻¹C."""
+        rest = found.left - self._schur @ found.rest_effects
+        lead = self.grouping.halves(found.crossed)[0]
+        return self._joined(self._lead_left, lead, found.rest_effects, rest)
+
+    def _joined(self, blocks: Array, lead: Array, rest_effects: Array, rest: Array) -> Array:
+        """`blocks` times what the rest's effects leave of the lead's sums, and below it `rest`."""
+        if rest_effects.size:
+            passed = self.products.between @ rest_effects
+            lead = np.subtract(lead, passed, out=passed)
+        flat = np.empty((self.grouping.size, lead.shape[-1]))
+        first, second = self.grouping.halves(flat)
+        _by_cell(blocks, lead, out=first)
+        second[...] = rest
+        return flat
+
+    @cached_property
+    def _lead_left(self) -> Array:
+        """The share of a cell's sums that its own effects leave."""
+        lead = self.products.lead
+        return np.asarray(np.eye(lead.shape[-1]) - lead @ self._lead_covariance)
+
+    def times_products(self, flat: Array) -> Array:
+        """ZᵀWZ times a (size, d) array."""
+        lead, rest = self.grouping.halves(flat)
+        products = self.products
+        return self.grouping.join(
+            _by_cell(products.lead, lead) + products.between @ rest,
+            products.between.swapaxes(1, 2) @ lead + products.rest @ rest,
+        )
+
+    def times_precision(self, flat: Array) -> Array:
+        """ZᵀV⁻¹Z times a (size, d) array."""
+        return self.solved_sums(self.eliminate(self.times_products(flat)))
+
+    def grams(self, columns: Columns) -> tuple[Array, Array]:
+        raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self.weighted)
+        return raw - self.eliminate(crossed).explained, np.diag(raw)
+
+    def within(self, values: Array) -> Array:
+        return self._less(values, self.effects(self.grouping.gather(self.weighted(values))))
+
+    def less_absorbed(self, values: Array) -> Array:
+        if not self.grouping.absorbed:
+            return values
+        effects = self.effects(self.grouping.gather(self.weighted(values)))
+        return self._less(values, by_row(self.grouping.is_absorbed, effects))
+
+    def _less(self, values: Array, effects: Array) -> Array:
+        predicted = (self.grouping.design @ effects).reshape(values.shape)
+        return np.asarray(np.subtract(values, predicted, out=predicted))
+
+    def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
+        effects = self.effects(self.grouping.cross(columns, self.weighted)) @ mixing
+        for rows, chunk in columns.chunks():
+            yield rows, chunk @ mixing - self.grouping.design[rows] @ effects
+
+    def between_covariance(self, estimator: Array) -> Array:
+        total = super().between_covariance(estimator)
+        sums = self.grouping.by_factor(self.grouping.gather(estimator))
+        for factor, root, levels in zip(self.grouping.factors, self.roots, sums, strict=True):
+            if not factor.absorbed:
+                scaled = (root.T @ levels).reshape(-1, estimator.shape[1])
+                total += scaled.T @ scaled
+        return total
+
+    @cached_property
+    def _spread(self) -> Array:
+        """For each cell, the (Q, Q) uncertainty that the other factors pass on to it."""
+        spread, own = np.zeros_like(self.products.lead), self.grouping.arrangement
+        for cells, between in self._cell_chunks() if own.rest_size else ():
+            passed = (between @ self._rest_root).reshape(
+                own.parts, -1, own.cell_size, own.rest_size
+            )
+            spread[:, cells] = passed @ passed.swapaxes(-1, -2)
+        return spread
+
+    @cached_property
+    def traces(self) -> list[Array]:
+        """For each factor, the diagonal blocks of ZᵀV⁻¹Z summed over levels: d log|V| / dΣ."""
+        lead, left, own = self.products.lead, self._lead_left, self.grouping.arrangement
+        in_cell = (left @ (lead - self._spread @ left.swapaxes(-1, -2))).sum(axis=(0, 1))
+        traces = [
+            _diagonal_sum(in_cell[at, at], len(root))
+            for at, root in zip(own.lead_slices, self.roots, strict=False)
+        ]
+        passed, in_part = self._schur @ self._rest_root, self._schur.sum(axis=0)
+        for at, root in zip(own.rest_slices, self.roots[own.leading :], strict=True):
+            rows = passed[:, at].reshape(own.parts, -1, len(root), own.rest_size)
+            explained = (rows @ rows.swapaxes(-1, -2)).sum(axis=(0, 1))
+            traces.append(_diagonal_sum(in_part[at, at], len(root)) - explained)
+        return traces
+
+    @cached_property
+    def group_leverage(self) -> Array:
+        covariance, rest = self._lead_covariance, self._rest_root @ self._rest_root.swapaxes(1, 2)
+        conditional = GroupProducts(
+            covariance + covariance @ self._spread @ covariance,
+            _by_cell(-covariance, self.products.between @ rest),
+            rest,
+        )
+        return np.asarray(self.weights * self.grouping.row_forms(conditional))
+
+    @property
+    def absorbed_rank(self) -> int:
+        return self.grouping.absorbed_rank
+
+
+def _by_cell(blocks: Array, values: Array, out: Array | None = None) -> Array:
+    """(parts, cells, Q, Q) blocks times (parts, cells·Q, d) values."""
+    out = np.empty(values.shape) if out is None else out
+    if blocks.shape[-1] == 1:
+        return np.multiply(blocks[..., 0], values, out=out)
+    stacked = (*blocks.shape[:3], values.shape[-1])
+    np.matmul(blocks, values.reshape(stacked), out=out.reshape(stacked))
+    return out
+
+
+def _flat(half: Array) -> Array:
+    return half.reshape(-1, half.shape[-1])
+
+
+def _diagonal_sum(matrix: Array, width: int) -> Array:
+    """The sum of the (width, width) blocks on the diagonal."""
+    levels = len(matrix) // width
+    return np.asarray(np.einsum("lqlr->qr", matrix.reshape(levels, width, levels, width)))
