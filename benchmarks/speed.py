@@ -20,13 +20,13 @@ import pandas as pd
 from python_peers import best_time
 
 import interaudit
-from interaudit.api.common import limited_threads
 from interaudit.inputs.options import Options
 from interaudit.inputs.spec import specify
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import bind
 from interaudit.procedures.reported import fit_reported
 from interaudit.procedures.two_step import run_two_step
+from interaudit.support.parallel import on_all_cores
 
 HERE = Path(__file__).parent
 # A child inherits its parent's peak memory, so a small process stands in between.
@@ -98,7 +98,7 @@ def process(*command):
 def our_fit(data, formula, additive, **options):
     """From a data frame and a formula to the number that the peers give too."""
     study = bind(specify(data, formula, Options.of(options)))
-    with limited_threads(study):
+    with on_all_cores():
         if additive:
             return run_two_step(study, Smooths.first(study.variables, 10)).step_one.residuals.std(
                 ddof=1

@@ -10,7 +10,6 @@ import pandas as pd
 from interaudit.api.common import (
     as_json,
     inputs_of,
-    limited_threads,
     require_formula,
     run_record,
     saved,
@@ -29,6 +28,7 @@ from interaudit.report import frames
 from interaudit.report.entry import Entry
 from interaudit.report.writing import PathLike
 from interaudit.results import FINDINGS, SCHEMA_VERSION, Interaction, Model, Run, Verdict, plain
+from interaudit.support.parallel import on_all_cores
 from interaudit.text.paragraph import paragraph
 from interaudit.verdicts import rules
 
@@ -167,7 +167,7 @@ def audit(
     else:
         raise InputError("A fitted model brings its own formula. Leave that argument out.")
     studies = bind_each(spec)
-    with limited_threads(studies[0]):
+    with on_all_cores():
         found = run_audit(studies, settings.audit, progress)
     run = run_record(spec, studies[0], settings)
     return AuditResult(found.model, found.interactions, run, found, inputs_of(data))

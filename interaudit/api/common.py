@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -18,11 +17,7 @@ from interaudit.inputs.spec import ModelSpec
 from interaudit.model.study import Study
 from interaudit.report.writing import PathLike, check_destinations, write_whole
 from interaudit.results import Run
-from interaudit.support.process import single_thread
 from interaudit.version import __version__
-
-# With fewer rows and crossed cells than this, threads cost more than they save.
-THREADED_SIZE = 100_000
 
 
 def as_json(value: Mapping[str, Any]) -> str:
@@ -67,9 +62,3 @@ def run_record(spec: ModelSpec, study: Study, options: Options) -> Run:
         options.changed(),
         versions,
     )
-
-
-def limited_threads(study: Study) -> AbstractContextManager[None]:
-    grouping = study.outcome.grouping
-    size = study.rows + (grouping.arrangement.entries if grouping else 0)
-    return single_thread() if size < THREADED_SIZE else nullcontext()

@@ -8,7 +8,6 @@ import pandas as pd
 from interaudit.api.common import (
     as_json,
     inputs_of,
-    limited_threads,
     require_formula,
     run_record,
     saved,
@@ -22,6 +21,7 @@ from interaudit.model.imputations import bind_each
 from interaudit.procedures.reported import fit_reported
 from interaudit.report.writing import PathLike
 from interaudit.results import SCHEMA_VERSION, Model, Run, plain
+from interaudit.support.parallel import on_all_cores
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def shape(
     settings = Options.of(options)
     spec = specify(data, require_formula(formula), settings, [by] if by else [])
     study = bind_each(spec)[0]
-    with limited_threads(study):
+    with on_all_cores():
         reported = fit_reported(study)
         found = survey(study, variable, by, reported, settings.audit)
         model = model_record(replace(study, outcome=reported.outcome), reported, converged=True)

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
+from interaudit.engine.blocks import beside
+from interaudit.engine.fit import Fit, fit
+from interaudit.engine.outcome import Outcome
+from interaudit.errors import FitError
 from interaudit.inputs.options import AuditOptions
 from interaudit.model.sharing import Sharing
 from interaudit.model.study import Study
@@ -20,6 +24,7 @@ from interaudit.procedures.target import Target
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import TermTest
 from interaudit.support.arrays import Array, constant_within
+from interaudit.support.caching import Once
 from interaudit.verdicts.evidence import Measurements, Skip, Skipped
 
 Result = TypeVar("Result")
@@ -37,13 +42,31 @@ class Fits:
     published: TwoStep
     sources: Sequence[Source]
     sharings: Sequence[Sharing]
-    _results: dict[object, Any] = field(default_factory=dict, repr=False)
+    _once: Once = field(default_factory=Once, repr=False)
 
     def once(self, compute: Callable[["Fits"], Result]) -> Result:
         """A result that does not depend on the term, computed for the first that needs it."""
-        if compute not in self._results:
-            self._results[compute] = compute(self)
-        return self._results[compute]
+        return self._once(compute, lambda: compute(self))
+
+    @property
+    def start(self) -> Fit:
+        """Where the terms' fits start. With random effects, a good start is worth a fit."""
+        several = self.study.outcome.mixed and len(self.study.interactions) > 1
+        return self.once(whole_model) if several else self.ranks.two_step.step_one
+
+    def whole(self, outcome: Outcome, start: Fit) -> Fit:
+        """All of the user's terms beside the curves. Each term's adjusted fit is close to it."""
+        curves = list(self.ranks.two_step.smooths.curves.values())
+        fixed = beside("the model", [self.study.fixed, *self.study.lines.values()]).orthonormal()
+        return fit(outcome, [fixed], curves, start)
+
+
+def whole_model(fits: Fits) -> Fit:
+    step_one = fits.ranks.two_step.step_one
+    try:
+        return fits.whole(fits.study.outcome, step_one if fits.sources else fits.reported.working)
+    except FitError:
+        return step_one
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -20,6 +19,7 @@ from interaudit.procedures.effects import Effects, Place, effects_of, levels_of,
 from interaudit.procedures.pooling import pool
 from interaudit.results import Band, Effect, EffectCurve, Interval
 from interaudit.support.arrays import Array, constant_within
+from interaudit.support.caching import cached_property
 
 # Low, middle and high: a standard deviation apart for a normal moderator, and always in the data.
 SHARES = (0.16, 0.5, 0.84)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from interaudit.auditing.case import Fits
 from interaudit.formula.terms import Term
@@ -16,6 +15,7 @@ from interaudit.procedures.ranks import Settled, follow_ranks, settle_ranks
 from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.two_step import run_two_step
 from interaudit.results import CheckName
+from interaudit.support.caching import Once, cached_property
 
 
 class Fitting:
@@ -29,8 +29,7 @@ class Fitting:
             for study, reported in zip(studies, self.reported, strict=True)
         ]
         self._smooths = Smooths.first(studies[0].variables, options.k)
-        self._models: dict[tuple[object, ...], Model] = {}
-        self._fits: dict[tuple[object, ...], list[Fits]] = {}
+        self._models, self._fits = Once(), Once()
 
     @cached_property
     def sharings(self) -> list[Sharing]:
@@ -40,15 +39,16 @@ class Fitting:
     def for_term(self, term: Term) -> list[Fits]:
         """One for each imputation."""
         model = find_dependence(self.given[0], term, self.sharings, self._smooths, self._models)
-        key = model.key
-        if key not in self._fits:
-            settled = settle_ranks(model.study, self.options, model.working, self._smooths)
-            self._fits[key] = [self._assembled(0, model, settled)]
-            for index, given in list(enumerate(self.given))[1:]:
-                other = self._with_sources(given, model.sources)
-                ranks = follow_ranks(settled, other.study, self.options, other.working)
-                self._fits[key].append(self._assembled(index, other, ranks))
-        return self._fits[key]
+        return self._fits(model.key, lambda: self._for_model(model))
+
+    def _for_model(self, model: Model) -> list[Fits]:
+        settled = settle_ranks(model.study, self.options, model.working, self._smooths)
+        fits = [self._assembled(0, model, settled)]
+        for index, given in list(enumerate(self.given))[1:]:
+            other = self._with_sources(given, model.sources)
+            ranks = follow_ranks(settled, other.study, self.options, other.working)
+            fits.append(self._assembled(index, other, ranks))
+        return fits
 
     def _with_sources(self, model: Model, sources: Sequence[Source]) -> Model:
         found = find_sharings(model.study, self.options.time) if sources else []

@@ -18,6 +18,7 @@ from interaudit.procedures.shift import Shift, measure_shift, pool_shifts
 from interaudit.procedures.summary import summarize_pooled, summarize_term
 from interaudit.procedures.target import Target, isolate
 from interaudit.results import CheckName, ShiftTest, Status, TermTest
+from interaudit.support.parallel import each
 from interaudit.verdicts import rules
 from interaudit.verdicts.evidence import Finding, Measurements, Overlap, Skip, Skipped
 
@@ -25,15 +26,16 @@ from interaudit.verdicts.evidence import Finding, Measurements, Overlap, Skip, S
 CHECKED_IMPUTATIONS = 5
 
 
-def measure_term(each: Sequence[Fits], term: Term, reported: Sequence[Estimate]) -> Case:
-    """`each` has one entry for every imputation, and the case is the first one's."""
-    tests = [_run_tests(fits, term, own) for fits, own in zip(each, reported, strict=True)]
+def measure_term(imputed: Sequence[Fits], term: Term, reported: Sequence[Estimate]) -> Case:
+    """`imputed` has one entry for every imputation, and the case is the first one's."""
+    tests = [_run_tests(fits, term, own) for fits, own in zip(imputed, reported, strict=True)]
     cases = tuple(
-        _case(fits, own, _measurements([own], fits)) for fits, own in zip(each, tests, strict=True)
+        _case(fits, own, _measurements([own], fits))
+        for fits, own in zip(imputed, tests, strict=True)
     )
     if len(cases) == 1:
         return cases[0]
-    pooled = _case(each[0], tests[0], _measurements(tests, each[0]))
+    pooled = _case(imputed[0], tests[0], _measurements(tests, imputed[0]))
     adjusted = pooled.adjusted if pooled.measured.overlap else None
     return replace(pooled, adjusted=adjusted, imputed=cases)
 
@@ -58,7 +60,7 @@ def _run_tests(fits: Fits, term: Term, reported: Estimate) -> _Tests:
     with suppress(FitError):  # it is for information, and must not cost the verdict
         mixed = two_step.mixed_estimate(contrasts)
     plain, robust = two_step.estimate(contrasts), two_step.robust_estimate(contrasts)
-    adjusted = adjust(study, target, two_step.smooths, fits.ranks.two_step.step_one)
+    adjusted = adjust(study, target, two_step.smooths, fits.ranks.two_step.step_one, fits.start)
     shift = measure_shift(adjusted.model, fits.options.alpha) if adjusted else None
     return _Tests(names, reported, plain, mixed, robust, target, adjusted, shift)
 
@@ -124,12 +126,16 @@ def _opposes(reported: TermTest, models: Sequence[TermFit]) -> bool:
 
 
 def run_checks(case: Case, announce: Callable[[str], None]) -> dict[CheckName, Finding]:
-    findings: dict[CheckName, Finding] = dict.fromkeys(CheckName, Skipped(Skip.NOT_CHOSEN))
-    for name in case.fits.options.checks:
+    def finding(name: CheckName) -> Finding:
         announce(f"{label(case.target.term)}: {name}")
         found = sorted((run_check(name, one) for one in _to_check(case, name)), key=_severity)
-        findings[name] = found[len(found) // 2]
-    return findings
+        return found[len(found) // 2]
+
+    chosen = case.fits.options.checks
+    findings: dict[CheckName, Finding] = dict.fromkeys(CheckName, Skipped(Skip.NOT_CHOSEN))
+    return findings | dict(
+        zip(chosen, each(finding, chosen, case.study.fits_together), strict=True)
+    )
 
 
 def _to_check(case: Case, name: CheckName) -> list[Case]:

@@ -6,7 +6,7 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from interaudit.auditing.case import Case
+from interaudit.auditing.case import Case, Fits, whole_model
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.families.binomial import Binomial
 from interaudit.engine.families.censored import Censored
@@ -131,8 +131,7 @@ def _deviance(fitted: Fit) -> float:
 def _unbent(case: Case, model: TermFit, spread: Estimate) -> Other | None:
     """A transformation or a truncation, whichever explains the response better."""
     found, y = best_transformation(model.fit), model.fit.outcome.values
-    trimmed, gain = _trimmed(case, model)
-    if trimmed and gain > max(found.gain, thresholds.CLEARLY_BETTER):
+    if trimmed := _trimmed(case, max(found.gain, thresholds.CLEARLY_BETTER)):
         return trimmed
     if found.gain < thresholds.CLEARLY_BETTER:
         return None
@@ -160,27 +159,45 @@ def _transformed_response(case: Case, found: Transformation) -> str:
     return f"log({response})" if found.power == 0 else f"I(({response})^{found.power:g})"
 
 
-def _trimmed(case: Case, model: TermFit) -> tuple[Other | None, float]:
-    """With how far it lowers the deviance."""
-    if not (bounds := responses.cut_off(model.fit)):
-        return None, 0.0
-    outcome, unit = model.fit.outcome, np.sqrt(model.fit.scale)
+@dataclass(frozen=True)
+class _Truncation:
+    fit: Fit
+    bounds: Mapping[str, float]
+    # How far it lowers the deviance.
+    gain: float
+
+
+def _truncation(fits: Fits) -> _Truncation | None:
+    """Whether rows were cut off is a matter of the response, so one fit decides for all terms."""
+    normal = fits.once(whole_model)
+    if not (bounds := responses.cut_off(normal)):
+        return None
+    outcome, unit = normal.outcome, np.sqrt(normal.scale)
     center = outcome.values.mean()
     standard = {name: (bound - center) / unit for name, bound in bounds.items()}
-    ends = standard.get("floor", -np.inf), standard.get("ceiling", np.inf)
-    family = Truncated("identity", 1.0, *ends, (model.fit.linear_predictor - center) / unit)
+    family = Truncated(
+        "identity", 1.0, standard.get("floor", -np.inf), standard.get("ceiling", np.inf)
+    )
+    scaled = replace(outcome, values=(outcome.values - center) / unit)
     try:
-        refit = _readjusted(
-            case, replace(outcome, values=(outcome.values - center) / unit, family=family)
-        )
+        # From further away than an ordinary fit, the first step in the precision overshoots.
+        truncated = fits.whole(replace(scaled, family=family), fits.whole(scaled, normal))
     except FitError:  # a skewed response can look cut off, and then has no such fit
-        return None, 0.0
-    if refit is None:
-        return None, 0.0
-    variance = np.average(model.fit.residuals**2, weights=outcome.weights) / model.fit.scale
-    normal = outcome.weights.sum() * (1 + np.log(2 * np.pi * variance))
-    other = Other("trimmed", refit, {"scale": "truncated", "bounds": bounds})
-    return other, float(normal - _deviance(refit.fit))
+        return None
+    variance = np.average(normal.residuals**2, weights=outcome.weights) / normal.scale
+    deviance = outcome.weights.sum() * (1 + np.log(2 * np.pi * variance))
+    return _Truncation(truncated, bounds, float(deviance - _deviance(truncated)))
+
+
+def _trimmed(case: Case, gain_to_beat: float) -> Other | None:
+    if (found := case.fits.once(_truncation)) is None or found.gain <= gain_to_beat:
+        return None
+    try:
+        refit = _readjusted(case, found.fit.outcome, found.fit)
+    except FitError:
+        return None
+    details = Details(scale="truncated", bounds=found.bounds)
+    return Other("trimmed", refit, details) if refit else None
 
 
 def _censored(case: Case, model: TermFit, piles: Mapping[str, Pile]) -> Other:

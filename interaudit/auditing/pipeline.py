@@ -1,7 +1,9 @@
 """An audit from start to end: fit what all terms share, then measure, decide and word each."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -24,6 +26,7 @@ from interaudit.procedures.reported import Reported
 from interaudit.procedures.summary import holm, summarize_pooled
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import FINDINGS, Interaction, Model, Reason, same_term
+from interaudit.support.parallel import each
 from interaudit.text import notes
 from interaudit.text import verdicts as words
 from interaudit.verdicts import rules
@@ -120,9 +123,12 @@ def _audit_terms(
 ) -> Audit:
     steps, done = 2 + len(terms) * (1 + len(options.checks)), count()
 
+    turn = threading.Lock()
+
     def announce(stage: str) -> None:
         if progress is not None:
-            progress(stage, next(done), steps)
+            with turn:
+                progress(stage, next(done), steps)
 
     own = OwnEstimates(studies[0], studies[0].spec.own_fit) if studies[0].spec.own_fit else None
     try:
@@ -134,8 +140,8 @@ def _audit_terms(
 
     announce("Fitting the curves")
     items, shared = [], dict[int, Kept]()
-    for term in terms:
-        item, fits = _audit_term(fitting, term, own, announce, alone=len(terms) == 1)
+    audited = partial(_audit_term, fitting, own=own, announce=announce, alone=len(terms) == 1)
+    for item, fits in each(audited, terms, studies[0].fits_together):
         items.append(item)
         if fits is not None:
             kept = shared.get(id(fits), Kept(fits.reported, fits.published, ()))

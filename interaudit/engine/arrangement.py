@@ -7,13 +7,13 @@ share no group. Cells and parts are padded to one size with empty levels, which 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from interaudit.engine.absorption import connected_sets
 from interaudit.support.arrays import Array, nested_in
+from interaudit.support.caching import cached_property
 
 # With no more effects beside the largest factor's, any arrangement is cheap.
 FEW_EFFECTS = 60
@@ -92,10 +92,11 @@ class Arrangement:
         in_rest = self.parts * self.lead_size + self.part * self.rest_size
         starts = [in_lead + at.start for at in self.lead_slices]
         starts += [in_rest + at.start for at in self.rest_slices]
-        return np.hstack(
+        return np.column_stack(
             [
-                (start + local * width)[:, None] + np.arange(width, dtype=np.int32)
+                start + local * width + effect
                 for start, local, width in zip(starts, self.local, self.widths, strict=True)
+                for effect in range(width)
             ]
         )
 

@@ -6,7 +6,6 @@ linear model, and all inference is written for that.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -16,10 +15,11 @@ from interaudit.engine.families.links import LINKS
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.engine.shape_covariance import ShapeCovariance
-from interaudit.engine.smoothing import AFRESH, Penalized, Search, Solution
+from interaudit.engine.smoothing import MODERATE, Penalized, Search, Solution
 from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.errors import NotConverged, TooFewRows
-from interaudit.support.arrays import Array, Columns
+from interaudit.support.arrays import Array, Columns, row_squares
+from interaudit.support.caching import cached_property
 
 MAX_REWEIGHTINGS = 100
 # The working model can make smoothness cycle or run away, so after this many rounds it is held.
@@ -78,8 +78,16 @@ class Fit:
         return self.layout.loading(part, np.eye(self.columns.width)).T
 
     def edf_of(self, ridge: Layout) -> float:
-        ridges = self.layout.parts[len(self.layout.parts) - len(self.solution.block_edf) :]
-        return float(self.solution.block_edf[ridges.index(ridge)])
+        return float(self.solution.block_edf[self._ridges.index(ridge)])
+
+    @property
+    def _ridges(self) -> Sequence[Layout]:
+        return self.layout.parts[len(self.layout.parts) - len(self.solution.block_edf) :]
+
+    @property
+    def roughness_by_name(self) -> dict[str, float]:
+        names = [ridge.name for ridge in self._ridges]
+        return dict(zip(names, self.solution.roughness.tolist(), strict=True))
 
     @property
     def theta(self) -> Array | None:
@@ -131,6 +139,16 @@ class Fit:
         whitened = self.solution.root.T @ contrasts
         return np.asarray(self.scale * whitened.T @ whitened)
 
+    @cached_property
+    def _in_use(self) -> tuple[Columns, Array]:
+        """The columns and their rows of the root, without the curves that came out straight."""
+        root, blocks = self.solution.root, self.columns.blocks
+        parts = np.split(root, np.cumsum([block.shape[1] for block in blocks[:-1]]).astype(int))
+        used = [index for index, part in enumerate(parts) if index == 0 or part.any()]
+        if len(used) == len(blocks):
+            return self.columns, root
+        return Columns([blocks[index] for index in used]), np.vstack([parts[i] for i in used])
+
     def estimator(self, contrasts: Array) -> Array:
         """The (n, d) weights that turn the response into those combinations."""
         root = self.solution.root
@@ -138,8 +156,8 @@ class Fit:
 
     def residuals_of(self, values: Array) -> Array:
         """What this fit, at its present smoothness, would leave of other responses."""
-        root, rows = self.solution.root, self.row_covariance
-        fitted = self.columns.times(root @ (root.T @ self.columns.cross(rows.solve(values))))
+        (columns, root), rows = self._in_use, self.row_covariance
+        fitted = columns.times(root @ (root.T @ columns.cross(rows.solve(values))))
         return rows.within(np.subtract(values, fitted, out=fitted))
 
     def project(self, values: Array) -> Array:
@@ -169,9 +187,14 @@ class Fit:
     def leverages(self) -> tuple[Array, Array]:
         """Each row's leverage through unpenalized columns, and through curves and group effects."""
         rows, rank = self.row_covariance, self.penalized.fixed_root.shape[1]
-        own = np.empty((2, self.columns.rows))
-        for where, whitened in rows.within_chunks(self.columns, self.solution.root):
-            own[:, where] = [np.einsum("ij,ij->i", p, p) for p in np.hsplit(whitened, [rank])]
+        columns, root = self._in_use
+        whitened = rows.within_chunks(columns, root)
+
+        def squares(where: slice, chunk: Array) -> Array:
+            parts = np.hsplit(whitened(where, chunk), [rank])
+            return np.column_stack([row_squares(part) for part in parts])
+
+        own = columns.stacked(squares, [2]).T
         return rows.weights * own[0], rows.weights * own[1] + rows.group_leverage
 
 
@@ -190,11 +213,13 @@ def fit(
     theta = None
     if start is not None and start.point is not None and outcome.grouping is not None:
         theta = outcome.grouping.continuing(start.point.data.grouping, start.point.theta)
+    known = start.roughness_by_name if start else {}
+    search = Search(np.array([known.get(ridge.name, MODERATE) for ridge in ridges]))
     try:
         if not outcome.family.linear:
-            return _reweight(outcome, design, theta, start)
+            return _reweight(outcome, design, theta, start, search)
         response = outcome.values - outcome.offset
-        return _fit_working(outcome, design, response, outcome.weights, theta)
+        return _fit_working(outcome, design, response, outcome.weights, theta, search)
     except np.linalg.LinAlgError as error:
         raise NotConverged from error
 
@@ -205,7 +230,7 @@ def _fit_working(
     response: Array,
     weights: Array,
     theta: Array | None,
-    search: Search = AFRESH,
+    search: Search,
     hold_variances: bool = False,
 ) -> Fit:
     if outcome.grouping is None or not outcome.mixed:
@@ -306,7 +331,9 @@ def _require_freedom(penalized: Penalized) -> None:
         raise TooFewRows
 
 
-def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit | None) -> Fit:
+def _reweight(
+    outcome: Outcome, design: Design, theta: Array | None, start: Fit | None, search: Search
+) -> Fit:
     """Iteratively reweighted fits, choosing variances and smoothness on each working model."""
     family, y, prior = outcome.family, outcome.values, outcome.weights
     eta = None
@@ -318,7 +345,7 @@ def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit 
         eta = start.linear_predictor
     if eta is None or not family.admits(eta):
         eta = family.start(y, prior)
-    plain, search = not design.sizes and not outcome.mixed, AFRESH
+    plain = not design.sizes and not outcome.mixed
     deviance = np.inf
     last_rank, last_step = 0, np.zeros(len(y))
     clipped = LINKS[family.link].extreme is not None and not (plain and family.extreme is None)
@@ -338,7 +365,7 @@ def _reweight(outcome: Outcome, design: Design, theta: Array | None, start: Fit 
             and count
             and (rows := _separated_rows(result, eta, moved, last_rank, last_step)).any()
         ):
-            rest = _reweight(outcome.setting_aside(rows), design, theta, None)
+            rest = _reweight(outcome.setting_aside(rows), design, theta, None, search)
             # Separated rows alone determine some coefficient. Others are merely far out.
             if rest.rank < max(result.rank, last_rank):
                 return rest

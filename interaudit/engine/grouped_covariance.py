@@ -8,9 +8,8 @@ cell, where the prior precision P is 1 for random effects and 0 for absorbed one
 F₂F₂ᵀ in the same way from their Schur complement.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import reduce
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -18,9 +17,9 @@ import numpy as np
 from interaudit.engine.grouping import Grouping, GroupProducts
 from interaudit.engine.linalg import inverse_root
 from interaudit.engine.row_covariance import RowCovariance
-from interaudit.support.arrays import Array, Columns, by_row
-
-PASSED_ENTRIES = 1_000_000
+from interaudit.support.arrays import CHUNK_CELLS, Array, Columns, OfChunk, by_row
+from interaudit.support.caching import cached_property
+from interaudit.support.parallel import each, in_spans
 
 # Related fits have the same weights, and start at each other's variances. An entry lasts while a
 # fit holds its value, and that value keeps the identities in its key alive.
@@ -81,21 +80,26 @@ class GroupedCovariance(RowCovariance):
         root, log_determinant = inverse_root(system)
         return roots @ root, log_determinant
 
-    def _cell_chunks(self) -> Iterator[tuple[slice, Array]]:
-        """Some cells with their rows of `between`, so that nothing else gets as large as that."""
+    @property
+    def _cell_chunks(self) -> list[slice]:
+        """A few cells at a time, so that nothing else gets as large as `between`."""
         own = self.grouping.arrangement
-        step = max(1, PASSED_ENTRIES // (own.parts * own.cell_size * own.rest_size))
-        for start in range(0, own.cells, step):
-            rows = slice(start * own.cell_size, (start + step) * own.cell_size)
-            yield slice(start, start + step), self.products.between[:, rows]
+        step = max(CHUNK_CELLS // (own.parts * own.rest_size), own.rest_size) // own.cell_size + 1
+        return [slice(start, start + step) for start in range(0, own.cells, step)]
+
+    def _between_at(self, cells: slice) -> Array:
+        size = self.grouping.arrangement.cell_size
+        return self.products.between[:, cells.start * size : cells.stop * size]
 
     def _passed_on(self, lead_root: Array) -> Array:
         """What eliminating the lead takes from the rest's cross-products."""
-        total = np.zeros_like(self.products.rest)
-        for cells, between in self._cell_chunks():
-            coupling = _by_cell(lead_root[:, cells].swapaxes(-1, -2), between)
-            total += coupling.swapaxes(1, 2) @ coupling
-        return total
+
+        def passed(cells: slice) -> Array:
+            coupling = _by_cell(lead_root[:, cells].swapaxes(-1, -2), self._between_at(cells))
+            return np.asarray(coupling.swapaxes(1, 2) @ coupling)
+
+        totals = in_spans(lambda span: reduce(np.add, map(passed, span)), self._cell_chunks)
+        return reduce(np.add, totals)
 
     def _factor_rest(self) -> tuple[Array, float]:
         grouping, free = self.grouping, self.grouping.free[1]
@@ -183,22 +187,18 @@ class GroupedCovariance(RowCovariance):
         return raw - self.eliminate(crossed).explained, np.diag(raw)
 
     def within(self, values: Array) -> Array:
-        return self._less(values, self.effects(self.grouping.gather(self.weighted(values))))
+        return self.grouping.less(values, self.effects(self.grouping.gather(self.weighted(values))))
 
     def less_absorbed(self, values: Array) -> Array:
         if not self.grouping.absorbed:
             return values
         effects = self.effects(self.grouping.gather(self.weighted(values)))
-        return self._less(values, by_row(self.grouping.is_absorbed, effects))
+        return self.grouping.less(values, by_row(self.grouping.is_absorbed, effects))
 
-    def _less(self, values: Array, effects: Array) -> Array:
-        predicted = (self.grouping.design @ effects).reshape(values.shape)
-        return np.asarray(np.subtract(values, predicted, out=predicted))
-
-    def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
-        effects = self.effects(self.grouping.cross(columns, self.weighted)) @ mixing
-        for rows, chunk in columns.chunks():
-            yield rows, chunk @ mixing - self.grouping.design[rows] @ effects
+    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
+        return self.grouping.less_effects(
+            self.effects(self.grouping.cross(columns, self.weighted)), mixing
+        )
 
     def between_covariance(self, estimator: Array) -> Array:
         total = super().between_covariance(estimator)
@@ -212,13 +212,16 @@ class GroupedCovariance(RowCovariance):
     @cached_property
     def _spread(self) -> Array:
         """For each cell, the (Q, Q) uncertainty that the other factors pass on to it."""
-        spread, own = np.zeros_like(self.products.lead), self.grouping.arrangement
-        for cells, between in self._cell_chunks() if own.rest_size else ():
-            passed = (between @ self._rest_root).reshape(
-                own.parts, -1, own.cell_size, own.rest_size
-            )
-            spread[:, cells] = passed @ passed.swapaxes(-1, -2)
-        return spread
+        own = self.grouping.arrangement
+        if not own.rest_size:
+            return np.zeros_like(self.products.lead)
+
+        def spread(cells: slice) -> Array:
+            passed = self._between_at(cells) @ self._rest_root
+            passed = passed.reshape(own.parts, -1, own.cell_size, own.rest_size)
+            return np.asarray(passed @ passed.swapaxes(-1, -2))
+
+        return np.concatenate(each(spread, self._cell_chunks), axis=1)
 
     @cached_property
     def traces(self) -> list[Array]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,9 @@ from interaudit.engine.absorption import independent_levels
 from interaudit.engine.arrangement import Arrangement, arrangements
 from interaudit.errors import InputError
 from interaudit.support import limits
-from interaudit.support.arrays import Array, Columns, by_row
+from interaudit.support.arrays import CHUNK_CELLS, Array, Columns, OfChunk, by_row, filled
+from interaudit.support.caching import cached_property
+from interaudit.support.parallel import each
 
 NEW_SLOPE = 0.1
 # Absorbed factors whose dense cross-products would have more entries are solved iteratively.
@@ -104,9 +105,9 @@ class Grouping:
         self.arrangement = chosen
         self.lead_total = chosen.parts * chosen.lead_size
         self.size = self.lead_total + chosen.parts * chosen.rest_size
-        self.design = _sparse_rows(
-            np.hstack([factor.values for factor in self.factors]), chosen.positions(), self.size
-        )
+        self._values = np.hstack([factor.values for factor in self.factors])
+        self._positions = chosen.positions()
+        self.design = _sparse_rows(self._values, self._positions, self.size)
         self.last_covariance: Any = None
 
         # Random effects have a prior. Absorbed dummies have none, and those that others make
@@ -121,13 +122,12 @@ class Grouping:
         if self.absorbed:
             rows = slice(None) if self.active is None else self.active
             independent = iter(independent_levels([f.codes for f in self.absorbed], rows))
-            positions = self.design.indices.reshape(self.design.shape[0], -1)
             firsts = np.cumsum([0, *(factor.width for factor in self.factors)])
             marks = self.by_factor(dummies[:, None])
             for factor, first, own in zip(self.factors, firsts, marks, strict=False):
                 if factor.absorbed:
                     own[...] = True
-                    absorbed[positions[:, first]] = next(independent)[factor.codes]
+                    absorbed[self._positions[:, first]] = next(independent)[factor.codes]
         return absorbed, dummies & ~absorbed
 
     @property
@@ -206,7 +206,26 @@ class Grouping:
 
     def cross(self, columns: Columns, weighted: Callable[[Array], Array]) -> Array:
         """ZᵀW times the columns."""
-        return np.hstack([self.gather(weighted(block)) for block in columns.blocks])
+        long = columns.rows * columns.width > 4 * CHUNK_CELLS
+        return np.hstack(each(lambda block: self.gather(weighted(block)), columns.blocks, long))
+
+    def less_effects(self, effects: Array, mixing: Array) -> OfChunk:
+        """Columns less their (size, d) effects, times a matrix."""
+        return lambda rows, chunk: (chunk - self._design_at(rows) @ effects) @ mixing
+
+    def less(self, values: Array, effects: Array) -> Array:
+        """(n,) or (n, d) values less their (size, d) effects."""
+        effects = effects.reshape(self.size, *values.shape[1:])
+        if values.size <= CHUNK_CELLS:
+            return np.asarray(values - self.design @ effects)
+        return filled(
+            np.empty(values.shape),
+            lambda rows: values[rows] - self._design_at(rows) @ effects,
+            values[0].size,
+        )
+
+    def _design_at(self, rows: slice) -> Any:
+        return _sparse_rows(self._values[rows], self._positions[rows], self.size)
 
     @cached_property
     def _transposed(self) -> Any:
@@ -215,8 +234,7 @@ class Grouping:
     @cached_property
     def _designs_by_level(self) -> list[Any]:
         """For each factor, Z with a column for each effect at each of that factor's levels."""
-        own, rows = self.arrangement, self.design.shape[0]
-        values, positions = (a.reshape(rows, -1) for a in (self.design.data, self.design.indices))
+        own, values, positions = self.arrangement, self._values, self._positions
         return [
             _sparse_rows(values, positions * levels + local[:, None], self.size * levels)
             if levels > 1
@@ -247,15 +265,10 @@ class Grouping:
         columns += [
             self.join(2 * matrix.between[..., at], matrix.rest[..., at]) for at in own.rest_slices
         ]
-        return np.sum(
-            [
-                np.einsum("nq,nq->n", design @ part.reshape(-1, f.width), f.values)
-                for design, part, f in zip(
-                    self._designs_by_level, columns, self.factors, strict=True
-                )
-            ],
-            axis=0,
-        )
+        total = np.zeros(len(self._values))
+        for design, part, factor in zip(self._designs_by_level, columns, self.factors, strict=True):
+            total += np.einsum("nq,nq->n", design @ part.reshape(-1, factor.width), factor.values)
+        return total
 
 
 def _sparse_rows(values: Array, positions: Array, width: int) -> Any:

@@ -20,7 +20,6 @@ deviance in p(y | b̂) alone. That is not quite a likelihood, but it is what use
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -35,6 +34,8 @@ from interaudit.engine.information import (
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array, Columns
+from interaudit.support.caching import cached_property
+from interaudit.support.parallel import WORTH_THREADS, each
 
 MAX_MODE_STEPS, MAX_HALVINGS = 60, 30
 ETA_STEP = 1e-5  # of central differences
@@ -293,7 +294,11 @@ class LaplacePoint:
     def times_hessian(self, directions: Array) -> Array:
         """By forward differences of the gradient. All is in units of the typical sizes."""
         sizes = self.typical_sizes
-        gradients = [self.moved(1e-4 * sizes * direction).gradient for direction in directions.T]
+        gradients = each(
+            lambda direction: self.moved(1e-4 * sizes * direction).gradient,
+            directions.T,
+            self.mode.eta.size + self.problem.grouping.arrangement.entries > WORTH_THREADS,
+        )
         return np.asarray(((np.array(gradients) - self.gradient) * sizes / 1e-4).T)
 
     def exact_hessian(self) -> Array:

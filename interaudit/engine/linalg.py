@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.support.arrays import Array, Columns
+from interaudit.support.arrays import Array, Columns, row_chunks
+from interaudit.support.parallel import each
 
 ALIASED_NORM = 1e-7  # lm's tolerance
 ALIASED_SQUARE = 1e-9  # the most that cross-products can resolve safely
@@ -111,11 +112,11 @@ def orthonormalize(matrix: Array, counts: Array | None = None) -> Orthonormal:
         basis = orthonormalize(np.sqrt(counts / counts.mean())[:, None] * matrix)
         return Orthonormal(matrix[:, basis.kept] @ basis.to_original, basis.kept, basis.to_original)
     rows, width = matrix.shape
-    pieces = [_triangle(chunk) for _, chunk in Columns([matrix]).chunks()]
+    pieces = each(lambda chunk: _triangle(matrix[chunk]), row_chunks(rows, width))
     upper = pieces[0] if len(pieces) == 1 else _triangle(np.vstack(pieces))
     norms = np.linalg.norm(upper, axis=0)
     # Judging against the spread, not the size, keeps products of variables far from zero.
-    spread = np.sqrt(np.maximum(norms**2 - rows * matrix.mean(axis=0) ** 2, 0))
+    spread = np.sqrt(np.maximum(norms**2 - (np.ones(rows) @ matrix) ** 2 / rows, 0))
     floor = np.maximum(ALIASED_NORM * spread, 1e-13 * np.sqrt(rows) * norms)
     kept = np.ones(width, dtype=bool)
     if rows < width or (np.abs(np.diag(upper)) <= floor).any():
@@ -129,7 +130,7 @@ def orthonormalize(matrix: Array, counts: Array | None = None) -> Orthonormal:
         upper, matrix = _triangle(upper[:, kept]), matrix[:, kept]
     upper = upper * np.sign(np.diag(upper))[:, None]
     to_original = np.linalg.inv(upper) * np.sqrt(rows)
-    return Orthonormal(matrix @ to_original, kept, to_original)
+    return Orthonormal(Columns([matrix]).times(to_original), kept, to_original)
 
 
 def standardize(matrix: Array, counts: Array | None = None) -> Array:

@@ -6,7 +6,6 @@ observed and expected information, which costs a few more solves and no further 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from interaudit.engine.linalg import newton_step, secant_update
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.engine.smoothing import Penalized, Search
 from interaudit.support.arrays import Array, Columns
+from interaudit.support.caching import cached_property
 
 MAX_STEPS = 60
 RUNAWAY = 1e5  # random effects this many times the noise reproduce the response exactly

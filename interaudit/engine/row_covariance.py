@@ -1,12 +1,10 @@
 """The covariance V of the rows, and products with its inverse."""
 
-from collections.abc import Iterator
-from functools import cached_property
-
 import numpy as np
 
 from interaudit.engine.linalg import independent_root
-from interaudit.support.arrays import Array, Columns, by_row
+from interaudit.support.arrays import Array, Columns, OfChunk, by_row
+from interaudit.support.caching import cached_property
 
 
 class RowCovariance:
@@ -24,12 +22,12 @@ class RowCovariance:
 
     def raw_gram(self, columns: Columns) -> Array:
         """CᵀWC."""
-        gram = np.zeros((columns.width, columns.width))
-        roots = None if self._equal else np.sqrt(self.weights)
-        for rows, chunk in columns.chunks():
-            scaled = chunk if roots is None else by_row(roots[rows], chunk)
-            gram += scaled.T @ scaled
-        return gram
+
+        def gram(rows: slice, chunk: Array) -> Array:
+            scaled = chunk if self._equal else by_row(np.sqrt(self.weights[rows]), chunk)
+            return np.asarray(scaled.T @ scaled)
+
+        return columns.summed(gram)
 
     def grams(self, columns: Columns) -> tuple[Array, Array]:
         """CᵀV⁻¹C, and the diagonal of CᵀWC against which to judge what is zero in it."""
@@ -48,10 +46,9 @@ class RowCovariance:
         """What each row adds to an estimate through the family's shape, if that is estimated."""
         return None
 
-    def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
-        """`within` of the columns times a matrix, a chunk of rows at a time."""
-        for rows, chunk in columns.chunks():
-            yield rows, chunk @ mixing
+    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
+        """`within` of the columns times a matrix, as a function of a chunk of their rows."""
+        return lambda rows, chunk: chunk @ mixing
 
     def estimator(self, columns: Columns, contrasts: Array) -> Array:
         """The (n, d) weights of generalized least squares for combinations of the coefficients."""

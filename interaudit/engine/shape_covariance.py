@@ -10,15 +10,13 @@ Q = T − AᵀWA = RRᵀ and a known mean. With L = AR⁻ᵀ, the rows' covarian
 that holds for a linear model allows for the shape.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
-
 import numpy as np
 
 from interaudit.engine.families.likelihood import ShapeTerms
 from interaudit.engine.linalg import inverse_root
 from interaudit.engine.row_covariance import RowCovariance
-from interaudit.support.arrays import Array, Columns, by_row
+from interaudit.support.arrays import Array, Columns, OfChunk, by_row
+from interaudit.support.caching import cached_property
 
 
 class ShapeCovariance(RowCovariance):
@@ -58,8 +56,9 @@ class ShapeCovariance(RowCovariance):
     def less_absorbed(self, values: Array) -> Array:
         return self.base.less_absorbed(values - self.shape_part(values))
 
-    def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
-        yield slice(None), self.within(columns.times(mixing))
+    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
+        within = self.within(columns.times(mixing))
+        return lambda rows, chunk: within[rows]
 
     def between_covariance(self, estimator: Array) -> Array:
         return self.base.between_covariance(estimator)

@@ -48,6 +48,8 @@ class Solution:
 
 def _each(matrix: Array, batch: Array) -> Array:
     """A matrix times each of (batch, m, d), as one product. NumPy would make one for each."""
+    if len(batch) == 1:
+        return np.asarray(matrix @ batch)
     return np.moveaxis(np.tensordot(matrix, batch, (1, 1)), 0, 1)
 
 
@@ -93,13 +95,21 @@ class Penalized:
 
     def reduce(self, crossed: Array, squares: Array) -> tuple[Array, Array]:
         """Scores (batch, q, d) and sums of squares (batch,) after the unpenalized columns."""
-        fixed = self.fixed_root.T @ crossed[:, : self.fixed]
-        scores = self.unit[:, None] * (crossed[:, self.fixed :] - self._shared.T @ fixed)
+        fixed = _each(self.fixed_root.T, crossed[:, : self.fixed])
+        scores = self.unit[:, None] * (crossed[:, self.fixed :] - _each(self._shared.T, fixed))
         return scores, squares - (fixed**2).sum(axis=(1, 2))
+
+    def _only(self, blocks: Array) -> "Penalized":
+        """The smaller problem of choosing roughness without the other blocks."""
+        smaller, columns = copy.copy(self), blocks[self.owner]
+        smaller.gram = self.gram[columns][:, columns]
+        smaller.owner = (np.cumsum(blocks) - 1)[self.owner[columns]]
+        smaller._member = self._member[columns][:, blocks]
+        return smaller
 
     def holding(self, roughness: Array, held: Array) -> "Penalized":
         """The smaller problem of choosing roughness while the `held` blocks keep theirs."""
-        smaller, columns = copy.copy(self), held[self.owner]
+        smaller, columns = self._only(~held), held[self.owner]
         spread, system = self._system(roughness)
         smaller._held = (
             columns,
@@ -107,11 +117,7 @@ class Penalized:
             self.gram[columns][:, ~columns],
         )
         passed = smaller._held[1].T @ smaller._held[2]
-        smaller.gram = self.gram[~columns][:, ~columns] - passed.T @ passed
-        smaller.owner, smaller._member = (
-            (np.cumsum(~held) - 1)[self.owner[~columns]],
-            self._member[~columns][:, ~held],
-        )
+        smaller.gram -= passed.T @ passed
         return smaller
 
     def given_held(self, scores: Array, squares: Array) -> tuple[Array, Array]:
@@ -170,19 +176,31 @@ class Penalized:
         reference = start.clip(SCAN[1])
         spread, system = self._system(reference)
         inverse = _inverse(system)[0]
-        modes = inverse @ (spread[:, None] * scores)
+        modes = _each(inverse, spread[:, None] * scores)
         left = squares - (spread[:, None] * scores * modes).sum(axis=(1, 2))
         best = np.empty((len(scores), len(reference)))
         for block, roughness in enumerate(reference):
             own = np.flatnonzero(self.owner == block)
-            kept, directions = np.linalg.eigh(inverse[own][:, own])
-            sizes = ((directions.T @ modes[:, own]) ** 2).sum(axis=2)
+            kept, directions = np.linalg.eigh(inverse[np.ix_(own, own)])
+            sizes = (_each(directions.T, modes[:, own]) ** 2).sum(axis=2)
             grid = np.append(SCAN, start[block])
             change = (np.sinh(grid) / np.sinh(roughness)) ** 2 - 1
             growth = 1 + np.outer(1 - kept.clip(0, 1), change)
             tried = np.maximum(left[:, None] - sizes @ (change / growth), 1e-14 * squares[:, None])
             best[:, block] = grid[(np.log(growth).sum(axis=0) + self.misfit(tried)).argmin(axis=1)]
         return best
+
+    def _start(self, scores: Array, squares: Array, search: Search) -> Array:
+        if search.spreads is not None:
+            return np.arcsinh(search.spreads / self._block_unit).clip(STRAIGHT, ROUGHEST)[None]
+        start = (
+            np.full(self._member.shape[1], MODERATE)
+            if search.roughness is None
+            else search.roughness
+        )
+        return (
+            self._scan(start, scores, squares) if search.scan else np.tile(start, (len(scores), 1))
+        )
 
     def choose(
         self,
@@ -195,14 +213,7 @@ class Penalized:
         blocks = self._member.shape[1]
         if blocks == 0:
             return np.empty((len(scores), 0)), np.ones(len(scores), dtype=bool)
-        if search.spreads is not None:
-            held = np.arcsinh(search.spreads / self._block_unit).clip(STRAIGHT, ROUGHEST)
-            return np.tile(held, (len(scores), 1)), np.ones(len(scores), dtype=bool)
-        start = np.full(blocks, MODERATE) if search.roughness is None else search.roughness
-        if search.scan:
-            roughness = self._scan(start, scores, squares)
-        else:
-            roughness = np.tile(start, (len(scores), 1))
+        roughness = self._start(scores, squares, search)
         value, gradient, hessian = self._derivatives(roughness, scores, squares)
         damping, active = np.ones(len(scores)), np.arange(len(scores))
         for _ in range(MAX_STEPS):
@@ -243,7 +254,7 @@ class Penalized:
                 root, _each(root.T, scores[:, columns] - _each(shared, free))
             )
         penalized *= self.unit[:, None]
-        fixed = self.fixed_root.T @ crossed[:, : self.fixed] - _each(self._shared, penalized)
+        fixed = _each(self.fixed_root.T, crossed[:, : self.fixed]) - _each(self._shared, penalized)
         return np.concatenate([_each(self.fixed_root, fixed), penalized], axis=1)
 
     def solve(self, crossed: Array, squares: float, search: Search = AFRESH) -> Solution:
@@ -256,23 +267,45 @@ class Penalized:
             return Solution(
                 none, none, fitted, root, float(left[0]), self._fixed_determinant, none, True
             )
-        roughness, converged = self.choose(scores, left, search)
-        spread, system = self._system(roughness[0])
-        inner, log_determinant = inverse_root(system)
-        explained = ((inner.T @ (spread[:, None] * scores[0])) ** 2).sum()
-        penalized = (spread * self.unit)[:, None] * inner
+        # Most controls are straight, and cost nothing until the others' fit shows that they bend.
+        roughness = self._start(scores, left, search)[0]
+        curved = roughness > 2 * STRAIGHT
+        while True:
+            columns, smaller, converged = curved[self.owner], self._only(curved), True
+            if search.spreads is None:
+                own = Search(roughness[curved], scan=False)
+                (roughness[curved],), (converged,) = smaller.choose(scores[:, columns], left, own)
+            spread, system = smaller._system(roughness[curved])
+            inner, log_determinant = inverse_root(system)
+            scaled = spread[:, None] * inner
+            whitened = scaled.T @ scores[0, columns]
+            unexplained = float(max(left[0] - (whitened**2).sum(), 1e-14 * left[0]))
+            if search.spreads is not None or curved.all():
+                break
+            if not (bending := self._bending(columns, scaled, scores[0], unexplained)).any():
+                break
+            roughness[bending], curved = SCAN[1], curved | bending
+        penalized = self.unit[columns, None] * scaled
         rank = self.fixed_root.shape[1]
         root = np.zeros((len(crossed), rank + len(inner)))
         root[: self.fixed, :rank] = self.fixed_root
-        root[: self.fixed, rank:] = -self.fixed_root @ (self._shared @ penalized)
-        root[self.fixed :, rank:] = penalized
+        root[: self.fixed, rank:] = -self.fixed_root @ (self._shared[:, columns] @ penalized)
+        root[self.fixed :][columns, rank:] = penalized
         return Solution(
-            roughness[0],
-            np.sinh(roughness[0]) * self._block_unit,
+            roughness,
+            np.sinh(roughness) * self._block_unit,
             root @ (root.T @ crossed),
             root,
-            float(max(left[0] - explained, 1e-14 * left[0])),
+            unexplained,
             self._fixed_determinant + log_determinant,
-            (1 - (inner**2).sum(axis=1)) @ self._member,
-            bool(converged[0]),
+            (1 - (inner**2).sum(axis=1)) @ self._member[columns],
+            bool(converged),
         )
+
+    def _bending(self, columns: Array, root: Array, scores: Array, squares: float) -> Array:
+        """The straight blocks at which the criterion falls, given the curved `columns`."""
+        shared = root.T @ self.gram[columns][:, ~columns]
+        left = scores[~columns] - shared.T @ (root.T @ scores[columns])
+        expected = np.diag(self.gram)[~columns] - (shared**2).sum(axis=0)
+        observed = (left**2).sum(axis=1) / (self.scale or squares / self.freedom)
+        return np.asarray((expected - observed) @ self._member[~columns] < -1e-5)

@@ -4,16 +4,14 @@ The largest factor is eliminated exactly. The others' effects solve S b = r, wit
 complement S = D₂ᵀWD₂ − BᵀT⁻¹B, where T = D₁ᵀWD₁ is diagonal and B = D₁ᵀWD₂.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
-
 import numpy as np
 
 from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.errors import NotConverged
-from interaudit.support.arrays import Array, Columns, by_row
+from interaudit.support.arrays import Array, Columns, OfChunk, by_row
+from interaudit.support.caching import cached_property
 
 MAX_STEPS = 50_000
 TOLERANCE = 1e-20  # in squares, relative to what the largest factor leaves of a column
@@ -67,13 +65,15 @@ class SparseAbsorption(RowCovariance):
 
     def within(self, values: Array) -> Array:
         effects = self.effects(self.grouping.gather(self.weighted(values)))
-        return np.asarray(values - (self.grouping.design @ effects).reshape(values.shape))
+        return self.grouping.less(values, effects)
 
     def less_absorbed(self, values: Array) -> Array:
         return self.within(values)
 
-    def within_chunks(self, columns: Columns, mixing: Array) -> Iterator[tuple[slice, Array]]:
-        yield slice(None), self.within(columns.times(mixing))
+    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
+        return self.grouping.less_effects(
+            self.effects(self.grouping.cross(columns, self.weighted)), mixing
+        )
 
     @cached_property
     def group_leverage(self) -> Array:
@@ -102,12 +102,10 @@ def row_covariance(weights: Array, absorbed: Grouping | None) -> RowCovariance:
     """That of a model without random effects. All Gaussian fits of a study share one."""
     if absorbed is None:
         return RowCovariance(weights)
-    if absorbed.last_covariance is None or not np.array_equal(
-        absorbed.last_covariance.weights, weights
-    ):
-        absorbed.last_covariance = (
+    if (last := absorbed.last_covariance) is None or not np.array_equal(last.weights, weights):
+        last = absorbed.last_covariance = (
             SparseAbsorption(weights, absorbed)
             if absorbed.sparse
             else GroupedCovariance(weights, absorbed, np.empty(0))
         )
-    return absorbed.last_covariance
+    return last

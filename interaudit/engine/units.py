@@ -1,11 +1,11 @@
 """The units that robust errors take to be independent: rows, or clusters on one or two columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from interaudit.support.arrays import Array, crossed
+from interaudit.support.caching import cached_property
 
 
 @dataclass(frozen=True)

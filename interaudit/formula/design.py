@@ -81,7 +81,7 @@ def build_design(
         if term in skipped:
             continue
         factors = [atom for atom in term if isinstance(lookup(atom), Factor)]
-        earlier = [set(other) for other in predictors.terms[:index]]
+        earlier = [set(other) for other in predictors.terms[:index]] if factors else []
         uncoded = [
             f
             for f in factors

@@ -6,7 +6,6 @@ row is incomplete only where the result is missing.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from interaudit.formula.syntax import CONSTANTS, Node
 from interaudit.formula.values import Column, Factor, Kind, Value
 from interaudit.support import limits
 from interaudit.support.arrays import Array
+from interaudit.support.caching import cached_property
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ in one true score holds their product.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from interaudit.model.settings import set_to
 from interaudit.model.study import Study, bind
 from interaudit.model.thinplate import Values
 from interaudit.support.arrays import Array
+from interaudit.support.caching import cached_property
 
 
 def measured_variables(study: Study, reliability: Mapping[str, float]) -> dict[str, float]:
@@ -99,7 +99,9 @@ class Calibration:
         for name, x in guesses.items():
             by_name[name] = replace(by_name[name], values=x, ordered=Values.of(x, study.counts))
         sample = replace(sample, columns=columns, evaluator=evaluator)
-        calibrated = bind(study.spec, sample, replace(study.variables, by_name=by_name))
+        calibrated = bind(
+            study.spec, sample, replace(study.variables, by_name=by_name), study.outcome
+        )
         return replace(calibrated, outcome=study.outcome)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from interaudit.formula.values import Column, Factor, Value, at_rows
 from interaudit.model.carriers import carrier
 from interaudit.model.variables import Variables
 from interaudit.support.arrays import Array
+from interaudit.support.caching import cached_property
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,6 @@ def _parts_at(study: Study, name: str, values: Array) -> dict[Node, Column]:
     else:
         known, donors = np.unique(axis_of(study, name), return_index=True)
     donors = sample.rows[donors]
-    nearest = donors[nearest_in(known, values)]
     parts: dict[Node, Column] = {}
     for part in _settable(study, variable):
         whole = sample.columns[part.value] if part.kind == "name" else sample.evaluator.column(part)
@@ -80,10 +79,11 @@ def _parts_at(study: Study, name: str, values: Array) -> dict[Node, Column]:
             set(column_names(part)) <= set(column_names(variable.node))
         )
         if isinstance(whole, Factor) or is_split:
-            parts[part] = at_rows(whole, nearest)
+            parts[part] = at_rows(whole, donors[nearest_in(known, values)])
         else:  # a split's source can have gaps, which the variable has filled
             own = np.where(np.isnan(whole[donors]), known, whole[donors])
-            parts[part] = np.interp(values, known, own)
+            same = np.array_equal(own, known)
+            parts[part] = values.clip(own[0], own[-1]) if same else np.interp(values, known, own)
     return parts
 
 

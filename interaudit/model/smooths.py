@@ -38,14 +38,14 @@ class Smooths:
         }
         kept = {
             key: b
-            for key, b in self._built.items()
+            for key, b in self._built.copy().items()
             if changed is not None and key[0] not in changed
         }
         return Smooths(variables, ranks, kept)
 
     def with_ranks(self, ranks: Ranks, *others: "Smooths") -> "Smooths":
         """Other ranks, with any splines that this or the others have already built for them."""
-        built = {key: block for one in (self, *others) for key, block in one._built.items()}
+        built = {key: block for one in (self, *others) for key, block in one._built.copy().items()}
         wanted = {key: block for key, block in built.items() if ranks.get(key[0]) == key[1]}
         return Smooths(self.variables, ranks, wanted)
 
@@ -56,7 +56,8 @@ class Smooths:
         key = name, self.ranks[name], min(knots, len(values.distinct))
         if key not in self._built:
             spline = ThinPlate(values, self.ranks[name], knots)
-            self._built[key] = Block.of(name, spline.columns, partial(_spline_at, spline, name))
+            block = Block.of(name, spline.columns, partial(_spline_at, spline, name))
+            self._built.setdefault(key, block)
         return self._built[key]
 
     @property

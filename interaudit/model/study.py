@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -43,12 +43,15 @@ from interaudit.model.sample import Sample, draw_sample
 from interaudit.model.variables import Variables, find_variables
 from interaudit.support import limits
 from interaudit.support.arrays import Array
+from interaudit.support.caching import cached_property
+from interaudit.support.parallel import WORTH_THREADS
 from interaudit.support.tally import Tally
 from interaudit.text import notes
 from interaudit.verdicts import thresholds
 
 SPARE_ROWS = 6
 LARGE_ROWS = 200_000
+TYPICAL_RANK = 10
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,14 @@ class Study:
     def large(self) -> bool:
         """Whether columns as long as the data are worth saving memory on."""
         return self.rows > LARGE_ROWS
+
+    @property
+    def fits_together(self) -> bool:
+        """Whether fits are long enough to gain by threads, and small enough to be held at once."""
+        grouping = self.outcome.grouping
+        cells = self.rows * (self.fixed.width + TYPICAL_RANK * len(self.lines))
+        cells += grouping.arrangement.entries if grouping else 0
+        return cells > WORTH_THREADS and not self.large
 
     @cached_property
     def interactions(self) -> list[Term]:
@@ -220,9 +231,12 @@ def _line_at(name: str, center: float, spread: float, points: Points) -> Array:
 
 
 def bind(
-    spec: ModelSpec, sample: Sample | None = None, variables: Variables | None = None
+    spec: ModelSpec,
+    sample: Sample | None = None,
+    variables: Variables | None = None,
+    outcome: Outcome | None = None,
 ) -> Study:
-    """`sample` and `variables` are for a variant of a model in which they are settled."""
+    """The other arguments are for a variant of a model in which they are settled."""
     sample = sample or draw_sample(spec)
     if spec.options.likelihood.support is Support.ORDERED:  # its thresholds hold an intercept
         spec = replace(
@@ -234,7 +248,7 @@ def bind(
     _require_rows(sample, observations, len(formula.fixed.terms) + formula.fixed.intercept)
     _require_predictors(formula, sample)
     absorbed = fixed_effects.absorbed_terms(formula, evaluator, spec.options.likelihood.linear)
-    outcome = build_outcome(formula, evaluator, spec.options, absorbed, remarks)
+    outcome = outcome or build_outcome(formula, evaluator, spec.options, absorbed, remarks)
     design = build_design(formula.fixed, evaluator.value, len(sample.rows), absorbed)
     if not design.names:
         raise InputError("The formula needs a predictor beside its many-level factor. Add one.")
@@ -258,7 +272,17 @@ def respecified(study: Study, text: str) -> Study:
     """Another formula on the same data, with the same options."""
     spec = study.spec
     formula = expand(parse_model(text), spec.table.names)
-    other = bind(replace(spec, text=text, formula=formula))
+    spec = replace(spec, text=text, formula=formula)
+    sample = draw_sample(spec)
+    unchanged = np.array_equal(sample.rows, study.sample.rows) and all(
+        getattr(formula, part) == getattr(study.formula, part)
+        for part in ("response", "random", "offsets")
+    )
+    linear = spec.options.likelihood.linear
+    unchanged &= (
+        tuple(fixed_effects.absorbed_terms(formula, sample.evaluator, linear)) == study.absorbed
+    )
+    other = bind(spec, sample, outcome=study.outcome if unchanged and linear else None)
     return replace(other, imputations=study.imputations)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from interaudit.engine.linalg import inverse_root
 from interaudit.engine.row_covariance import RowCovariance
-from interaudit.support.arrays import Array, Columns, row_chunks
+from interaudit.support.arrays import Array, Columns, filled
 from interaudit.support.tally import Tally
 
 MAX_KNOTS = 2000  # as in mgcv
@@ -64,34 +64,31 @@ class ThinPlate:
         sizes, directions = np.linalg.eigh(gram[2:, 2:] - gram[2:, :2] @ straight)
         rotation = directions[:, ::-1] / np.sqrt(sizes[-1])
         self._weights, self._line = self._weights @ rotation, straight @ rotation
-        curves = (
-            curves @ rotation - line @ self._line if sample is points else self._evaluate(points)
-        )
-        self.columns: Array = curves.take(values.position, axis=0)
+        if sample is points:
+            self.columns: Array = (curves @ rotation - line @ self._line)[values.position]
+        else:
+            self.columns = self._evaluate(points, values.position)
 
     def _standard(self, values: Array) -> Array:
         return np.asarray((values - self._center) / self._spread)
 
-    def _evaluate(self, points: Array) -> Array:
-        """The curves at standardized points in rising order."""
+    def _evaluate(self, points: Array, position: Array | None = None) -> Array:
+        """The curves at standardized points in rising order, or at some `position`s among them."""
         pieces = _cubic_pieces(self._knots, self._weights).swapaxes(0, 1).copy()
         pieces[:, 2:] -= self._line[::-1]
         sizes = np.diff(np.searchsorted(points, self._knots), prepend=0, append=len(points))
-        owner, curves = (
-            np.repeat(np.arange(len(pieces)), sizes),
-            np.empty((len(points), pieces.shape[2])),
-        )
-        for rows in row_chunks(len(curves), 4 * curves.shape[1]):
-            np.matmul(
-                _powers(points[rows])[:, None],
-                pieces.take(owner[rows], axis=0),
-                out=curves[rows, None],
-            )
-        return curves
+        owner = np.repeat(np.arange(len(pieces), dtype=np.int32), sizes)
+        wanted = np.arange(len(points)) if position is None else position
+
+        def curves(rows: slice) -> Array:
+            own = wanted[rows]
+            return np.asarray(_powers(points[own])[:, None] @ pieces.take(owner[own], axis=0))[:, 0]
+
+        return filled(np.empty((len(wanted), pieces.shape[2])), curves, 4 * pieces.shape[2])
 
     def at(self, values: Array) -> Array:
         distinct, position = np.unique(values, return_inverse=True)
-        return np.asarray(self._evaluate(self._standard(distinct))[position])
+        return self._evaluate(self._standard(distinct), position)
 
 
 def _powers(x: Array) -> Array:

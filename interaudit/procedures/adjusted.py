@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from interaudit.procedures.mimics import Mimicry, find_mimics
 from interaudit.procedures.rivals import Rival, find_rivals
 from interaudit.procedures.target import Target
 from interaudit.support.arrays import Array, is_monotone_in
+from interaudit.support.caching import cached_property
 from interaudit.verdicts import thresholds
 
 
@@ -128,8 +128,13 @@ def _is_curve(study: Study, target: Target) -> bool:
     return is_monotone_in(values[0], values[1]) or is_monotone_in(values[1], values[0])
 
 
-def adjust(study: Study, target: Target, smooths: Smooths, start: Fit) -> Adjusted | None:
-    """None where curves reproduce the term. Mimics are found under the covariance of `start`."""
+def adjust(
+    study: Study, target: Target, smooths: Smooths, start: Fit, closer: Fit | None = None
+) -> Adjusted | None:
+    """None where curves reproduce the term. Mimics are found under the covariance of `start`.
+
+    A `closer` fit only shortens the search.
+    """
     if not target.width or _is_curve(study, target):
         return None
     rivals = find_rivals(study, target, smooths)
@@ -138,7 +143,7 @@ def adjust(study: Study, target: Target, smooths: Smooths, start: Fit) -> Adjust
     if mimicry is None or mimicry.overlap > thresholds.ALL_OVERLAP:
         return None
     fixed = [target.others, *(rival.line for rival in rivals), *mimicry.mimics]
-    model = fit_term(study.outcome, target, fixed, ridges, start)
+    model = fit_term(study.outcome, target, fixed, ridges, closer or start)
     if model is None:
         return None
     # Where curves overlap with the term, HC3's caution also covers what smoothing leaves of them.

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from interaudit.support.arrays import (
     constant_within,
     nested_in,
 )
+from interaudit.support.caching import cached_property
 from interaudit.verdicts import thresholds
 
 LEAST_PROBES, MOST_PROBES, PROBE_CELLS = 4, 32, 2_000_000

@@ -13,7 +13,7 @@ significant and also widens the term's error.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy.special import ndtri
@@ -37,6 +37,7 @@ from interaudit.support.arrays import (
     row_products,
     same_groups,
 )
+from interaudit.support.caching import Once, cached_property
 from interaudit.verdicts import thresholds
 
 MOST_SOURCES = 3
@@ -241,7 +242,7 @@ def find_dependence(
     term: Term,
     sharings: Sequence[Sharing],
     smooths: Smooths,
-    known: dict[tuple[object, ...], Model],
+    known: Once,
 ) -> Model:
     """Add the strongest source until none is left. Terms share the models that are `known`."""
     contrasts = model.study.contrasts(term)[0]
@@ -261,10 +262,12 @@ def find_dependence(
         left = [sharing for sharing in left if sharing is not best]
         between = search.is_between(best.groups[0])
         key = (*model.key, (best.key, between))
-        if key not in known:
-            known[key] = replace(extended(model, best, between), key=key)
-        model = known[key]
+        model = known(key, partial(_keyed, model, best, between, key))
     return model
+
+
+def _keyed(model: Model, sharing: Sharing, between: bool, key: tuple[object, ...]) -> Model:
+    return replace(extended(model, sharing, between), key=key)
 
 
 def _best(study: Study, sharings: Sequence[Sharing], strengths: Sequence[float]) -> int:

@@ -13,7 +13,6 @@ overlap is the share of the term that the lines and the chosen mimics explain to
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtri
@@ -25,7 +24,8 @@ from interaudit.engine.linalg import independent_root
 from interaudit.engine.smoothing import Penalized
 from interaudit.procedures.rivals import Rival
 from interaudit.procedures.target import Target
-from interaudit.support.arrays import Array, Columns
+from interaudit.support.arrays import Array, Columns, row_squares
+from interaudit.support.caching import cached_property
 from interaudit.verdicts import thresholds
 
 SCREENED_DIRECTIONS = 3
@@ -64,11 +64,25 @@ class _Regression:
     def width(self) -> int:
         return int(self.scores.shape[1])
 
-    def explained(self, directions: Sequence[Array]) -> float:
-        joined = np.hstack([np.zeros((len(self.scores), 0)), *directions])
-        sizes, vectors = np.linalg.eigh(joined.T @ self.model.gram @ joined)
-        whitened = joined @ vectors[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
-        return float(((whitened.T @ self.scores) ** 2).sum())
+    def explained(self, mimics: Sequence[int], screened: int | None = None) -> float:
+        """By the mimics of some rivals, and by the smoothest directions of one more."""
+        gram, scores, places = self._among_directions
+        wanted = [*mimics, *([] if screened is None else [len(self.rivals) + screened])]
+        chosen = np.concatenate([np.empty(0, dtype=int), *(places[index] for index in wanted)])
+        sizes, vectors = np.linalg.eigh(gram[np.ix_(chosen, chosen)])
+        whitened = vectors[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
+        return float(((whitened.T @ scores[chosen]) ** 2).sum())
+
+    @cached_property
+    def _among_directions(self) -> tuple[Array, Array, list[Array]]:
+        """K and S for all mimics and then all screened directions, with each one's columns."""
+        screened = [own[:, :SCREENED_DIRECTIONS] for own in self.smoothest_directions]
+        every = [*self.mimic_directions, *screened]
+        joined = np.hstack([np.zeros((len(self.scores), 0)), *every])
+        places = np.split(
+            np.arange(joined.shape[1]), np.cumsum([own.shape[1] for own in every]).astype(int)
+        )
+        return joined.T @ self.model.gram @ joined, joined.T @ self.scores, places
 
     def weights(self, rival: int, directions: Array) -> Array:
         """Directions as coefficients on that rival's own curve."""
@@ -83,7 +97,8 @@ class _Regression:
                 found.append(np.zeros((len(own), 0)))
                 continue
             directions = self.coefficients * own[:, None]
-            sizes, rotation = np.linalg.eigh(directions.T @ self.model.gram @ directions)
+            inner = self.model.gram[np.ix_(own, own)]
+            sizes, rotation = np.linalg.eigh(directions[own].T @ inner @ directions[own])
             useful = sizes > 1e-10 * sizes[-1]
             found.append(directions @ rotation[:, useful] / np.sqrt(sizes[useful]))
         return found
@@ -92,7 +107,7 @@ class _Regression:
     def smoothest_directions(self) -> list[Array]:
         found = []
         for own in (self.model.owner == rival for rival in range(len(self.rivals))):
-            sizes, vectors = np.linalg.eigh(self.model.gram[own][:, own])
+            sizes, vectors = np.linalg.eigh(self.model.gram[np.ix_(own, own)])
             leading = np.flatnonzero(sizes > 1e-10)[::-1][:MOST_DIRECTIONS]
             directions = np.zeros((len(own), len(leading)))
             directions[own] = vectors[:, leading] / np.sqrt(sizes[leading])
@@ -108,13 +123,14 @@ class _Regression:
         rival, directions = self.rivals[index], self.smoothest_directions[index]
         if not rival.own:
             return np.ones(directions.shape[1])
-        squared = (rival.curve.columns @ self.weights(index, directions)) ** 2
-        sizes = (rival.line.columns**2).mean(axis=1)
-        if self.counts is not None:
-            squared *= self.counts[:, None]
-        return np.asarray(
-            sizes @ squared / squared.sum(axis=0) / np.average(sizes, weights=self.counts)
+        weights, sizes = self.weights(index, directions), row_squares(rival.line.columns)
+        counts = np.ones(len(sizes)) if self.counts is None else self.counts
+        weighted, plain = Columns([rival.curve.columns]).summed(
+            lambda rows, chunk: (
+                np.stack([counts[rows] * sizes[rows], counts[rows]]) @ (chunk @ weights) ** 2
+            )
         )
+        return np.asarray(weighted / plain / np.average(sizes, weights=self.counts))
 
     def predicts(self, index: int, chosen: Sequence[int], inflation: Array) -> bool:
         """The F test of a rival's smoothest directions, beyond the mimics chosen so far."""
@@ -123,8 +139,8 @@ class _Regression:
         freedom = self.model.freedom - sum(part.shape[1] for part in (*held, tried))
         if not tried.size or freedom < 1:
             return False
-        both = self.explained([*held, tried])
-        gain = max(both - self.explained(held), 0) / inflation[:SCREENED_DIRECTIONS].sum()
+        both = self.explained(chosen, index)
+        gain = max(both - self.explained(chosen), 0) / inflation[:SCREENED_DIRECTIONS].sum()
         ratio = gain / max((self.width - both) / freedom, 1e-300)
         p_value = f_tail(np.array(ratio), tried.shape[1] * self.width, freedom * self.width)
         return bool(p_value < thresholds.MIMIC_LEVEL)
@@ -135,7 +151,7 @@ def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry 
     if (regression := _regress(target, rivals, start)) is None:
         return None
     directions = regression.mimic_directions
-    alone = [regression.explained([own]) for own in directions]
+    alone = [regression.explained([index]) for index in range(len(rivals))]
     inflations = [regression.inflation(index) for index in range(len(rivals))]
 
     # A two-way term's own variables get their mimics unasked. The others must earn theirs.
@@ -145,7 +161,7 @@ def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry 
         if regression.predicts(index, chosen, inflations[index]):
             chosen.append(index)
 
-    left = regression.width - regression.explained([directions[index] for index in chosen])
+    left = regression.width - regression.explained(chosen)
     # Smoothed against pure noise, a rival takes one direction, and what the others have to spare.
     by_chance = [
         share / regression.model.freedom

@@ -1,7 +1,6 @@
 """The user's own model, as lm, glm, lmer with lmerTest, or glmer reports it."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import chdtrc
@@ -15,6 +14,7 @@ from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array
+from interaudit.support.caching import cached_property
 from interaudit.verdicts import thresholds
 
 SINGULAR = 1e-3

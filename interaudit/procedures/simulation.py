@@ -9,9 +9,8 @@ the two-step test needs only CᵀV⁻¹y and yᵀV⁻¹y. There are two ways to 
   leaves of yᵀV⁻¹y is a noncentral chi-square. The cost does not depend on the number of rows.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +22,7 @@ from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.two_step import TwoStep
 from interaudit.procedures.two_step_batch import TwoStepBatch
 from interaudit.support.arrays import CHUNK_CELLS, Array, by_row
+from interaudit.support.caching import cached_property
 
 MOST_BOOTSTRAPPED_ROWS = 20_000
 
@@ -47,10 +47,9 @@ class Estimates:
 
 @dataclass(frozen=True)
 class Draws:
-    """What the three tests need of b replicates."""
+    """Of b replicates: the two-step test's p-values, and what the other tests need."""
 
-    crossed: Array  # CᵀV⁻¹y, (p, b)
-    squares: Array  # yᵀV⁻¹y, (b,)
+    two_step: Array
     reported: Estimates
     adjusted: Estimates
 
@@ -105,50 +104,69 @@ class Simulator:
             return self.reported.estimator(self.contrasts)
         return self.adjusted.fit.row_covariance.estimator(self.reported.columns, self.contrasts)
 
-    def run(self, mean: Array, count: int, rng: np.random.Generator) -> Replicates:
+    def run(self, means: Sequence[Array], count: int, rng: np.random.Generator) -> list[Replicates]:
+        """For each mean. They share their noise, which is most of the work."""
+        worlds = np.column_stack(means)
         if self.two_step.study.formula.fixed.intercept:
-            mean = mean - mean.mean()  # no test depends on it, and it would cost precision
+            worlds -= worlds.mean(axis=0)  # no test depends on it, and it would cost precision
         if self.by_rows:
-            return self.test(map(self.from_rows, self._bootstrapped(mean, count, rng)))
-        return self.test(self._from_law(mean, count, rng))
+            batches = [self.from_rows(worlds, noise) for noise in self._noises(count, rng)]
+        else:
+            batches = list(self._from_law(worlds, count, rng))
+        return [self.test(own) for own in zip(*batches, strict=True)]
 
-    def test(self, batches: Iterable[Draws]) -> Replicates:
-        p_values: dict[str, list[Array]] = {"reported": [], "two_step": [], "adjusted": []}
-        statistics, adjusted, width = [], self.adjusted.estimate, self.contrasts.shape[1]
-        for draws in batches:
-            wald = draws.reported.wald
-            signed = np.sign(draws.reported.values[:, 0]) * np.sqrt(wald)
-            statistics.append(signed if width == 1 else wald)
-            p_values["reported"].append(f_tail(wald, width, self._observed.freedom))
-            p_values["two_step"].append(self.batch.p_values(draws.crossed, draws.squares))
-            p_values["adjusted"].append(
-                f_tail(draws.adjusted.wald, adjusted.rank, adjusted.freedom)
-            )
-        joined = {name: np.concatenate(parts) for name, parts in p_values.items()}
-        return Replicates(joined, np.concatenate(statistics))
+    def test(self, batches: Sequence[Draws]) -> Replicates:
+        adjusted, width = self.adjusted.estimate, self.contrasts.shape[1]
+        wald = np.concatenate([draws.reported.wald for draws in batches])
+        signs = np.concatenate([np.sign(draws.reported.values[:, 0]) for draws in batches])
+        adjusted_wald = np.concatenate([draws.adjusted.wald for draws in batches])
+        p_values = {
+            "reported": f_tail(wald, width, self._observed.freedom),
+            "two_step": np.concatenate([draws.two_step for draws in batches]),
+            "adjusted": f_tail(adjusted_wald, adjusted.rank, adjusted.freedom),
+        }
+        return Replicates(p_values, signs * np.sqrt(wald) if width == 1 else wald)
 
-    def _bootstrapped(self, mean: Array, count: int, rng: np.random.Generator) -> Iterator[Array]:
-        outcome, noise = self.adjusted.fit.outcome, self.adjusted.errors.noise
-        units = outcome.units
-        for size in _batches(count, max(len(mean), self.batch.cells_each)):
-            yield mean[:, None] + by_row(noise, units.signs(len(mean), size, rng))
+    def _batches(self, count: int, rows: int) -> list[int]:
+        cells_each = max(rows, self.batch.cells_each)
+        size = max(32 if cells_each < 100_000 else 1, 2 * CHUNK_CELLS // cells_each)
+        return [min(size, count - start) for start in range(0, count, size)]
+
+    def _noises(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
+        units, noise = self.adjusted.fit.outcome.units, self.adjusted.errors.noise
+        for size in self._batches(count, len(noise)):
+            yield by_row(noise, units.signs(len(noise), size, rng))
 
     @cached_property
     def _errors_by_rows(self) -> tuple[Replicator, Replicator]:
         reported = self.two_step.study.covariance.replicator(self.reported, self.contrasts)
         return reported, self.adjusted.errors.replicator(self.adjusted.estimator)
 
-    def from_rows(self, responses: Array) -> Draws:
-        """For (n, b) responses."""
-        adjusted, (reported_errors, adjusted_errors) = self.adjusted, self._errors_by_rows
-        solved = adjusted.fit.row_covariance.solve(responses)
-        robust = adjusted_errors(adjusted.fit.residuals_of(responses))
-        return Draws(
+    def from_rows(self, means: Array, noise: Array) -> list[Draws]:
+        """For each of (n, w) means, with (n, b) noise added."""
+        fit, (reported_errors, adjusted_errors) = self.adjusted.fit, self._errors_by_rows
+        both, worlds = np.hstack([means, noise]), means.shape[1]
+        solved = fit.row_covariance.solve(both)
+        # All that is linear in the response is found once for the noise, and once for each mean.
+        linear = (
             self.batch.columns.cross(solved),
-            np.einsum("nb,nb->b", responses, solved),
-            Estimates(responses.T @ self._reported_estimator, reported_errors(responses)),
-            Estimates(responses.T @ adjusted.estimator, robust),
+            self._estimators.T @ both,
+            self.reported.residuals_of(both),
+            fit.residuals_of(both),
         )
+        own, shared = np.einsum("nb,nb->b", both, solved), means.T @ solved[:, worlds:]
+        draws = []
+        for world in range(worlds):
+            crossed, estimates, first, second = (a[:, [world]] + a[:, worlds:] for a in linear)
+            reported, adjusted = np.hsplit(estimates.T, [self.contrasts.shape[1]])
+            draws.append(
+                Draws(
+                    self.batch.p_values(crossed, own[world] + 2 * shared[world] + own[worlds:]),
+                    Estimates(reported, reported_errors(first)),
+                    Estimates(adjusted, adjusted_errors(second)),
+                )
+            )
+        return draws
 
     @cached_property
     def _estimators(self) -> Array:
@@ -184,11 +202,14 @@ class Simulator:
             joint[adjusted, adjusted],
         )
 
-    def _from_law(self, mean: Array, count: int, rng: np.random.Generator) -> Iterator[Draws]:
+    def _from_law(
+        self, means: Array, count: int, rng: np.random.Generator
+    ) -> Iterator[list[Draws]]:
         world, columns, span = self.adjusted.fit, self.batch.columns, self.batch.span
-        solved, width = world.row_covariance.solve(mean), columns.width
-        center = np.concatenate([columns.cross(solved), self._estimators.T @ mean])
-        outside = max(mean @ solved - ((span.fixed_root.T @ center[:width]) ** 2).sum(), 0)
+        solved, width = world.row_covariance.solve(means), columns.width
+        centers = np.vstack([columns.cross(solved), self._estimators.T @ means])
+        inside = ((span.fixed_root.T @ centers[:width]) ** 2).sum(axis=0)
+        outsides = (np.einsum("nw,nw->w", means, solved) - inside).clip(0)
         reported_covariance, adjusted_covariance = self._expected_covariances()
 
         def estimated(values: Array, covariance: Array, freedom: float) -> Estimates:
@@ -197,19 +218,18 @@ class Simulator:
             factors = rng.chisquare(freedom, values.shape[1:]) / freedom
             return Estimates(values.T, factors[:, None, None] * covariance)
 
-        for size in _batches(count, self.batch.cells_each):
-            sums = center[:, None] + self._joint_root @ rng.standard_normal((len(center), size))
+        def drawn(sums: Array, outside: float) -> Draws:
             crossed, reported, adjusted = np.split(sums, [width, width + self.contrasts.shape[1]])
-            left = rng.noncentral_chisquare(max(span.freedom, 1), outside / world.scale, size)
-            yield Draws(
-                crossed,
-                ((span.fixed_root.T @ crossed) ** 2).sum(axis=0) + world.scale * left,
+            left = rng.noncentral_chisquare(
+                max(span.freedom, 1), outside / world.scale, len(sums.T)
+            )
+            squares = ((span.fixed_root.T @ crossed) ** 2).sum(axis=0) + world.scale * left
+            return Draws(
+                self.batch.p_values(crossed, squares),
                 estimated(reported, reported_covariance, self._observed.freedom),
                 estimated(adjusted, adjusted_covariance, self.adjusted.estimate.freedom),
             )
 
-
-def _batches(count: int, cells_each: int) -> list[int]:
-    least = 32 if cells_each < 100_000 else 1
-    size = max(least, CHUNK_CELLS // cells_each)
-    return [min(size, count - start) for start in range(0, count, size)]
+        for size in self._batches(count, 1):
+            noise = self._joint_root @ rng.standard_normal((len(centers), size))
+            yield [drawn(c[:, None] + noise, o) for c, o in zip(centers.T, outsides, strict=True)]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from interaudit.model.smooths import Smooths, refuse_if_too_wide
 from interaudit.model.study import Study
 from interaudit.model.variables import Variable
 from interaudit.support.arrays import Array, is_binary
+from interaudit.support.caching import cached_property
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ of yᵀV⁻¹y − bᵀ(2C₁ᵀV⁻¹y − C₁ᵀV⁻¹C₁b).
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from interaudit.engine.linalg import ALIASED_SQUARE
 from interaudit.engine.smoothing import Penalized, Search
 from interaudit.procedures.two_step import TwoStep
 from interaudit.support.arrays import Array, Columns
+from interaudit.support.caching import cached_property
 
 # With more spline columns, only the term's own variables choose their smoothness afresh.
 FRESH_COLUMNS = 48

@@ -1,20 +1,37 @@
 """Array types, and columns held in blocks so that a wide design is never copied whole."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from interaudit.support.parallel import in_spans
+
 Array = NDArray[Any]
+# A function of some rows and of the columns at those rows.
+OfChunk = Callable[[slice, Array], Array]
 
 QUICK_LOOK = 200
+FEW_COLUMNS = 3
 CHUNK_CELLS = 250_000  # small enough to stay in the processor's cache
 
 
 def row_chunks(rows: int, width: int) -> list[slice]:
     step = max(CHUNK_CELLS // max(width, 1), 2 * width)
     return [slice(start, start + step) for start in range(0, rows, step)]
+
+
+def filled(result: Array, at: Callable[[slice], Array], width: int) -> Array:
+    """Set a chunk of rows at a time, so that the steps on the way need no long arrays."""
+
+    def fill(span: Sequence[slice]) -> None:
+        for rows in span:
+            result[rows] = at(rows)
+
+    in_spans(fill, row_chunks(len(result), width))
+    return result
 
 
 class Columns:
@@ -27,25 +44,35 @@ class Columns:
         if self.rows * self.width <= CHUNK_CELLS and len(blocks) > 1:
             self.blocks = [np.hstack(self.blocks)]
 
-    def chunks(self) -> Iterator[tuple[slice, Array]]:
-        for rows in row_chunks(self.rows, self.width):
-            parts = [block[rows] for block in self.blocks]
-            yield rows, parts[0] if len(parts) == 1 else np.hstack(parts)
+    def at(self, rows: slice) -> Array:
+        parts = [block[rows] for block in self.blocks]
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def summed(self, of: OfChunk) -> Array:
+        """The sum of a function of each chunk's rows and columns."""
+
+        def total(span: Sequence[slice]) -> Array:
+            return reduce(np.add, (of(rows, self.at(rows)) for rows in span))
+
+        return reduce(np.add, in_spans(total, row_chunks(self.rows, self.width)))
+
+    def stacked(self, of: OfChunk, shape: Sequence[int]) -> Array:
+        """A function of each chunk's rows and columns, which gives each row that shape."""
+        return filled(
+            np.empty((self.rows, *shape)), lambda rows: of(rows, self.at(rows)), self.width
+        )
 
     def times(self, coefficients: Array) -> Array:
         """The product with (width,) or (width, d) coefficients."""
-        if len(self.blocks) == 1:
+        if self.rows * self.width <= CHUNK_CELLS:
             return np.asarray(self.blocks[0] @ coefficients)
-        total = np.zeros((self.rows, *coefficients.shape[1:]))
-        parts = np.split(coefficients, np.cumsum([block.shape[1] for block in self.blocks[:-1]]))
-        for rows in row_chunks(self.rows, self.width):
-            for block, part in zip(self.blocks, parts, strict=True):
-                total[rows] += block[rows] @ part
-        return total
+        return self.stacked(lambda rows, chunk: chunk @ coefficients, coefficients.shape[1:])
 
     def cross(self, values: Array) -> Array:
         """The transposed product with (rows,) or (rows, d) values."""
-        return np.concatenate([block.T @ values for block in self.blocks])
+        if values.size <= FEW_COLUMNS * self.rows:  # joining the blocks would cost more
+            return np.concatenate([block.T @ values for block in self.blocks])
+        return self.summed(lambda rows, chunk: chunk.T @ values[rows])
 
 
 def by_row(factor: Array, values: Array) -> Array:
@@ -53,11 +80,20 @@ def by_row(factor: Array, values: Array) -> Array:
     return factor.reshape(-1, *[1] * (values.ndim - 1)) * values
 
 
+def row_squares(values: Array) -> Array:
+    return np.asarray(np.einsum("nd,nd->n", values, values))
+
+
 def group_sums(codes: Array, values: Array) -> Array:
     """Sum the rows of (n,) or (n, d) values within integer codes."""
     if values.ndim == 1:
         return np.bincount(codes, values)
     groups, width = int(codes.max()) + 1, values.shape[1]
+    if values.size > CHUNK_CELLS / 10:
+        from scipy.sparse import csc_array
+
+        members = csc_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
+        return np.asarray(members @ values)
     cells = (codes[:, None] * width + np.arange(width)).ravel()
     return np.bincount(cells, values.ravel(), groups * width).reshape(groups, width)
 

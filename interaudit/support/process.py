@@ -1,5 +1,6 @@
 """Settings that belong to the whole process, borrowed so that concurrent calls restore them."""
 
+import os
 import threading
 import warnings
 from collections.abc import Iterator
@@ -19,6 +20,12 @@ def quietly() -> Iterator[None]:
     with _settings, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
+
+
+def cores() -> int:
+    """As many as BLAS may use, which follows OMP_NUM_THREADS and the process's affinity."""
+    found = [library["num_threads"] for library in _controller().select(user_api="blas").info()]
+    return min(filter(None, found), default=os.cpu_count() or 1)
 
 
 @contextmanager

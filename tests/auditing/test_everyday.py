@@ -193,7 +193,7 @@ def coefficients(data, family):
 
 
 def test_the_truncated_fit_maximizes_scipys_likelihood():
-    fitted, columns, y = coefficients(drawn("trimmed_response"), Truncated(ceiling=0.8, first=-0.5))
+    fitted, columns, y = coefficients(drawn("trimmed_response"), Truncated(ceiling=0.8))
 
     def log_density(p):
         mean = columns @ p[:3]

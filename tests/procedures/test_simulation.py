@@ -45,7 +45,9 @@ def test_each_replicate_of_a_linear_model_equals_its_refit(formula, options):
         0
     ).choice([-1, 1], (480, 25))
     found, expected = (
-        batch.test([batch.from_rows(responses)]).p_values,
+        batch.test(
+            batch.from_rows(responses[:, :1] / 2, responses - responses[:, :1] / 2)
+        ).p_values,
         refits(data, formula, responses.T, **options),
     )
     assert found["reported"] == pytest.approx(expected["reported"], abs=1e-6)
@@ -90,7 +92,7 @@ def test_draws_of_cross_products_give_the_rates_of_full_refits(name, effect, mon
             else rng.binomial(1, expit(eta))
         )
 
-    found = batch.run(mean, 2000, np.random.default_rng(2)).p_values
+    found = batch.run([mean], 2000, np.random.default_rng(2))[0].p_values
     expected = refits(data, scenario.formula, [response() for _ in range(runs)], **scenario.options)
     for test in TESTS:
         rate, looped = np.mean(found[test] < 0.05), np.mean(expected[test] < 0.05)
@@ -104,7 +106,7 @@ def test_holding_the_controls_smoothness_changes_little(monkeypatch):
     monkeypatch.setattr("interaudit.procedures.two_step_batch.FRESH_COLUMNS", 1000)
     fresh = simulator(data, formula)
     p_values = [
-        batch.run(data.x.to_numpy() ** 2, 50, np.random.default_rng(0)).p_values["two_step"]
+        batch.run([data.x.to_numpy() ** 2], 50, np.random.default_rng(0))[0].p_values["two_step"]
         for batch in (held, fresh)
     ]
     assert not fresh.batch.held
@@ -126,7 +128,7 @@ def test_memory_does_not_grow_with_rows_times_replicates():
     batch, peaks = simulator(data, "y ~ x * z"), []
     for count in (10, 10, 5000):
         tracemalloc.start()
-        batch.run(data.x.to_numpy(), count, np.random.default_rng(0))
+        batch.run([data.x.to_numpy()], count, np.random.default_rng(0))
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < peaks[1] + 30e6  # one matrix of rows by replicates would take 4 GB

@@ -47,7 +47,8 @@ def run(case: Case) -> Finding:
     tests = [AtRanks(k=ranks, two_step=measured.two_step, adjusted=measured.adjusted)]
     # In large data the finer splines outweigh everything else, so they are not kept.
     if finer := _doubled(case.fits) if case.study.large else case.fits.once(_doubled):
-        adjusted = adjust(case.study, case.target, finer.smooths, finer.step_one)
+        closer = case.adjusted.model.fit if case.adjusted else None
+        adjusted = adjust(case.study, case.target, finer.smooths, finer.step_one, closer)
         published = finer
         if case.fits.sources:
             published = run_two_step(case.two_step.study, finer.smooths, case.two_step.step_one)

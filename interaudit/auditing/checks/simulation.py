@@ -105,8 +105,8 @@ def run(case: Case) -> Finding:
     # Each term has its own stream, so its numbers do not depend on which others are audited.
     stream = zlib.crc32(":".join(case.target.variables).encode())
     rng = np.random.default_rng([options.seed, stream])
-    null = simulator.run(null_world(case, adjusted), count, rng)
-    real = simulator.run(effect_world(case, adjusted), count, rng)
+    worlds = null_world(case, adjusted), effect_world(case, adjusted)
+    null, real = simulator.run(worlds, count, rng)
 
     def rate(p_values: Array) -> float:
         return float((p_values < case.alpha).sum() / max(np.isfinite(p_values).sum(), 1))

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Required, TypedDict
 
 from interaudit.auditing.case import Case, Fits
 from interaudit.curves.additive import fit_curves, working_data
 from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE
-from interaudit.curves.smoothers.interface import MOST_POINTS
+from interaudit.curves.smoothers.interface import MOST_POINTS, Additive, Smoother
 from interaudit.engine.covariance.kinds import ModelBased
 from interaudit.errors import FitError
 from interaudit.formula.terms import Term
@@ -15,6 +16,7 @@ from interaudit.model.smooths import Ranks
 from interaudit.procedures.summary import summarize
 from interaudit.procedures.two_step import second_step
 from interaudit.results import TermTest
+from interaudit.support.parallel import each
 from interaudit.text import shape as words
 from interaudit.verdicts.evidence import Finding, Skip, Skipped, flagged_if
 
@@ -78,27 +80,28 @@ def _resmoothed(fits: Fits) -> list[str]:
 
 def _with_each_smoother(fits: Fits) -> list[tuple[Refit, dict[Term, TermTest]]]:
     """Step one does not depend on the term, so each smoother is fitted once for all terms."""
-    study, two_step, found = fits.published.study, fits.published, []
-    data = working_data(
-        two_step, _resmoothed(fits), DETAIL_IN_LARGE_DATA if study.large else DETAIL
+    detail = DETAIL_IN_LARGE_DATA if fits.study.large else DETAIL
+    data = working_data(fits.published, _resmoothed(fits), detail)
+    return each(partial(_with_smoother, fits, data), SMOOTHERS, fits.study.fits_together)
+
+
+def _with_smoother(
+    fits: Fits, data: Additive, smoother: Smoother
+) -> tuple[Refit, dict[Term, TermTest]]:
+    study, two_step, tests = fits.published.study, fits.published, {}
+    refit = Refit(
+        smoother=smoother.name, title=smoother.title, settings={}, note=None, test=TermTest()
     )
-    for smoother in SMOOTHERS:
-        refit = Refit(
-            smoother=smoother.name, title=smoother.title, settings={}, note=None, test=TermTest()
-        )
-        tests: dict[Term, TermTest] = {}
-        found.append((refit, tests))
-        try:
-            components = smoother.choose(data)
-            step_two = second_step(study, fit_curves(two_step, components).fit.linear_predictor)
-        except FitError as error:
-            refit["note"] = words.not_run(error)
-            continue
-        refit["settings"] = {name: component.setting for name, component in components.items()}
-        if study.outcome.mixed and any(component.curve for component in components.values()):
-            refit["note"] = words.WITHOUT_RANDOM_EFFECTS
-        for term in study.interactions:
-            contrasts, names = study.contrasts(term)
-            estimate = ModelBased().estimate(step_two, contrasts) if names else None
-            tests[term] = summarize(estimate, names, fits.options.alpha)
-    return found
+    try:
+        components = smoother.choose(data)
+        step_two = second_step(study, fit_curves(two_step, components).fit.linear_predictor)
+    except FitError as error:
+        return {**refit, "note": words.not_run(error)}, {}
+    refit["settings"] = {name: component.setting for name, component in components.items()}
+    if study.outcome.mixed and any(component.curve for component in components.values()):
+        refit["note"] = words.WITHOUT_RANDOM_EFFECTS
+    for term in study.interactions:
+        contrasts, names = study.contrasts(term)
+        estimate = ModelBased().estimate(step_two, contrasts) if names else None
+        tests[term] = summarize(estimate, names, fits.options.alpha)
+    return refit, tests

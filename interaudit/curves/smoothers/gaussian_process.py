@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from interaudit.curves.smoothers.interface import Component, Function, Points
-from interaudit.support.arrays import Array, row_chunks
+from interaudit.support.arrays import Array, filled
 
 LENGTHS = np.geomspace(0.01, 3, 9)  # as shares of the range
 VARIANCES = np.exp(np.arange(-8, 22, 0.25))
@@ -32,9 +32,10 @@ def features(kernel: Function, inducing: Array, length: float) -> Function:
     rotation = vectors[:, useful] / np.sqrt(values[useful])
 
     def build(x: Array) -> Array:
-        chunks = row_chunks(len(x), 4 * len(inducing))
-        return np.concatenate(
-            [kernel((x[rows, None] - inducing) / length) @ rotation for rows in chunks]
+        return filled(
+            np.empty((len(x), rotation.shape[1])),
+            lambda rows: kernel((x[rows, None] - inducing) / length) @ rotation,
+            4 * len(inducing),
         )
 
     return build

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from interaudit.support.arrays import Array, renumbered
+from interaudit.support.caching import cached_property
 
 MOST_POINTS = 256
 Function = Callable[[Array], Array]

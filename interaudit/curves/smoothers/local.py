@@ -1,11 +1,12 @@
 """Local polynomial regression with an Epanechnikov kernel, a GCV bandwidth and backfitting."""
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
 from interaudit.curves.smoothers.interface import Additive, Component, Points, interpolation
-from interaudit.support.arrays import Array
+from interaudit.support.arrays import Array, crossed
 
 BANDWIDTHS = np.geomspace(0.02, 1.5, 12)  # as shares of the range
 MAX_SWEEPS = 500
@@ -65,32 +66,27 @@ def local_polynomial(degree: int) -> Callable[[Additive], dict[str, Component]]:
 def _backfit(data: Additive, matrices: dict[str, Array]) -> dict[str, Array]:
     """Each variable's binned partial residuals at convergence.
 
-    Sweeps use cross-tabulations, not rows.
+    Rows that are in the same bin of every variable count as one.
     """
     partials = data.partials
-    means = {
-        name: np.bincount(p.codes, data.weights * data.response) / p.weights
-        for name, p in partials.items()
-    }
-
-    def conditional(a: Points, b: Points) -> Array:
-        table = np.bincount(a.codes * len(b.x) + b.codes, data.weights, len(a.x) * len(b.x))
-        return np.asarray(table.reshape(len(a.x), -1) / a.weights[:, None])
-
-    given = {
-        (a, b): conditional(partials[a], partials[b]) for a in partials for b in partials if a != b
-    }
+    cells = reduce(crossed, (points.codes for points in partials.values()))
+    weights, members = np.bincount(cells, data.weights), np.empty(cells.max() + 1, dtype=np.intp)
+    members[cells] = np.arange(len(cells))
+    bins = {name: points.codes[members] for name, points in partials.items()}
     targets = {name: points.y for name, points in partials.items()}
     curves = {name: matrices[name] @ targets[name] for name in partials}
+    left = np.bincount(cells, data.weights * data.response)
+    left -= weights * sum(curves[name][bins[name]] for name in partials)
+    enough = 1e-6 * data.response.std()
     for _ in range(MAX_SWEEPS):
         change = 0.0
         for name, points in partials.items():
-            targets[name] = means[name] - sum(
-                given[name, other] @ curves[other] for other in partials if other != name
-            )
+            targets[name] = curves[name] + np.bincount(bins[name], left) / points.weights
             curve = matrices[name] @ targets[name]
             curve -= points.weights @ curve / points.weights.sum()
-            change, curves[name] = max(change, float(np.abs(curve - curves[name]).max())), curve
-        if change < 1e-6 * data.response.std():
+            step, curves[name] = curve - curves[name], curve
+            left -= weights * step[bins[name]]
+            change = max(change, float(np.abs(step).max()))
+        if change < enough:
             break
     return targets

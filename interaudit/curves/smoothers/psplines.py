@@ -1,7 +1,6 @@
 """pyGAM's P-splines, as an independent implementation. Only its fitted curves are used."""
 
-import contextlib
-import io
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,14 +14,16 @@ from interaudit.curves.smoothers.interface import (
     bin_codes,
     interpolation,
 )
+from interaudit.engine.linalg import inverse_root
 from interaudit.errors import FitError
-from interaudit.support.arrays import Array, group_sums, renumbered
+from interaudit.support.arrays import Array, by_row, group_sums, renumbered
 from interaudit.support.process import quietly
 
 MOST_CELLS = 2500
 SPLINES = 20
 PENALTIES = (0.01, 0.3, 10.0, 300.0, 1e4)
 GRID = 400
+PYGAM_RIDGE = np.finfo(float).eps ** 0.5  # what it adds to every penalty
 
 
 def psplines(data: Additive) -> dict[str, Component]:
@@ -43,29 +44,23 @@ def psplines(data: Additive) -> dict[str, Component]:
     )
     x = group_sums(cells, table) / np.bincount(cells)[:, None]
 
-    def fitted(penalty: float) -> tuple[float, Any]:
-        terms = pygam.terms.TermList(
-            *(
-                pygam.s(j, n_splines=max(4, min(SPLINES, len(x) // 2)), lam=penalty)
-                for j in range(x.shape[1])
-            )
+    def terms(penalty: float) -> Any:
+        splines = max(4, min(SPLINES, len(x) // 2))
+        return pygam.terms.TermList(
+            *(pygam.s(j, n_splines=splines, lam=penalty) for j in range(x.shape[1]))
         )
-        model = pygam.LinearGAM(terms, callbacks=[]).fit(x, points.y, weights=points.weights)
-        return points.gcv(model.predict(x), model.statistics_["edof"]), model
 
-    # It warns about p-values, which are not used.
-    with quietly(), contextlib.redirect_stdout(io.StringIO()):
+    with quietly():  # it warns about p-values, which are not used
         try:
-            model = min(
-                (fitted(penalty * len(table) / 1000) for penalty in PENALTIES),
-                key=lambda pair: pair[0],
-            )[1]
+            penalties = [penalty * len(table) / 1000 for penalty in PENALTIES]
+            best = _by_gcv((terms(1.0) + pygam.intercept).compile(x), x, points, penalties)
+            # A linear model is solved in one step, so no tolerance need ask for a second.
+            model = pygam.LinearGAM(terms(best), callbacks=[], tol=np.inf)
+            model.fit(x, points.y, weights=points.weights)
             variance = points.squares(model.predict(x)) / max(
                 points.rows - model.statistics_["edof"], 1
             )
-            components = {
-                name: _component(model, x, j, spread, variance) for j, name in enumerate(data.x)
-            }
+            components = dict(zip(data.x, _components(model, x, spread, variance), strict=True))
         except (ValueError, np.linalg.LinAlgError) as error:
             raise FitError(f"pyGAM failed: {error}") from error
     share = (model.statistics_["edof"] - 1) / len(components)
@@ -85,14 +80,32 @@ def _cells(table: Array) -> Array:
     return cells
 
 
-def _component(model: Any, x: Array, column: int, spread: float, variance: float) -> Component:
-    grid = np.tile(x.mean(axis=0), (GRID, 1))
-    grid[:, column] = np.linspace(x[:, column].min(), x[:, column].max(), GRID)
-    design = model.terms.build_columns(grid).toarray()
+def _by_gcv(terms: Any, x: Array, points: Points, penalties: Sequence[float]) -> float:
+    """From the terms' own columns and unit penalty, which spares pyGAM a fit for each."""
+    design, unit = terms.build_columns(x).toarray(), terms.build_penalties().toarray()
+    weighted = by_row(points.weights, design)
+    gram, crossed = design.T @ weighted, weighted.T @ points.y
+
+    def gcv(penalty: float) -> float:
+        root = inverse_root(gram + penalty * unit + PYGAM_RIDGE * np.eye(len(gram)))[0]
+        return points.gcv(design @ (root @ (root.T @ crossed)), float(np.vdot(gram @ root, root)))
+
+    return min(penalties, key=gcv)
+
+
+def _components(model: Any, x: Array, spread: float, variance: float) -> Iterator[Component]:
+    """Each variable's curve, with the others at their means."""
+    grids = np.linspace(x.min(axis=0), x.max(axis=0), GRID)
+    columns = model.terms.build_columns(np.vstack([x.mean(axis=0), grids])).toarray()
     # Its covariance is scaled by a noise estimate that binning has distorted.
     unscaled = model.statistics_["cov"] / model.distribution.scale**2
-    errors = np.sqrt(variance * np.einsum("ij,jk,ik->i", design, unscaled, design).clip(0))
-    curve, error = (
-        interpolation(grid[:, column], spread * values) for values in (design @ model.coef_, errors)
-    )
-    return Component(f"penalty {model.terms[column].lam[0]:.3g}", curve=curve, error=error)
+    center, changes = columns[0], columns[1:] - columns[0]
+    shared = unscaled @ center
+    for column, grid in enumerate(grids.T):
+        own = model.terms.get_coef_indices(column)
+        change = changes[:, own]
+        added = np.einsum("ij,ij->i", change @ unscaled[np.ix_(own, own)] + 2 * shared[own], change)
+        errors = np.sqrt(variance * (center @ shared + added).clip(0))
+        fitted = center @ model.coef_ + change @ model.coef_[own]
+        curve, error = (interpolation(grid, spread * values) for values in (fitted, errors))
+        yield Component(f"penalty {model.terms[column].lam[0]:.3g}", curve=curve, error=error)

@@ -1,12 +1,12 @@
 """Estimates with their covariance, and their Wald test."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import special
 
 from interaudit.support.arrays import Array
+from interaudit.support.caching import cached_property
 
 
 @dataclass(frozen=True)

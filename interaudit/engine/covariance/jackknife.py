@@ -11,20 +11,21 @@ is spread over all rows, and would otherwise double the variance in groups of tw
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate
+from interaudit.engine.covariance.left_out import LeftOut
 from interaudit.engine.covariance.meat import Meat, Slice
 from interaudit.engine.covariance.satterthwaite import satterthwaite
 from interaudit.engine.fit import Fit
 from interaudit.engine.linalg import independent_root
 from interaudit.engine.row_covariance import RowCovariance
-from interaudit.engine.units import Clusters
-from interaudit.support.arrays import CHUNK_CELLS, Array, Columns, by_row, group_sums
+from interaudit.support.arrays import Array, Columns, by_row, group_sums, row_squares
+from interaudit.support.caching import cached_property
 
 SATURATED = 1e-6
+KEPT_CELLS = 5_000_000
 # The jackknife overstates the variance where few units carry an estimate, which makes up for most
 # of their lack. These multiples of the effective number hold the level (docs/error-rates.md).
 ROW_CREDIT, CLUSTER_CREDIT = 4.0, 2.0
@@ -69,9 +70,9 @@ class Jackknife:
             return self.residuals
         weights = self.fit.row_covariance.weights
         scores = (weights * self.residuals)[:, None]
-        left_out = (
-            self._leave_clusters_out(scores, self.clusters, self._hat_factors())[:, 0] / weights
-        )
+        pairs = zip(self.fit.outcome.units.terms, self._left_out(), strict=True)
+        coarsest = next(own for (_, clusters), own in pairs if clusters is self.clusters)
+        left_out = coarsest.of(scores)[:, 0] / weights
         return np.asarray(self.residuals + left_out) / 2
 
     @cached_property
@@ -84,45 +85,39 @@ class Jackknife:
     def meat(self, estimator: Array) -> Meat:
         outcome, further = self.fit.outcome, self.fit.row_covariance.shape_scores(estimator)
         if self.clusters is not None:
-            hat = self._hat_factors()
             slices = [
-                Slice(self._leave_clusters_out(estimator, clusters, hat), clusters, sign, further)
-                for sign, clusters in outcome.units.terms
-                if clusters is not None
+                Slice(own.of(estimator), clusters, sign, further)
+                for (sign, clusters), own in zip(outcome.units.terms, self._left_out(), strict=True)
             ]
             return Meat(slices, cautious=True)
-        once = (1 - outcome.each(self.fit.leverages[1] + self.dummy_leverage)).clip(SATURATED)
-        factor = np.where(self.room > SATURATED, np.sqrt(once) / self.room, self.room**-0.5)
-        return Meat([Slice(by_row(factor, estimator), None, 1.0, further, outcome.counts)])
+        return Meat(
+            [Slice(by_row(self._correction, estimator), None, 1.0, further, outcome.counts)]
+        )
 
-    def _hat_factors(self) -> tuple[Array, Array]:
-        """A and B with H = A Bᵀ, apart from the dummies' share of H."""
+    @cached_property
+    def _correction(self) -> Array:
+        once = 1 - self.fit.outcome.each(self.fit.leverages[1] + self.dummy_leverage)
+        twice = np.sqrt(once.clip(SATURATED)) / self.room
+        return np.where(self.room > SATURATED, twice, 1 / np.sqrt(self.room))
+
+    def _left_out(self) -> list[LeftOut]:
+        """One for each term of the sandwich. In large data they weigh too much to keep."""
+        columns = self.fit.columns
+        return self._kept if columns.rows * columns.width <= KEPT_CELLS else self._leave_out()
+
+    @cached_property
+    def _kept(self) -> list[LeftOut]:
+        return self._leave_out()
+
+    def _leave_out(self) -> list[LeftOut]:
         fit, rows = self.fit, self.fit.row_covariance
         whitened = fit.columns.times(fit.solution.root)
         if self._dummies is not None:
             whitened -= self._dummies @ (self._dummies.T @ rows.solve(whitened))
-        return rows.less_absorbed(whitened), rows.solve(whitened)
-
-    def _leave_clusters_out(
-        self, estimator: Array, clusters: Clusters, hat: tuple[Array, Array]
-    ) -> Array:
-        """(I − H_gg)⁻ᵀc_g for each cluster; for large ones, by Woodbury's identity."""
-        whitened, solved = hat
-        order, sizes = np.argsort(clusters.codes, kind="stable"), np.bincount(clusters.codes)
-        starts, width = np.cumsum(sizes) - sizes, whitened.shape[1]
-        result = estimator.copy()
-        for size in np.unique(sizes):  # clusters of one size are one batch
-            members = order[starts[sizes == size, None] + np.arange(size)]
-            batch = max(1, CHUNK_CELLS // (width * size))
-            for rows in np.array_split(members, -(-len(members) // batch)):
-                left, right = whitened[rows].swapaxes(1, 2), solved[rows]
-                if size < width:
-                    remaining = (1 + 1e-9) * np.eye(size) - right @ left
-                    result[rows] = (1 + 1e-9) * np.linalg.solve(remaining, estimator[rows])
-                else:
-                    remaining = (1 + 1e-9) * np.eye(width) - left @ right
-                    result[rows] += right @ np.linalg.solve(remaining, left @ estimator[rows])
-        return result * np.sqrt(1 - 1 / len(sizes))
+        # H = A Bᵀ, apart from the dummies' share of H.
+        first = rows.less_absorbed(whitened)
+        second = rows.solve(whitened) if fit.outcome.mixed else rows.weighted(first)
+        return [LeftOut(own.codes, first, second) for _, own in fit.outcome.units.terms if own]
 
     def covariance(self, estimator: Array) -> Array:
         if self.clusters is not None:
@@ -162,7 +157,10 @@ class Jackknife:
         model = Estimate(np.zeros(width), fit.row_covariance.covariance(estimator), np.inf)
         if not model.rank:
             return 1.0, np.inf
-        shares = ((estimator @ model.whitener.T) ** 2).sum(axis=1) / fit.row_covariance.weights
+        shares = Columns([estimator]).stacked(
+            lambda _, chunk: row_squares(chunk @ model.whitener.T), []
+        )
+        shares /= fit.row_covariance.weights
         if self.clusters is None:
             units = (
                 model.rank

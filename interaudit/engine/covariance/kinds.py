@@ -13,7 +13,7 @@ from interaudit.engine.covariance.satterthwaite import satterthwaite
 from interaudit.engine.fit import Fit
 from interaudit.support.arrays import Array
 
-# From (n, b) responses, the (b, d, d) covariances that refits to them would have.
+# From the (n, b) residuals of refits to b responses, their (b, d, d) covariances.
 Replicator = Callable[[Array], Array]
 
 
@@ -46,7 +46,7 @@ class ModelBased(Covariance):
 
     def replicator(self, fit: Fit, contrasts: Array) -> Replicator:
         unit = fit.covariance(contrasts) / fit.scale / fit.penalized.freedom
-        return lambda responses: fit.squares_left_of(responses)[:, None, None] * unit
+        return lambda residuals: (fit.row_covariance.weights @ residuals**2)[:, None, None] * unit
 
 
 @dataclass(frozen=True)
@@ -84,8 +84,7 @@ class Sandwich(Covariance):
         )
 
     def replicator(self, fit: Fit, contrasts: Array) -> Replicator:
-        meat = self.meat(fit, contrasts)
-        return lambda responses: meat.of_each(fit.residuals_of(responses))
+        return self.meat(fit, contrasts).of_each
 
 
 @dataclass(frozen=True)
@@ -124,4 +123,4 @@ class PanelModelBased(Covariance):
 
     def replicator(self, fit: Fit, contrasts: Array) -> Replicator:
         plain, factor = ModelBased().replicator(fit, contrasts), self._factor_and_freedom(fit)[0]
-        return lambda responses: factor * plain(responses)
+        return lambda residuals: factor * plain(residuals)

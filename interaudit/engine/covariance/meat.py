@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from interaudit.engine.units import Clusters
-from interaudit.support.arrays import Array, by_row, group_sums
+from interaudit.support.arrays import Array, Columns, by_row, group_sums
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,19 @@ class Slice:
     counts: Array | None = None
 
     def of(self, residuals: Array) -> Array:
-        scores = by_row(residuals, self.weights)
-        if self.further is not None:
-            scores += self.further
-        if self.clusters is not None:
-            scores = group_sums(self.clusters.codes, scores)
-        elif self.counts is not None:
-            scores = by_row(self.counts**-0.5, scores)
-        return np.asarray(self.factor * (scores.T @ scores))
+        def scores(rows: slice, weights: Array) -> Array:
+            own = by_row(residuals[rows], weights)
+            return own if self.further is None else own + self.further[rows]
+
+        def squares(rows: slice, weights: Array) -> Array:
+            own = scores(rows, weights)
+            own = own if self.counts is None else by_row(self.counts[rows] ** -0.5, own)
+            return np.asarray(own.T @ own)
+
+        if self.clusters is None:
+            return self.factor * Columns([self.weights]).summed(squares)
+        totals = group_sums(self.clusters.codes, scores(slice(None), self.weights))
+        return np.asarray(self.factor * (totals.T @ totals))
 
     def of_each(self, residuals: Array) -> Array:
         weights, width = self.weights, self.weights.shape[1]

@@ -4,7 +4,7 @@ Its density is proportional to exp(ηy − τy²/2) between the bounds, with the
 precision τ. In η and τ the log-likelihood is concave, and its derivatives are moments of y.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,8 +26,6 @@ class Truncated(Likelihood):
 
     floor: float = -np.inf
     ceiling: float = np.inf
-    # An ordinary fit's predictions. From further away, the first step in τ overshoots.
-    first: Array | float = field(default=0.0, compare=False)
 
     @property
     def shape(self) -> Array:
@@ -37,7 +35,7 @@ class Truncated(Likelihood):
         return replace(self, dispersion=float(1 / shape[0]))
 
     def start(self, y: Array, weights: Array) -> Array:
-        return np.zeros(len(y)) + self.first
+        return np.zeros(len(y))
 
     def _standard(self, eta: Array) -> tuple[Array, Array, Array, Array]:
         """The latent mean, the bounds in its deviations, and the log of the mass between them."""
