@@ -16,7 +16,7 @@ from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.files.dates import as_times
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model.sample import Sample
-from interaudit.support.arrays import Array, is_binary, is_monotone_in
+from interaudit.support.arrays import QUICK_LOOK, Array, is_binary, is_monotone_in
 
 MOST_SPLIT_LEVELS = 10
 MOST_MISSING = 0.2
@@ -56,25 +56,28 @@ def find_splits(
             "takes FACTOR=COLUMN."
         )
     excluded = {*groups, *column_names(formula.response), *written.values(), options.weights or ""}
-    unused: dict[str, Array] | None = None
+    found, unexplained = dict[Node, Split](), dict[Node, Array]()
     for atom, source in written.items():
         if source in options.split_from:
             if column := options.split_from[source]:
-                yield Split(atom, column, _declared_source(sample, atom, column), named=True)
+                found[atom] = Split(atom, column, _declared_source(sample, atom, column), True)
             continue
         if atom not in interacting or (source in values and not is_binary(values[source])):
             continue
         codes = level_codes(sample.evaluator.value(atom))
         if inside := [n for n in values if n != source and is_split_of(codes, values[n])]:
-            yield Split(atom, inside[0], values[inside[0]], named=True)
-            continue
-        unused = dict(_numeric_columns(spec, sample, excluded)) if unused is None else unused
-        for column, numbers in unused.items():
-            if is_split_of(codes, numbers) and _is_a_measure(
-                column, numbers, codes, sample, formula
+            found[atom] = Split(atom, inside[0], values[inside[0]], named=True)
+        elif codes.max() < MOST_SPLIT_LEVELS:
+            unexplained[atom] = codes
+    for column, numbers in _numeric_columns(spec, sample, excluded) if unexplained else ():
+        for atom, codes in unexplained.items():
+            if (
+                atom not in found
+                and is_split_of(codes, numbers)
+                and _is_a_measure(column, numbers, codes, sample, formula)
             ):
-                yield Split(atom, column, numbers, named=False)
-                break
+                found[atom] = Split(atom, column, numbers, named=False)
+    return (found[atom] for atom in written if atom in found)
 
 
 def _numeric_columns(
@@ -166,6 +169,8 @@ def _declared_source(sample: Sample, atom: Node, column: str) -> Array:
 
 def is_split_of(codes: Array, values: Array) -> bool:
     """Whether the levels are adjoining ranges of a variable that has more values than levels."""
+    if _interleaved(codes[:QUICK_LOOK], values[:QUICK_LOOK]):
+        return False
     levels, present = int(codes.max()) + 1, np.isfinite(values)
     if levels > MOST_SPLIT_LEVELS or len(values) < 10 * levels or present.mean() < 1 - MOST_MISSING:
         return False
@@ -179,6 +184,12 @@ def is_split_of(codes: Array, values: Array) -> bool:
         return False
     # Rounding after the split, or ties at a median, put the cut's own value on both sides.
     return bool((gaps > 0).all() or len(np.unique(values)) >= 5 * levels)
+
+
+def _interleaved(codes: Array, values: Array) -> bool:
+    """Whether some level's values lie on both sides of another's, as ranges never do."""
+    own, others = values[codes == codes[0]], values[codes != codes[0]]
+    return bool(((others > np.fmin.reduce(own)) & (others < np.fmax.reduce(own))).any())
 
 
 def filled_in(codes: Array, values: Array) -> Array:

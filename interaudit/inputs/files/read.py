@@ -12,10 +12,12 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 
 from interaudit.errors import InputError
 from interaudit.inputs.files import formats
+from interaudit.inputs.files.content import Content, in_memory, starts_with, whole
 from interaudit.inputs.files.delimited import read_delimited
 from interaudit.inputs.files.missing import refuse_unknown_columns
 from interaudit.inputs.files.suffixes import COMPRESSED, KINDS
@@ -54,16 +56,19 @@ def read_table(data: object, reading: Reading) -> Table:
 
 def _read_file(path: Path, reading: Reading) -> Table:
     try:
-        from_input = str(path) == "-"
-        raw = sys.stdin.buffer.read() if from_input else Path(os.path.expanduser(path)).read_bytes()
+        content = _content(path)
+        with content() as stream:
+            is_empty = not stream.read(1)
+            stream.seek(0)
+            digest = hashlib.file_digest(stream, "sha256").hexdigest()
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot read {path}: {getattr(error, 'strerror', error)}. Check the path."
         ) from error
-    if not raw:
+    if is_empty:
         raise InputError("The file is empty. It needs a header line and rows of data.")
     try:
-        table = _decode(raw, path.name, reading)
+        table = _decode(content, path.name, reading)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # each format's library has its own exceptions for a damaged file
@@ -72,10 +77,27 @@ def _read_file(path: Path, reading: Reading) -> Table:
             "as CSV."
         ) from error
     if not table.source.typed:
-        table = replace(table, frame=table.frame[table.frame.notna().any(axis=1)])
+        table = replace(table, frame=_without_blank_rows(table.frame))
         refuse_summary_row(table)
-    source = replace(table.source, name=path.name, sha256=hashlib.sha256(raw).hexdigest())
+    source = replace(table.source, name=path.name, sha256=digest)
     return replace(table, source=source)
+
+
+def _without_blank_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    blank = np.ones(len(frame), dtype=bool)
+    for _, column in frame.items():
+        blank &= column.isna().to_numpy()
+        if not blank.any():
+            return frame
+    return frame[~blank]
+
+
+def _content(path: Path) -> Content:
+    """A pipe can be read only once."""
+    if str(path) == "-":
+        return in_memory(sys.stdin.buffer.read())
+    path = Path(os.path.expanduser(path))
+    return (lambda: path.open("rb")) if path.is_file() else in_memory(path.read_bytes())
 
 
 def _kind(name: str) -> str | None:
@@ -83,20 +105,21 @@ def _kind(name: str) -> str | None:
     return KINDS.get(PurePosixPath(path.stem).suffix if path.suffix in COMPRESSED else path.suffix)
 
 
-def _decode(raw: bytes, name: str, reading: Reading) -> Table:
+def _decode(content: Content, name: str, reading: Reading) -> Table:
     for _ in range(2):  # R compresses its own files, which may then be compressed again
         for signature, unpacker in UNPACKERS.items():
-            if raw.startswith(signature):
-                raw = _unpacked(unpacker(io.BytesIO(raw)))
+            if starts_with(content, signature):
+                content = in_memory(_unpacked(unpacker(io.BytesIO(whole(content)))))
                 break
-    if raw.startswith(tuple(UNPACKERS)):
+    if starts_with(content, tuple(UNPACKERS)):
         raise InputError("The file is compressed several times over. Unpack it first.")
     kind = _kind(name) or "text"
     # Eye trackers and web forms give tab-separated text the extension of a spreadsheet.
     if kind == "text" or (
-        name.lower().endswith(".xls") and not raw.startswith(WORKBOOK_SIGNATURES)
+        name.lower().endswith(".xls") and not starts_with(content, WORKBOOK_SIGNATURES)
     ):
-        return read_delimited(raw, reading)
+        return read_delimited(content, reading)
+    raw = whole(content)
     if kind == "zip":
         return _read_archive(raw, reading)
     if kind == "xlsx":
@@ -142,7 +165,7 @@ def _read_archive(raw: bytes, reading: Reading) -> Table:
     tables, refusals = {}, []
     for name in names:
         try:
-            tables[name] = _decode(archive.read(name), name, reading)
+            tables[name] = _decode(in_memory(archive.read(name)), name, reading)
         except InputError as error:  # a read-me need not be a table
             refusals.append(InputError(f"{name}: {error}"))
     scores = {name: best_header([t.names], reading.wanted)[0] for name, t in tables.items()}

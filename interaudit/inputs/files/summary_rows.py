@@ -20,7 +20,8 @@ def refuse_summary_row(table: Table) -> None:
     frame = table.frame
     ending = frame.tail(LAST_ROWS)
     has_label = ending.select_dtypes(exclude="number").map(_is_label).any(axis=1).tolist()
-    numbers = np.column_stack([np.zeros(len(frame)), *_numeric_columns(frame)])
+    columns = [own for own in _numeric_columns(frame) if any(has_label) or _ends_far_out(own)]
+    numbers = np.column_stack([np.zeros(len(frame)), *columns])
     numbers = np.where(np.abs(numbers) < 1e100, numbers, np.nan)
     above = pd.DataFrame(numbers[:-LAST_ROWS])
     spread, largest = above.std().to_numpy(), above.abs().max().to_numpy()
@@ -40,6 +41,12 @@ def refuse_summary_row(table: Table) -> None:
                 f"Line {frame.index[last]} is a summary of the rows above it, not an observation. "
                 "Remove it."
             )
+
+
+def _ends_far_out(column: Array) -> bool:
+    """Without a label, only a value beyond twice the largest above it can count as a total."""
+    first, last = np.abs(column[:-LAST_ROWS][:HEAD_ROWS]), np.abs(column[-LAST_ROWS:])
+    return bool((last > 2 * first[first < 1e100].max(initial=0)).any())
 
 
 def _is_label(cell: object) -> bool:

@@ -138,7 +138,7 @@ def best_header(rows: Sequence[Sequence[object]], wanted: Sequence[str]) -> tupl
     """How well the likeliest header row matches the wanted names, and its position."""
 
     def score(row: Sequence[object]) -> float:
-        cells = {tidy(cell) for cell in row} - {"", "nan"}
+        cells = {tidy(cell) for cell in set(row)} - {"", "nan"}
         folded = {cell.casefold() for cell in cells}
         return (
             sum((name in cells) + (name.casefold() in folded) for name in wanted)
