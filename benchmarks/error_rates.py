@@ -16,6 +16,7 @@ import pandas as pd
 import studies
 import variations
 from scenarios import CLEAN, CURVES, OTHER_CAUSES, SCENARIOS
+from threadpoolctl import threadpool_limits
 
 import interaudit
 
@@ -142,7 +143,7 @@ def main():
     parser.add_argument("--real-runs", type=int, default=400)
     arguments = parser.parse_args()
     tables = {table: [] for table in HEADERS}
-    with Pool() as pool:
+    with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:
 
         def study(name, real, runs):
             return pd.DataFrame(pool.map(one_run, [(name, real, run) for run in range(runs)], 10))

@@ -21,6 +21,8 @@ from interaudit.support.arrays import CHUNK_CELLS, Array, Columns, OfChunk, by_r
 from interaudit.support.caching import cached_property
 from interaudit.support.parallel import each, in_spans
 
+PANEL = 128
+
 # Related fits have the same weights, and start at each other's variances. An entry lasts while a
 # fit holds its value, and that value keeps the identities in its key alive.
 _in_use: WeakValueDictionary[tuple[object, ...], "GroupedCovariance"] = WeakValueDictionary()
@@ -209,6 +211,16 @@ class GroupedCovariance(RowCovariance):
                 total += scaled.T @ scaled
         return total
 
+    def _times_rest_root(self, values: Array) -> Array:
+        """F₂ is upper triangular but for one level's effects, so panels can skip its zeros."""
+        product, reach = np.empty(values.shape), max(map(len, self.roots))
+        for start in range(0, values.shape[-1], PANEL):
+            columns, rows = slice(start, start + PANEL), slice(start + PANEL + reach)
+            np.matmul(
+                values[..., rows], self._rest_root[:, rows, columns], out=product[..., columns]
+            )
+        return product
+
     @cached_property
     def _spread(self) -> Array:
         """For each cell, the (Q, Q) uncertainty that the other factors pass on to it."""
@@ -217,7 +229,7 @@ class GroupedCovariance(RowCovariance):
             return np.zeros_like(self.products.lead)
 
         def spread(cells: slice) -> Array:
-            passed = self._between_at(cells) @ self._rest_root
+            passed = self._times_rest_root(self._between_at(cells))
             passed = passed.reshape(own.parts, -1, own.cell_size, own.rest_size)
             return np.asarray(passed @ passed.swapaxes(-1, -2))
 
@@ -232,7 +244,7 @@ class GroupedCovariance(RowCovariance):
             _diagonal_sum(in_cell[at, at], len(root))
             for at, root in zip(own.lead_slices, self.roots, strict=False)
         ]
-        passed, in_part = self._schur @ self._rest_root, self._schur.sum(axis=0)
+        passed, in_part = self._times_rest_root(self._schur), self._schur.sum(axis=0)
         for at, root in zip(own.rest_slices, self.roots[own.leading :], strict=True):
             rows = passed[:, at].reshape(own.parts, -1, len(root), own.rest_size)
             explained = (rows @ rows.swapaxes(-1, -2)).sum(axis=(0, 1))

@@ -15,8 +15,9 @@ from interaudit.support.caching import cached_property
 from interaudit.support.parallel import each
 
 NEW_SLOPE = 0.1
-# Absorbed factors whose dense cross-products would have more entries are solved iteratively.
-SPARSE_ABOVE = 4_000_000
+# Absorbed factors whose dense cross-products would have more entries, and more in proportion to
+# further rows, are solved iteratively.
+SPARSE_ABOVE, SPARSE_ROWS = 4_000_000, 500_000
 
 
 @dataclass(frozen=True)
@@ -88,13 +89,15 @@ class Grouping:
         codes, widths = [f.codes for f in largest_first], [f.width for f in largest_first]
         possible = arrangements(codes, widths)
         chosen = min(possible, key=lambda arrangement: arrangement.cost)
-        self.sparse = chosen.entries > SPARSE_ABOVE and all(f.absorbed for f in factors)
-        if self.sparse:
-            chosen = possible[0]
-        elif (
+        too_large = (
             chosen.rest_size > limits.CROSSED_RANDOM_EFFECTS
             or chosen.entries > limits.CROSSED_CELLS
-        ):
+        )
+        costly = chosen.entries > SPARSE_ABOVE * max(1, len(codes[0]) / SPARSE_ROWS)
+        self.sparse = (costly or too_large) and all(factor.absorbed for factor in factors)
+        if self.sparse:
+            chosen = possible[0]
+        elif too_large:
             raise _too_large(largest_first[0].name, chosen)
         self.factors = [largest_first[index] for index in chosen.order]
         self.random = [factor for factor in self.factors if not factor.absorbed]

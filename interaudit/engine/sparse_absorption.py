@@ -6,6 +6,7 @@ complement S = D₂ᵀWD₂ − BᵀT⁻¹B, where T = D₁ᵀWD₁ is diagonal 
 
 import numpy as np
 
+from interaudit.engine.absorption import ALL, dummy_matrix
 from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.row_covariance import RowCovariance
@@ -24,12 +25,14 @@ class SparseAbsorption(RowCovariance):
 
         super().__init__(weights)
         self.grouping, first = grouping, grouping.lead_total
-        products = (grouping.design.T @ (diags_array(weights) @ grouping.design)).tocsr()
-        sizes = products.diagonal()
+        lead = grouping.factors[0].codes
+        rest = dummy_matrix([factor.codes for factor in grouping.factors[1:]], ALL)
+        weighted = rest if self._equal else diags_array(weights) @ rest
+        sizes = grouping.gather(weights)[:, 0]
         self._inverse_sizes = 1 / sizes[:first, None]
-        self._between = products[:first, first:]
-        self._passed = (self._between.T @ diags_array(1 / sizes[:first])).tocsr()
-        self._schur = (products[first:, first:] - self._passed @ self._between).tocsr()
+        self._between = dummy_matrix([lead], ALL).T.tocsr() @ weighted
+        self._passed = self._between.T.tocsr() @ diags_array(1 / sizes[:first])
+        self._schur = (rest.T.tocsr() @ weighted - self._passed @ self._between).tocsr()
         diagonal = self._schur.diagonal()
         useful = diagonal > 1e-12 * sizes[first:]
         self._preconditioner = (useful / np.where(useful, diagonal, 1))[:, None]

@@ -12,8 +12,10 @@ from interaudit.support.caching import cached_property
 class Clusters:
     name: str
     codes: Array
+    # Whether they are stretches of time that the audit has cut, and no units of the study.
+    made_up: bool = False
 
-    @property
+    @cached_property
     def count(self) -> int:
         return int(self.codes.max()) + 1
 

@@ -4,6 +4,7 @@ It follows the Unicode collation algorithm: spaces, punctuation, symbols, digits
 Accents break ties, and then case, lower first.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -15,10 +16,14 @@ CLASS_RANKS = {"Z": SIGN_RANKS[" "], "P": SIGN_RANKS["‰"], "S": SIGN_RANKS["�
 BASE_LETTERS = str.maketrans(
     {"ł": "l\u0335", "ø": "o\u0338", "đ": "d\u0335", "æ": "a\u0335e", "œ": "o\u0335e"}
 )
+# Such identifiers sort as their characters do.
+PLAIN = re.compile("[0-9a-z]*|[0-9A-Z]*")
 
 
 def collated(texts: Iterable[str]) -> list[str]:
-    return sorted(set(texts), key=_key)
+    distinct = set(texts)
+    is_plain = PLAIN.fullmatch("".join(distinct))
+    return sorted(distinct, key=None if is_plain else _key)
 
 
 def _key(text: str) -> tuple[list[tuple[int, str]], str, str]:

@@ -88,7 +88,8 @@ class Factor:
 
     def reordered(self, levels: Sequence[str]) -> "Factor":
         """With other levels. As in R, contrasts do not survive that."""
-        codes = _recoded(self.codes, self.levels, levels)
+        same = tuple(levels) == self.levels and len(set(levels)) == len(levels)
+        codes = self.codes if same else _recoded(self.codes, self.levels, levels)
         return replace(self, codes=codes, levels=tuple(levels), coding=None)
 
     @property

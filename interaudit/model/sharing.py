@@ -240,7 +240,9 @@ def _along(study: Study, column: Labels, series: Clusters, declared: bool) -> Sh
     lengths = [1] * tied + [length for length in STRETCHES if 2 * length <= position.max() + 1]
     groups = [
         Clusters(
-            f"stretches of {length} along {column.name}", crossed(series.codes, position // length)
+            f"stretches of {length} along {column.name}",
+            crossed(series.codes, position // length),
+            made_up=True,
         )
         for length in lengths
     ]

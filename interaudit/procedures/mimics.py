@@ -91,12 +91,15 @@ class _Regression:
     @cached_property
     def mimic_directions(self) -> list[Array]:
         """Each Bⱼ, with orthonormal CⱼBⱼ. In a balanced design a rival has none."""
-        found = []
+        found, left = [], self.scores - self.model.gram @ self.coefficients
         for own in (self.model.owner == rival for rival in range(len(self.rivals))):
             if (self.scores[own] ** 2).sum() < 1e-14:
                 found.append(np.zeros((len(own), 0)))
                 continue
-            directions = self.coefficients * own[:, None]
+            # Where REML leaves a rival straight, this is the way in which it would begin to bend.
+            directions = own[:, None] * (
+                self.coefficients if self.coefficients[own].any() else left
+            )
             inner = self.model.gram[np.ix_(own, own)]
             sizes, rotation = np.linalg.eigh(directions[own].T @ inner @ directions[own])
             useful = sizes > 1e-10 * sizes[-1]

@@ -124,7 +124,7 @@ class Precision:
 
 def units_of(study: Study) -> list[Clusters]:
     """The groups of which a study could have more."""
-    named = [own for own in study.outcome.units.clusters if not own.name.startswith("stretches")]
+    named = [own for own in study.outcome.units.clusters if not own.made_up]
     return list({own.name: own for own in (*study.random_groups, *named)}.values())
 
 
