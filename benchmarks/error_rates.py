@@ -2,7 +2,7 @@
 
     python benchmarks/error_rates.py [--null-runs 1000] [--real-runs 400] [SCENARIO ...]
 
-Prints the Markdown tables of docs/error-rates.md. Every check that can change a verdict runs. Those
+Prints the tables of benchmarks/error-rates.md. Every check that can change a verdict runs. Those
 that cannot are left out to save time.
 """
 

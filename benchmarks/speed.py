@@ -1,7 +1,8 @@
 """interaudit beside its peers, in one run on the same cores. Prints the tables of docs/speed.md.
 
-    python benchmarks/speed.py [--data FOLDER] [--rscript PATH] [fits] [parts] [commands] [scaling]
+    python benchmarks/speed.py [--data FOLDER] [--baseline CHECKOUT] [--rscript PATH] [SECTION ...]
 
+The sections are fits, parts, commands and sizes. CHECKOUT is another commit to run beside this.
 FOLDER holds the published data sets with their cases.json; without it only simulated data are used.
 The peers are R with mgcv, lme4, ordinal, fixest, sandwich and jsonlite, and
 `pip install mixedlm gpboost`.
@@ -13,13 +14,18 @@ import json
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
+import workloads
 from python_peers import best_time
 
 import interaudit
+from interaudit.inputs.files.read import read_table
+from interaudit.inputs.files.table import Reading
 from interaudit.inputs.options import Options
 from interaudit.inputs.spec import specify
 from interaudit.model.smooths import Smooths
@@ -33,42 +39,48 @@ HERE = Path(__file__).parent
 MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-status = subprocess.call(sys.argv[1:], stderr=subprocess.DEVNULL)
+try:
+    status = subprocess.call(sys.argv[2:], stderr=subprocess.DEVNULL, timeout=int(sys.argv[1]))
+except subprocess.TimeoutExpired:
+    status = 0
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - start, peak, status, file=sys.stderr)
 """
-PATIENCE = 40
+PATIENCE, LONGEST = 40, 60
 CROSSED = "y ~ x * z + (1|s) + (1|i)"
 RESIDUAL_SPREAD = "sd(residuals({}))"
+KKL = (
+    "lrt ~ sze*(spt+obj+grv)*orn + scale(trial)*(sze+orn) + (1+scale(trial)|subj) + (0+spt|subj) "
+    "+ (0+grv|subj) + (0+obj|subj) + (0+orn|subj) + (0+spt_orn|subj)"
+)
+SIZES = [
+    *((workloads.terms, count) for count in (10, 20, 40)),
+    (workloads.controls, 60),
+    (workloads.maximal, 60),
+    (workloads.maximal_logit, 60),
+    (workloads.workers, 12_000),
+    (workloads.workers, 120_000),
+    (workloads.tallies, 1_000_000),
+    (workloads.survey, 3_000),
+    *((workloads.crossed, rows) for rows in (10_000, 100_000, 1_000_000)),
+    (workloads.wavy, 1_000_000),
+]
 
 
-def simulated(folder, rows):
-    """Curved main effects and a true interaction, so that every check runs."""
-    if not (path := folder / f"{rows}.csv").exists():
-        rng, subjects, items = (
-            np.random.default_rng(rows),
-            max(rows // 100, 10),
-            int(np.clip(rows // 200, 5, 500)),
-        )
-        x, u = rng.normal(size=(2, rows))
-        z, s, i = 0.6 * x + 0.8 * u, rng.integers(0, subjects, rows), rng.integers(0, items, rows)
-        y = (
-            0.3 * x**2
-            + 0.4 * x * z
-            + rng.normal(size=rows)
-            + 0.7 * rng.normal(size=subjects)[s]
-            + 0.4 * rng.normal(size=items)[i]
-        )
-        pd.DataFrame(
-            {
-                "y": y,
-                "x": x,
-                "z": z,
-                "s": np.char.add("s", s.astype(str)),
-                "i": np.char.add("i", i.astype(str)),
-            }
-        ).round(5).to_csv(path, index=False)
-    return path
+class Job(NamedTuple):
+    title: str
+    path: Path
+    formula: str
+    options: dict
+    # R code that fits the table `d`, by the peer's name.
+    calls: dict
+    python_peers: Sequence[str] = ()
+
+    @classmethod
+    def lme4(cls, title, path, formula, options, python_peers):
+        family = f", {options['family']}('{options['link']}')" if options else ""
+        call = f"{'g' * bool(family)}lmer({formula}, d{family})"
+        return cls(title, path, formula, options, {"lme4": call}, python_peers)
 
 
 def peer(*command):
@@ -84,10 +96,14 @@ def peer(*command):
         return "failed"
 
 
-def process(*command):
+def process(*command, folder=None):
     """A whole process's seconds, peak megabytes and output."""
     done = subprocess.run(
-        [sys.executable, "-c", MEASURE, *command], capture_output=True, text=True, check=True
+        [sys.executable, "-c", MEASURE, str(LONGEST), *command],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        check=True,
     )
     seconds, kilobytes, status = done.stderr.split()
     if status not in ("0", "1"):
@@ -97,8 +113,8 @@ def process(*command):
 
 def our_fit(data, formula, additive, **options):
     """From a data frame and a formula to the number that the peers give too."""
-    study = bind(specify(data, formula, Options.of(options)))
     with on_all_cores():
+        study = bind(specify(data, formula, Options.of(options)))
         if additive:
             return run_two_step(study, Smooths.first(study.variables, 10)).step_one.residuals.std(
                 ddof=1
@@ -107,18 +123,9 @@ def our_fit(data, formula, additive, **options):
         return estimate.values[-1] / estimate.errors[-1]
 
 
-def with_ratings(path):
-    """The same study, its response cut into seven categories."""
-    data = pd.read_csv(path)
-    data.assign(y=pd.qcut(data.y, 7, labels=False)).to_csv(
-        rated := path.with_stem("rated"), index=False
-    )
-    return rated
-
-
 class Bench:
-    def __init__(self, folder, data, rscript):
-        self.folder, self.data, self.rscript = folder, data, rscript
+    def __init__(self, folder, data, rscript, baseline):
+        self.folder, self.data, self.rscript, self.baseline = folder, data, rscript, baseline
         self.cases = json.loads((data / "cases.json").read_text()) if data else {}
 
     def r(self, path, call):
@@ -131,7 +138,7 @@ class Bench:
                 json.dumps(
                     {
                         name: {
-                            "file": simulated(self.folder, int(name)).name,
+                            "file": self.simulated(int(name)).name,
                             "formula": "y ~ x * z",
                             "smooth": ["x", "z"],
                         }
@@ -149,127 +156,112 @@ class Bench:
             {key: case[key] for key in ("family", "link") if key in case},
         )
 
-    def fit_jobs(self):
-        """Title, data, formula, options, whether the fit is additive, R's calls and the
-        Python peers.
-        """
+    def simulated(self, rows, study=workloads.crossed):
+        return workloads.written(self.folder, study, rows)[0]
+
+    def kkl(self):
+        """As CSV, which every release reads."""
+        if not (path := self.folder / "kkl.csv").exists():
+            read_table(self.data / "KKL.rda", Reading()).frame.to_csv(path, index=False)
+        return path
+
+    def additive_jobs(self):
         smooths = "y ~ s(x) + s(z)"
         for rows in (100, 1000, 100_000):
-            calls = {
-                "bam": f"bam({smooths}, data = d, discrete = TRUE)",
-                **({"gam": f"gam({smooths}, data = d, method = 'REML')"} if rows < 1e5 else {}),
-            }
-            yield (
-                f"Additive, {rows:,} rows",
-                simulated(self.folder, rows),
-                "y ~ x * z",
-                {},
-                True,
-                calls,
-                ["pygam"] * (rows < 1e5),
-            )
+            calls = {"bam": f"bam({smooths}, data = d, discrete = TRUE)"}
+            if small := rows < 100_000:
+                calls["gam"] = f"gam({smooths}, data = d, method = 'REML')"
+            title = f"Additive, {rows:,} rows"
+            yield Job(title, self.simulated(rows), "y ~ x * z", {}, calls, ["pygam"] * small)
         call = f"bam({smooths} + s(s, bs = 're') + s(i, bs = 're'), data = d, discrete = TRUE)"
-        yield (
-            "Additive mixed, 10,000 rows",
-            simulated(self.folder, 10_000),
-            CROSSED,
-            {},
-            True,
-            {"bam": call},
-            [],
-        )
-        yield (
-            "LMM, one factor, 10,000 rows",
-            simulated(self.folder, 10_000),
-            "y ~ x * z + (1|s)",
-            {},
-            False,
-            None,
-            ["statsmodels", "mixedlm", "gpboost"],
-        )
-        for rows in (100_000, 1_000_000):
-            yield (
-                f"LMM, crossed, {rows:,} rows",
-                simulated(self.folder, rows),
-                CROSSED,
-                {},
-                False,
-                None,
-                ["mixedlm", "gpboost"],
-            )
-        clmm = "last_t(ordinal::clmm(ordered(y) ~ x * z + (1|s) + (1|i), data = d))"
-        rated = with_ratings(simulated(self.folder, 6000))
-        yield (
-            "Ordinal, crossed, 6,000 rows",
-            rated,
-            CROSSED,
-            {"family": "ordinal"},
-            False,
-            {"clmm": clmm},
-            [],
-        )
-        panel = "y ~ x * z | s + i"
-        feols = {"fixest": f"last_t(fixest::feols({panel}, d, cluster = ~ s))"}
-        title = "Two fixed effects, clustered, 1,000,000 rows"
-        yield title, simulated(self.folder, 1_000_000), panel, {"cluster": "s"}, False, feols, []
+        yield Job("Additive mixed, 10,000 rows", self.simulated(10_000), CROSSED, {}, {"bam": call})
         if self.cases:
             call = (
                 "bam(flp ~ s(ls) + s(wl_c) + s(sn, k = 6) + s(word, bs = 're') + s(sent, bs = "
                 "'re') + s(subj, bs = 're'), data = d, discrete = TRUE)"
             )
-            yield "Additive mixed, uighur", *self.case("uighur"), True, {"bam": call}, []
-            for name, kind in (
-                ("esm_slopes", "LMM"),
-                ("poems", "LMM"),
-                ("toenail", "GLMM"),
-                ("verbagg", "GLMM"),
-                ("beginning_readers", "GLMM"),
-            ):
-                yield (
-                    f"{kind}, {name}",
-                    *self.case(name),
-                    False,
-                    None,
-                    ["mixedlm"] + ["gpboost"] * (name != "esm_slopes"),
+            yield Job("Additive mixed, uighur", *self.case("uighur"), {"bam": call})
+
+    def mixed_jobs(self):
+        peers, one = ["mixedlm", "gpboost"], "y ~ x * z + (1|s)"
+        title = "LMM, one factor, 10,000 rows"
+        yield Job.lme4(title, self.simulated(10_000), one, {}, ["statsmodels", *peers])
+        for rows in (100_000, 1_000_000):
+            yield Job.lme4(f"LMM, crossed, {rows:,} rows", self.simulated(rows), CROSSED, {}, peers)
+        maximal = workloads.written(self.folder, workloads.maximal, 24)
+        yield Job.lme4("LMM, maximal, 24 subjects", *maximal, {}, ["mixedlm"])
+        rated, clmm = (
+            self.simulated(6000, workloads.ratings),
+            "ordinal::clmm(ordered(y) ~ x * z + (1|s) + (1|i), data = d)",
+        )
+        yield Job(
+            "Ordinal, crossed, 6,000 rows", rated, CROSSED, {"family": "ordinal"}, {"clmm": clmm}
+        )
+        if not self.cases:
+            return
+        yield Job.lme4("LMM, KKL", self.kkl(), KKL, {}, [])
+        yield Job.lme4("LMM, esm_slopes", *self.case("esm_slopes"), ["mixedlm"])
+        yield Job.lme4("LMM, poems", *self.case("poems"), peers)
+        for name in ("toenail", "verbagg", "beginning_readers"):
+            yield Job.lme4(f"GLMM, {name}", *self.case(name), peers)
+
+    def other_jobs(self):
+        counted, rated = (self.simulated(100_000, s) for s in (workloads.counts, workloads.ratings))
+        for family, path, peer, call in (
+            ("ordinal", rated, "clm", "ordinal::clm(ordered(y) ~ x * z, data = d)"),
+            ("quasipoisson", counted, "glm", "glm(y ~ x * z, quasipoisson, d)"),
+            ("negative-binomial", counted, "fixest", "fixest::fenegbin(y ~ x * z, d)"),
+        ):
+            title = f"{family.capitalize()}, 100,000 rows"
+            yield Job(title, path, "y ~ x * z", {"family": family}, {peer: call})
+        for title, path, effects, family in (
+            ("Two fixed effects, 1,000,000 rows", self.simulated(1_000_000), "s + i", "gaussian"),
+            ("Two fixed effects, Poisson, 100,000 rows", counted, "s + i", "poisson"),
+            *(
+                (
+                    f"Two fixed effects, {n:,} workers",
+                    self.simulated(n, workloads.workers),
+                    "worker + firm",
+                    "gaussian",
                 )
+                for n in (12_000, 120_000)
+            ),
+        ):
+            formula, cluster = f"y ~ x * z | {effects}", effects.split()[0]
+            function = "feols" if family == "gaussian" else "fepois"
+            call = f"fixest::{function}({formula}, d, cluster = ~ {cluster})"
+            yield Job(
+                title, path, formula, {"cluster": cluster, "family": family}, {"fixest": call}
+            )
 
     def fits(self):
-        yield (
-            "| Fit | Ours | Peers | Ratio to the fastest with the same answer |\n|---|---|---|---|"
-        )
-        for title, path, formula, options, additive, calls, others in self.fit_jobs():
-            frame, family = (
-                pd.read_csv(path, keep_default_na=False),
-                options.get("family", "gaussian"),
-            )
-            ours, answer = best_time(lambda: our_fit(frame, formula, additive, **options))  # noqa: B023
-            if additive:
-                calls = {name: RESIDUAL_SPREAD.format(text) for name, text in calls.items()}
-            elif not calls:
-                link = f", {family}('{options['link']}')" if options else ""
-                calls = {"lme4": f"last_t({'g' * bool(link)}lmer({formula}, d{link}))"}
-            found = {name: self.r(path, text) for name, text in calls.items()}
-            found |= {
-                name: peer(
-                    sys.executable, HERE / "python_peers.py", name, path, formula, family.lower()
-                )
-                for name in others
-            }
-            same = {
-                name: r[0]
-                for name, r in found.items()
-                if isinstance(r, tuple) and abs(r[1] - answer) < max(0.03, 0.01 * abs(answer))
-            }
-            cells = [
-                f"{name} {r}"
-                if isinstance(r, str)
-                else f"{name} {r[0]:.3f} s{' (another answer)' * (name not in same)}"
-                for name, r in found.items()
-            ]
-            yield (
-                f"| {title} | {ours:.3f} s | {', '.join(cells)} | "
-                f"{f'{min(same.values()) / ours:.1f}' if same else '–'} |"
-            )
+        yield "| Fit | Ours | Peers | Ratio to the fastest with the same answer |\n|---|---|---|---|"
+        yield from (self.fit_row(job, additive=True) for job in self.additive_jobs())
+        for job in chain(self.mixed_jobs(), self.other_jobs()):
+            yield self.fit_row(job, additive=False)
+
+    def fit_row(self, job, additive):
+        frame = pd.read_csv(job.path, keep_default_na=False)
+        ours, answer = best_time(lambda: our_fit(frame, job.formula, additive, **job.options))
+        wanted = RESIDUAL_SPREAD if additive else "last_t({})"
+        found = {name: self.r(job.path, wanted.format(call)) for name, call in job.calls.items()}
+        family = job.options.get("family", "gaussian").lower()
+        for name in job.python_peers:
+            script = HERE / "python_peers.py"
+            found[name] = peer(sys.executable, script, name, job.path, job.formula, family)
+        same = {
+            name: r[0]
+            for name, r in found.items()
+            if isinstance(r, tuple) and abs(r[1] - answer) < max(0.03, 0.01 * abs(answer))
+        }
+        cells = [
+            f"{name} {r}"
+            if isinstance(r, str)
+            else f"{name} {r[0]:.3f} s{' (another answer)' * (name not in same)}"
+            for name, r in found.items()
+        ]
+        ratio = f"{min(same.values()) / ours:.1f}" if same else "–"
+        return f"| {job.title} | {ours:.3f} s | {', '.join(cells)} | {ratio} |"
 
     def parts(self):
         yield "| Work, in process | Ours | R | Ratio |\n|---|---|---|---|"
@@ -286,7 +278,7 @@ class Bench:
                 - best_time(lambda: interaudit.audit(data, formula, checks=[], **options))[0]
             )
 
-        small = pd.read_csv(path := simulated(self.folder, 1000))
+        small = pd.read_csv(path := self.simulated(1000))
         gam = self.r(
             path, RESIDUAL_SPREAD.format("gam(y ~ s(x) + s(z), data = d, method = 'REML')")
         )[0]
@@ -334,14 +326,13 @@ class Bench:
             f"{1000 * added(small, 'y ~ x * z', 'smoothers'):.0f} ms | – | – |"
         )
 
-    def check(self, path, formula, *more):
-        return process(
-            sys.executable, "-m", "interaudit", "check", path, "--formula", formula, *more
-        )
+    def check(self, path, formula, *more, checkout=None):
+        arguments = "check", path.resolve(), "--formula", formula, *more
+        return process(sys.executable, "-m", "interaudit", *arguments, folder=checkout)
 
     def commands(self):
         yield "| Whole process | Ours | `by_hand.R` | Ratio |\n|---|---|---|---|"
-        small = simulated(self.folder, 1000)
+        small = self.simulated(1000)
         ours, theirs = (
             min(self.check(small, "y ~ x * z")[0] for _ in range(3)),
             self.by_hand("1000", 999)[0],
@@ -374,23 +365,42 @@ class Bench:
         helping = min(process(sys.executable, "-m", "interaudit", "--help")[0] for _ in range(5))
         yield (f"| `--help` | {helping:.2f} s | – | – |")
 
-    def scaling(self):
-        yield "| Default `check`, crossed mixed model | Seconds | Peak memory |\n|---|---|---|"
-        for rows in (100, 1000, 10_000, 100_000, 1_000_000):
-            seconds, megabytes, _ = self.check(simulated(self.folder, rows), CROSSED)
-            yield f"| {rows:,} rows | {seconds:.1f} | {megabytes:,.0f} MB |"
+    def sizes(self):
+        yield "| Default `check` | Now | Baseline | Ratio |\n|---|---|---|---|"
+        for study, size in SIZES:
+            yield self.size_row(
+                f"`{study.__name__}` {size:,}", *workloads.written(self.folder, study, size)
+            )
+        if self.cases:
+            yield self.size_row("uighur", *self.case("uighur")[:2])
+            yield self.size_row("KKL, with trials", self.kkl(), KKL)
+
+    def size_row(self, title, *command):
+        runs = [
+            self.check(*command, checkout=own)
+            for own in (None, self.baseline)[: 1 + bool(self.baseline)]
+        ]
+        cells = [
+            f"{seconds:.1f} s, {megabytes:,.0f} MB" if seconds < LONGEST else f"over {LONGEST} s"
+            for seconds, megabytes, _ in runs
+        ]
+        ratio = f"{'over ' * (runs[-1][0] >= LONGEST)}{runs[-1][0] / runs[0][0]:.1f}"
+        return (
+            f"| {title} | {' | '.join([*cells, ratio] if self.baseline else [*cells, '–', '–'])} |"
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("sections", nargs="*", default=["fits", "parts", "commands", "scaling"])
+    parser.add_argument("sections", nargs="*", default=["fits", "parts", "commands", "sizes"])
     parser.add_argument("--data", type=Path)
     parser.add_argument("--rscript", default="Rscript")
+    parser.add_argument("--baseline", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), arguments.data, arguments.rscript)
+        bench = Bench(Path(scratch), arguments.data, arguments.rscript, arguments.baseline)
         for section in arguments.sections:
             for line in getattr(bench, section)():
                 print(line, flush=True)

@@ -166,8 +166,8 @@ def audit(
         spec, settings = (specify_pyfixest if is_pyfixest(data) else specify_fitted)(data, options)
     else:
         raise InputError("A fitted model brings its own formula. Leave that argument out.")
-    studies = bind_each(spec)
     with on_all_cores():
+        studies = bind_each(spec)
         found = run_audit(studies, settings.audit, progress)
     run = run_record(spec, studies[0], settings)
     return AuditResult(found.model, found.interactions, run, found, inputs_of(data))

@@ -72,8 +72,8 @@ def shape(
         )
     settings = Options.of(options)
     spec = specify(data, require_formula(formula), settings, [by] if by else [])
-    study = bind_each(spec)[0]
     with on_all_cores():
+        study = bind_each(spec)[0]
         reported = fit_reported(study)
         found = survey(study, variable, by, reported, settings.audit)
         model = model_record(replace(study, outcome=reported.outcome), reported, converged=True)

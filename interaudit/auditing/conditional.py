@@ -11,7 +11,7 @@ from interaudit import results
 from interaudit.auditing.case import Case
 from interaudit.engine.blocks import Block, Layout
 from interaudit.engine.covariance.estimate import Estimate, t_critical
-from interaudit.engine.families.likelihood import Support
+from interaudit.engine.families.likelihood import Likelihood, Support
 from interaudit.errors import FitError, InputError
 from interaudit.model.settings import axis_of, central_range
 from interaudit.procedures.adjusted import TermFit
@@ -25,7 +25,7 @@ from interaudit.support.caching import cached_property
 SHARES = (0.16, 0.5, 0.84)
 GRID, FINE_GRID = 21, 2_001
 MOST_EFFECTS = 48
-RATIOS = {"logit": "odds ratio", "log": "ratio", "cloglog": "hazard ratio"}
+RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
 
 
 @dataclass(frozen=True)
@@ -115,10 +115,7 @@ def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> resul
     bent = _flexible(case, models[0], focal, by[0]) if flexible and len(by) == 1 else None
     bent_table = _Table(effects[:1], _adjusted([bent])) if bent else None
 
-    ratio = RATIOS.get(study.outcome.family.link)
-    if ratio == "ratio":
-        counted = study.outcome.family.support in (Support.COUNTS, Support.RATES)
-        ratio = "rate ratio" if counted else "ratio of means"
+    ratio = _ratio_name(study.outcome.family)
     found, curves = [], []
     for (row, rest), (column, contrast) in product(enumerate(further), enumerate(compared)):
         within = {name: place.value for name, place in zip(by[1:], rest, strict=True)}
@@ -128,15 +125,17 @@ def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> resul
             other = bent_table.single(at) if bent_table and not numeric else None
             found.append(_effect(place, pair, other, contrast, within, case.alpha, ratio))
         if numeric:
-            criticals = [t_critical(case.alpha, min(e.freedom for e in part)) for part in singles]
             alongs = [table.along(own[len(places) :]) for table in (*tables, bent_table) if table]
-            bands = [
-                _band(grid, *along, critical)
-                for along, critical in zip(alongs, [*criticals, criticals[1]], strict=False)
-            ]
+            bands = _bands(grid, alongs, singles, case.alpha)
             curves.append(EffectCurve(contrast, within, tuple(grid.tolist()), *bands))
     significant = curves[0].adjusted.significant if len(curves) == 1 else None
     return results.Effects(focal, by[0], tuple(found), significant, ratio, tuple(curves))
+
+
+def _ratio_name(family: Likelihood) -> str | None:
+    if family.link != "log":
+        return RATIOS.get(family.link)
+    return "rate ratio" if family.support in (Support.COUNTS, Support.RATES) else "ratio of means"
 
 
 def _adjusted(models: Sequence[TermFit]) -> _Model:
@@ -190,6 +189,18 @@ def _effect(
     ]
     bent = _interval(flexible, alpha) if flexible else None
     return Effect(place.value, reported, adjusted, contrast, within, ratios[0], ratios[1], bent)
+
+
+def _bands(
+    grid: Array,
+    alongs: Sequence[tuple[Array, Array]],
+    singles: Sequence[Sequence[Estimate]],
+    alpha: float,
+) -> list[Band]:
+    """Reported, adjusted and perhaps flexible, on the least freedom of their single effects."""
+    reported, adjusted = (t_critical(alpha, min(e.freedom for e in part)) for part in singles)
+    pairs = zip(alongs, (reported, adjusted, adjusted), strict=False)
+    return [_band(grid, *along, critical) for along, critical in pairs]
 
 
 def _band(grid: Array, values: Array, covariance: Array, critical: float) -> Band:

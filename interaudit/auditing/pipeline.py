@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -20,9 +21,11 @@ from interaudit.model.calibration import measured_variables
 from interaudit.model.own_estimates import OwnEstimates
 from interaudit.model.separation import depends_on_separated, separated_places
 from interaudit.model.sharing import require_time
+from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study, with_sources
 from interaudit.procedures.pooling import require_alike
 from interaudit.procedures.reported import Reported
+from interaudit.procedures.rivals import refuse_if_too_many
 from interaudit.procedures.summary import holm, summarize_pooled
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import FINDINGS, Interaction, Model, Reason, same_term
@@ -58,7 +61,9 @@ def run_audit(
 ) -> Audit:
     """`studies` are the imputations, or a single one. The first makes the decisions for all."""
     _require_fitting_options(studies[0], options)
-    audit = _audit_terms(studies, options, chosen_terms(studies[0], options.terms), progress)
+    terms = chosen_terms(studies[0], options.terms)
+    _require_room(studies[0], terms, options.k)
+    audit = _audit_terms(studies, options, terms, progress)
     if studies[0].variables.unnamed_sources:
         audit = _tried_with_sources(audit, studies, options, progress)
     corrected = holm([item.adjusted.p_value for item in audit.interactions])
@@ -89,6 +94,15 @@ def _require_fitting_options(study: Study, options: AuditOptions) -> None:
             "--chance needs a response of right and wrong answers as 1 and 0, or shares from 0 to "
             "1. Divide percentages by 100, or remove the option."
         )
+
+
+def _require_room(study: Study, terms: Sequence[Term], k: int) -> None:
+    """Where every term is past the limits, say so before anything is fitted."""
+    ranks = Smooths.first(study.variables, k).ranks
+    for term in terms[:-1]:
+        with suppress(InputError):
+            return refuse_if_too_many(study, study.variables.of_term(term), ranks)
+    return refuse_if_too_many(study, study.variables.of_term(terms[-1]), ranks)
 
 
 def chosen_terms(study: Study, asked: Sequence[str]) -> list[Term]:

@@ -1,8 +1,7 @@
 """What the commands do once their arguments are parsed: run, report, and choose the exit code."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +10,14 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from interaudit import api
-from interaudit.auditing.pipeline import Progress
 from interaudit.cli.config import Job, acknowledge
+from interaudit.cli.progress import show_progress
 from interaudit.errors import BAD_INPUT, NOT_AUDITED, PASSED, InputError, describe_crash
 from interaudit.report import terminal
 from interaudit.report.entry import Entry
 from interaudit.report.markdown import audit_markdown
 from interaudit.report.writing import check_destinations, make_folder, write_whole
 from interaudit.results import FINDINGS, SCHEMA_VERSION
-from interaudit.text.phrases import visible
 
 Destinations = Mapping[str, str]
 
@@ -89,7 +87,7 @@ def run_shape(
     destinations: Destinations,
 ) -> int:
     check_destinations(destinations.values(), [data])
-    with _progress() as progress:
+    with show_progress() as progress:
         progress("Fitting the curves", 0, 0)
         result = api.shape(data, formula, variable, by, **options)
     _deliver(
@@ -118,7 +116,7 @@ def run_plan(
 
 def _audit(job: Job) -> tuple[api.AuditResult, tuple[str, ...]]:
     """With a note for each acknowledgment that has lapsed."""
-    with _progress() as progress:
+    with show_progress() as progress:
         result = api.audit(job.data, job.formula, progress=progress, **job.options)
     interactions, lapsed = acknowledge(result.interactions, job.acknowledged)
     model = replace(result.model, notes=(*result.model.notes, *lapsed))
@@ -147,22 +145,3 @@ def _deliver(
         console.print(summary)
     console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
     sys.stdout.flush()
-
-
-@contextmanager
-def _progress() -> Iterator[Progress]:
-    if not sys.stderr.isatty():
-        yield lambda stage, done, total: None
-        return
-    import rich.progress
-
-    columns = (
-        rich.progress.BarColumn(),
-        rich.progress.TimeElapsedColumn(),
-        rich.progress.TextColumn("{task.description}", markup=False),
-    )
-    with rich.progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Reading the data", total=None)
-        yield lambda stage, done, total: bar.update(
-            task, description=visible(stage), completed=done, total=total or None
-        )

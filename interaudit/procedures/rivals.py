@@ -1,12 +1,13 @@
 """The curves that could pass for a term."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
 
 from interaudit.engine.blocks import Block
-from interaudit.model.smooths import Smooths, refuse_if_too_wide
+from interaudit.model.smooths import Ranks, Smooths, refuse_if_too_wide
 from interaudit.model.study import Study
 from interaudit.model.thinplate import MAX_KNOTS
 from interaudit.procedures.target import Target
@@ -39,9 +40,9 @@ def find_rivals(study: Study, target: Target, smooths: Smooths) -> list[Rival]:
         Rival(name, (), study.lines[name], curve, name in target.variables)
         for name, curve in curves.items()
     ]
-    for name, moderators, by in _moderated(study, target):
-        held = sum(rival.curve.width for rival in rivals)
-        refuse_if_too_wide(held + by.width * curves[name].width, study.rows)
+    refuse_if_too_many(study, target.variables, smooths.ranks)
+    for name, moderators, blocks in _moderated(study, target.variables):
+        by = reduce(Block.times, blocks)
         line, curve = by.times(study.lines[name]), by.times(curves[name])
         rivals.append(Rival(name, moderators, line, curve, own=True))
     if target.units is None or target.unit_freedom >= thresholds.FEW_GROUPS:
@@ -49,24 +50,35 @@ def find_rivals(study: Study, target: Target, smooths: Smooths) -> list[Rival]:
     return [_among_few_groups(rival, target.units, target.unit_freedom) for rival in rivals]
 
 
-def _moderated(study: Study, target: Target) -> Iterator[tuple[str, tuple[str, ...], Block]]:
-    """Each smoothed variable with a set of moderators, and the product of their columns."""
+def refuse_if_too_many(study: Study, own: Collection[str], ranks: Ranks) -> None:
+    """For a term of the variables `own`. No spline is built for this."""
+    refuse_if_too_wide(sum(ranks.values()), study.rows)
+    width = sum(rank - 2 for rank in ranks.values())
+    for name, _, blocks in _moderated(study, own):
+        width += (ranks[name] - 2) * math.prod(block.width for block in blocks)
+        refuse_if_too_wide(width, study.rows)
+
+
+def _moderated(
+    study: Study, own: Collection[str]
+) -> Iterator[tuple[str, tuple[str, ...], list[Block]]]:
+    """Each smoothed variable with a set of moderators, and their columns."""
     seen = set()
     for term in study.interactions:
         variables = study.variables.of_term(term)
-        if not set(target.variables) <= set(variables):
+        if not set(own) <= set(variables):
             continue
         for name in (name for name in variables if name in study.lines):
             others = [other for other in variables if other != name]
             for chosen in (c for size in range(1, len(others)) for c in combinations(others, size)):
                 # A curve moderated by all the term's other variables is the term itself.
-                if set(target.variables) <= {name, *chosen} or (name, frozenset(chosen)) in seen:
+                if set(own) <= {name, *chosen} or (name, frozenset(chosen)) in seen:
                     continue
                 seen.add((name, frozenset(chosen)))
                 blocks = [
                     study.block_of(variables[other]).standardized(study.counts) for other in chosen
                 ]
-                yield name, chosen, reduce(Block.times, blocks)
+                yield name, chosen, blocks
 
 
 def _among_few_groups(rival: Rival, units: Array, freedom: int) -> Rival:

@@ -12,9 +12,9 @@ from interaudit.planning.design import Assumptions
 from interaudit.planning.plan import Planned
 from interaudit.report.entry import Entry
 from interaudit.report.figures import shape as shape_figures
-from interaudit.report.figures.easel import COLORS, easel
+from interaudit.report.figures.easel import easel
 from interaudit.report.figures.gallery import galleries
-from interaudit.report.figures.term import density_axes
+from interaudit.report.figures.plan import pool_figure
 from interaudit.report.repeating import how_to_repeat
 from interaudit.results import Model, Run
 from interaudit.text import checks, effects, figures, phrases, tables
@@ -112,20 +112,8 @@ def shape_page(model: Model, shape: Shape, run: Run, fragment: bool = False) -> 
 
 
 def plan_page(planned: Planned, assumed: Assumptions, notes: Sequence[str]) -> str:
-    density, places = planned.picture
     with easel() as painter:
-        axes = density_axes(painter, density)
-        if places is not None:
-            axes.scatter(
-                places[:, 0],
-                places[:, 1],
-                s=12,
-                color=COLORS[1],
-                edgecolors="white",
-                linewidths=0.4,
-            )
-        legend = plan_words.picture(density.across.name, density.up.name, places is not None)
-        pictures = [painter.finish(axes, legend)]
+        pictures = [pool_figure(painter, planned)]
     formula = planned.study.spec.text
     return (
         _templates()

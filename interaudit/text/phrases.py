@@ -69,3 +69,9 @@ def listing(items: Iterable[object], last: str = "and") -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def time_left(seconds: float) -> str:
+    if seconds < 90:
+        return f"About {max(5, 5 * round(seconds / 5))} s left"
+    return f"About {round(seconds / 60):,} min left"

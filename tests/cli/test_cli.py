@@ -1,4 +1,6 @@
+import itertools
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -206,3 +208,13 @@ def test_python_results():
     assert "<html" not in result._repr_html_() and "x:g" in repr(result)
     with pytest.raises(interaudit.InputError, match="Did you mean 'simulations'"):
         interaudit.audit(STUDY, "y ~ x * z", simulation=0)
+
+
+def test_a_long_run_tells_a_log_how_much_is_left(command, kink, monkeypatch):
+    arguments = "check", kink, "--formula", "y ~ x * z", "--simulations", 10
+    assert command(*arguments)[2] == ""
+    clock = itertools.count(step=8)
+    monkeypatch.setattr("interaudit.cli.progress.monotonic", lambda: next(clock))
+    lines = command(*arguments)[2].splitlines()
+    assert 1 < len(lines) < 6
+    assert re.fullmatch(r"Step \d+ of \d+\. About \d+ (s|min) left\. x:z: \w+", lines[-1])

@@ -14,9 +14,11 @@ from interaudit.engine.fit import fit
 from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.laplace import LaplacePoint, Problem
+from interaudit.engine.laplace_fit import coefficient_covariance
+from interaudit.engine.maximum import maximize
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.reml import CrossProducts, RemlPoint
-from interaudit.engine.smoothing import Search
+from interaudit.engine.smoothing import Penalized, Search
 from interaudit.engine.units import Clusters, Units
 from interaudit.support.arrays import Columns
 
@@ -31,7 +33,15 @@ def grouping(rng, design):
         GroupFactor.of_blocks("a", fine, [np.hstack([ones, x])]),
         GroupFactor.of_blocks("b", coarse, [ones, x**2]),
     ]
-    return Grouping(factors[: 1 if design == "single" else 2])
+    if design in ("chain", "crossed chain"):
+        factors[1] = GroupFactor.of_blocks("b", fine // 2, [ones])
+        factors += [GroupFactor.of_blocks("c", fine // 5 // 2, [ones, x])]
+        top = fine // 80 if design == "chain" else np.arange(ROWS) % 35
+        factors += [GroupFactor.of_blocks("d", top, [np.hstack([ones, x**2])])]
+    return Grouping(factors[:1] if design == "single" else factors)
+
+
+DESIGNS = ["single", "crossed", "nested", "chain", "crossed chain"]
 
 
 def dense_covariance(groups, theta, weights):
@@ -43,7 +53,7 @@ def dense_covariance(groups, theta, weights):
     return total
 
 
-@pytest.mark.parametrize("design", ["single", "crossed", "nested"])
+@pytest.mark.parametrize("design", DESIGNS)
 def test_covariance_equals_the_dense_inverse(design):
     rng = np.random.default_rng(1)
     groups, weights, values = (
@@ -57,7 +67,8 @@ def test_covariance_equals_the_dense_inverse(design):
         dense_covariance(groups, theta, weights),
     )
     inverse = np.linalg.inv(dense)
-    assert (groups.arrangement.parts > 1) == (design == "nested")
+    assert (groups.arrangement.parts > 1) == (design in ("nested", "chain"))
+    assert (groups.arrangement.leading > 1) == ("chain" in design)
     assert covariance.solve(values) == pytest.approx(inverse @ values)
     assert covariance.grams(Columns([values]))[0] == pytest.approx(values.T @ inverse @ values)
     assert covariance.covariance(values) == pytest.approx(values.T @ dense @ values)
@@ -95,7 +106,7 @@ def differences(function, at):
     return [(function(at + step) - function(at - step)) / 2e-5 for step in 1e-5 * np.eye(len(at))]
 
 
-@pytest.mark.parametrize("design", ["single", "crossed", "nested"])
+@pytest.mark.parametrize("design", DESIGNS)
 def test_reml_gradient(design):
     rng = np.random.default_rng(2)
     groups = grouping(rng, design)
@@ -108,6 +119,57 @@ def test_reml_gradient(design):
     assert point.gradient == pytest.approx(
         differences(lambda theta: point.moved(theta).value, point.theta), abs=1e-4
     )
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("restricted", [True, False])
+def test_the_direct_hessian_is_the_gradients_derivative(design, restricted, monkeypatch):
+    monkeypatch.setattr("interaudit.engine.reml.probing_pays", lambda grouping: True)
+    rng = np.random.default_rng(2)
+    groups = grouping(rng, design)
+    data = CrossProducts.of(
+        Columns([rng.normal(size=(ROWS, 4))]), rng.uniform(0.5, 2, ROWS), 3, [], None, groups
+    )
+    theta = rng.uniform(0.2, 1, len(groups.start()))
+    point = RemlPoint(replace(data, restricted=restricted), theta, Search())
+    expected = np.array(differences(lambda at: point.moved(at).gradient, theta))
+    assert point.exact_hessian == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_glmms_errors_need_only_some_directions_of_many_variances():
+    rng = np.random.default_rng(7)
+    subject, item = np.divmod(np.arange(1200), 40)
+    effects = np.column_stack([np.ones(1200), rng.choice([-1.0, 1.0], (1200, 2))])
+    slopes = 0.6 * rng.normal(size=(30, 3))[subject] + 0.5 * rng.normal(size=(40, 3))[item]
+    y = 1.0 * (rng.logistic(size=1200) < (effects * (slopes + np.array([0.5, 1, 0]))).sum(axis=1))
+    factors = [GroupFactor.of_blocks("g", codes, [effects]) for codes in (subject, item)]
+    outcome = replace(
+        Outcome.plain(y), family=FAMILIES["binomial"]("logit"), grouping=Grouping(factors)
+    )
+    point = maximize(outcome, Block.of("all", effects)).laplace
+    whole = 2 * np.linalg.inv(point.exact_hessian())[-3:, -3:]
+    assert np.diag(coefficient_covariance(point)) == pytest.approx(np.diag(whole), rel=1e-4)
+    assert np.diag(whole)[1] > 1.02 * 2 * np.linalg.inv(point.exact_hessian()[-3:, -3:])[1, 1]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_leaving_straight_curves_out_finds_the_same_smoothness(seed):
+    rng = np.random.default_rng(seed)
+    columns = rng.normal(size=(ROWS, 49)) + 0.7 * rng.normal(size=(ROWS, 1))
+    y = columns[:, 1:9] @ rng.normal(size=8) / 5 + rng.normal(size=ROWS)
+    gram, crossed = columns.T @ columns, columns.T @ y
+    model = Penalized(gram, np.diag(gram), 1, [4] * 12, ROWS)
+    found = model.solve(crossed, y @ y, Search(np.full(12, 1e-4), scan=False))
+
+    def criterion(spreads):
+        covariance = np.eye(ROWS) + (columns[:, 1:] * spreads.repeat(4) ** 2) @ columns[:, 1:].T
+        both = np.column_stack([columns[:, 0], y])
+        (a, b), (_, c) = both.T @ np.linalg.solve(covariance, both)
+        return np.linalg.slogdet(covariance)[1] + np.log(a) + (ROWS - 1) * np.log(c - b * b / a)
+
+    assert 0 < (found.block_edf < 1e-6).sum() < 12
+    for step in 0.005 * np.vstack([np.eye(12), -np.eye(12)]):
+        assert criterion(found.spreads + step) > criterion(found.spreads) - 1e-6
 
 
 @pytest.mark.parametrize(

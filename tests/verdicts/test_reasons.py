@@ -164,6 +164,15 @@ def test_too_large_costs_only_the_term_that_is(monkeypatch):
     assert result["x:z:u"].reason is Reason.TOO_LARGE is not result["x:v"].reason
 
 
+@pytest.mark.parametrize(("limit", "terms"), [(25, []), (40, ["x:z:u"])])
+def test_a_model_past_the_limits_is_refused_before_any_fit(monkeypatch, limit, terms):
+    monkeypatch.setattr("interaudit.support.limits.SPLINE_COLUMNS", limit)
+    data, stages = made("e", u=covariates(2).x), []
+    with pytest.raises(interaudit.InputError, match="The splines need"):
+        interaudit.audit(data, "y ~ x * z * u", terms=terms, progress=lambda *s: stages.append(s))
+    assert not stages
+
+
 def test_check_failed(monkeypatch):
     monkeypatch.setattr("interaudit.auditing.checks.slopes.AFFORDABLE_OPERATIONS", 0)
     data = made(

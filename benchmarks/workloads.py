@@ -1,0 +1,117 @@
+"""Large or wide studies for speed.py. Each gives its columns, its formula and any options."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+
+def terms(rng, count):
+    """Many interactions with one variable, on 2,000 rows."""
+    x = rng.normal(size=2000)
+    others = {f"c{j}": 0.3 * x + rng.normal(size=2000) for j in range(count)}
+    y = sum(c * (0.1 + 0.15 * x * (j % 2)) for j, c in enumerate(others.values()))
+    return {"y": y + rng.normal(size=2000), "x": x} | others, f"y ~ x * ({' + '.join(others)})"
+
+
+def controls(rng, count):
+    """One interaction among many numeric controls, on 2,000 rows."""
+    columns = product(rng, 2000)
+    others = {f"c{j}": 0.3 * columns["x"] + rng.normal(size=2000) for j in range(count)}
+    columns["y"] += 0.1 * sum(others.values())
+    return columns | others, f"y ~ x * z + {' + '.join(others)}"
+
+
+def maximal(rng, subjects, binary=False):
+    """A 2 x 2 x 2 experiment with every random slope, and twice as many items as subjects."""
+    subject, item = np.divmod(np.arange(2 * subjects**2), 2 * subjects)
+    a, b, c = ((((subject + item) >> bit) & 1) - 0.5 for bit in range(3))
+    design = np.column_stack([np.ones(len(a)), a, b, c, a * b, a * c, b * c, a * b * c])
+    spread = np.array([0.6, 0.3, 0.2, 0.2, 0.15, 0.1, 0.1, 0.05])
+    slopes = (
+        rng.normal(size=(subjects, 8))[subject] + 0.7 * rng.normal(size=(2 * subjects, 8))[item]
+    )
+    mean = (design * ([0, 0.3, 0.2, 0.2, 0.4, 0.3, 0, 0.5] + spread * slopes)).sum(axis=1)
+    y = 1 * (rng.random(len(a)) < expit(mean)) if binary else mean + rng.normal(size=len(a))
+    columns = {"y": y, "a": a, "b": b, "c": c, "subject": subject, "item": item}
+    return columns, "y ~ a * b * c + (a * b * c|subject) + (a * b * c|item)"
+
+
+def maximal_logit(rng, subjects):
+    return *maximal(rng, subjects, binary=True), "--family", "binomial"
+
+
+def workers(rng, count):
+    """Two large sets of fixed effects: five rows a worker, and four workers a firm."""
+    columns, firms = product(rng, 5 * count), count // 4
+    worker = np.arange(5 * count) // 5
+    moved = rng.random(5 * count) < 0.3
+    firm = np.where(moved, rng.integers(0, firms, 5 * count), rng.integers(0, firms, count)[worker])
+    columns["y"] += rng.normal(size=count)[worker] + rng.normal(size=firms)[firm]
+    formula = "y ~ x * z + factor(worker) + factor(firm)"
+    return columns | {"worker": worker, "firm": firm}, formula, "--cluster", "worker"
+
+
+def tallies(rng, people):
+    """A table of 1,000 rows that stands for many people."""
+    x, z, y = (v.ravel() for v in np.meshgrid(np.arange(18, 68), np.arange(8, 18), [0, 1]))
+    p = expit(0.02 * (x - 40) + 0.1 * (z - 12) + 0.004 * (x - 40) * (z - 12))
+    columns = {"y": y, "x": x, "z": z, "n": rng.poisson(people / 500 * np.where(y, p, 1 - p))}
+    return (
+        columns,
+        "y ~ x * z",
+        "--family",
+        "binomial",
+        "--weights",
+        "n",
+        "--weight-type",
+        "frequency",
+    )
+
+
+def survey(rng, width):
+    """20,000 rows with many columns that the model does not use."""
+    columns, group = product(rng, 20000), rng.choice(["a", "b"], 20000)
+    columns["y"] += 0.3 * columns["x"] * (group == "a")
+    unused = {f"v{j}": rng.normal(size=20000).round(2) for j in range(width)}
+    return columns | {"g": group} | unused, "y ~ x * g + z"
+
+
+def product(rng, rows):
+    x = rng.normal(size=rows)
+    z = 0.5 * x + 0.87 * rng.normal(size=rows)
+    return {"y": 0.5 * x + 0.3 * z + 0.2 * x * z + rng.normal(size=rows), "x": x, "z": z}
+
+
+def crossed(rng, rows):
+    """Curved main effects and a true interaction, so that every check runs."""
+    subjects, items = max(rows // 100, 10), int(np.clip(rows // 200, 5, 500))
+    x, u = rng.normal(size=(2, rows))
+    z, s, i = 0.6 * x + 0.8 * u, rng.integers(0, subjects, rows), rng.integers(0, items, rows)
+    y = 0.3 * x**2 + 0.4 * x * z + rng.normal(size=rows)
+    y += 0.7 * rng.normal(size=subjects)[s] + 0.4 * rng.normal(size=items)[i]
+    labels = {"s": np.char.add("s", s.astype(str)), "i": np.char.add("i", i.astype(str))}
+    return {"y": y, "x": x, "z": z} | labels, "y ~ x * z + (1|s) + (1|i)"
+
+
+def wavy(rng, rows):
+    """The same with a curve for which k doubles."""
+    columns, formula = crossed(rng, rows)
+    return columns | {"y": columns["y"] + 0.1 * np.sin(3 * columns["x"])}, formula
+
+
+def ratings(rng, rows):
+    columns, formula = crossed(rng, rows)
+    return columns | {"y": pd.qcut(columns["y"], 7, labels=False)}, formula, "--family", "ordinal"
+
+
+def counts(rng, rows):
+    columns, formula = crossed(rng, rows)
+    return columns | {"y": rng.poisson(np.exp(columns["y"] / 3))}, formula, "--family", "poisson"
+
+
+def written(folder, study, size):
+    """The study's file, its formula and its options."""
+    columns, *command = study(np.random.default_rng(1), size)
+    if not (path := folder / f"{study.__name__}-{size}.csv").exists():
+        pd.DataFrame(columns).round(5).to_csv(path, index=False)
+    return path, *command
