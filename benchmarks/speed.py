@@ -28,8 +28,8 @@ from interaudit.inputs.files.read import read_table
 from interaudit.inputs.files.table import Reading
 from interaudit.inputs.options import Options
 from interaudit.inputs.spec import specify
+from interaudit.model.binding import bind
 from interaudit.model.smooths import Smooths
-from interaudit.model.study import bind
 from interaudit.procedures.reported import fit_reported
 from interaudit.procedures.two_step import run_two_step
 from interaudit.support.parallel import on_all_cores
@@ -235,7 +235,8 @@ class Bench:
             )
 
     def fits(self):
-        yield "| Fit | Ours | Peers | Ratio to the fastest with the same answer |\n|---|---|---|---|"
+        yield "| Fit | Ours | Peers | Ratio to the fastest with the same answer |"
+        yield "|---|---|---|---|"
         yield from (self.fit_row(job, additive=True) for job in self.additive_jobs())
         for job in chain(self.mixed_jobs(), self.other_jobs()):
             yield self.fit_row(job, additive=False)

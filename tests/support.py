@@ -8,8 +8,8 @@ import interaudit
 from benchmarks.scenarios import SCENARIOS
 from interaudit.inputs.options import Options
 from interaudit.inputs.spec import specify
+from interaudit.model.binding import bind
 from interaudit.model.smooths import Smooths
-from interaudit.model.study import bind
 from interaudit.procedures.adjusted import adjust
 from interaudit.procedures.target import isolate
 from interaudit.procedures.two_step import run_two_step

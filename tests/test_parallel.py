@@ -7,6 +7,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import interaudit
 from interaudit.support import process
@@ -92,3 +93,27 @@ def test_shared_values_are_computed_once(cores):
     with on_all_cores():
         found = each(lambda _: (shared.value, once("key", slowly)), range(8))
     assert (len(set(found)), len(calls)) == (1, 2)
+
+
+def test_progress_is_told_every_stage_on_the_callers_thread(cores):
+    cores(2)
+    calls = []
+
+    def progress(stage, done, total):
+        calls.append((threading.get_ident(), done, total))
+
+    interaudit.audit(crossed_study(3_000), "y ~ x * (z + u)", simulations=10, progress=progress)
+    assert calls == [(threading.get_ident(), done, len(calls)) for done in range(len(calls))]
+
+
+def test_blas_is_held_until_the_last_of_overlapping_audits_ends():
+    def threads():
+        return min(own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas")
+
+    first, second = process.single_thread(), process.single_thread()
+    with threadpool_limits(2):
+        first.__enter__()
+        with second:
+            first.__exit__(None, None, None)
+            assert (threads(), process.cores()) == (1, 2)
+        assert threads() == 2

@@ -22,8 +22,8 @@ from interaudit.inputs.from_r import RFit, specify_r_fit
 from interaudit.inputs.options import Options
 from interaudit.inputs.pyfixest import is_pyfixest, specify_pyfixest
 from interaudit.inputs.spec import specify
+from interaudit.model.binding import respecified
 from interaudit.model.imputations import bind_each
-from interaudit.model.study import respecified
 from interaudit.report import frames
 from interaudit.report.entry import Entry
 from interaudit.report.writing import PathLike
@@ -87,7 +87,7 @@ class AuditResult:
 
     def corrected_model(self, term: str) -> Any:
         """The term's corrected model, as a fitted statsmodels result."""
-        from interaudit.report.statsmodels_fit import fit_in_statsmodels
+        from interaudit.api.statsmodels_fit import fit_in_statsmodels
 
         if (corrected := self[term].corrected) is None:
             raise InputError(f"{term} has no corrected model. Its next_steps say what to do.")

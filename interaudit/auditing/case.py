@@ -7,7 +7,8 @@ from typing import TypeVar
 import numpy as np
 
 from interaudit.engine.blocks import beside
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import FitError
 from interaudit.inputs.options import AuditOptions

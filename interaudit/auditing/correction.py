@@ -13,7 +13,8 @@ from interaudit.auditing.case import Case
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term, label
 from interaudit.formula.values import Factor
-from interaudit.model.study import Study, respecified
+from interaudit.model.binding import respecified
+from interaudit.model.study import Study
 from interaudit.procedures.adjusted import adjust
 from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.summary import summarize_pooled, summarize_term

@@ -9,7 +9,7 @@ from interaudit.inputs.options import AuditOptions
 from interaudit.model.sharing import Sharing, find_sharings
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
-from interaudit.procedures.allowance import Model, Source
+from interaudit.procedures.allowance import AllowingModel, Source
 from interaudit.procedures.dependence import find_dependence
 from interaudit.procedures.ranks import Settled, follow_ranks, settle_ranks
 from interaudit.procedures.reported import Reported, fit_reported
@@ -25,7 +25,7 @@ class Fitting:
         self.options = options
         self.reported = [fit_reported(study) for study in studies]
         self.given = [
-            Model(replace(study, outcome=reported.outcome), reported.working)
+            AllowingModel(replace(study, outcome=reported.outcome), reported.working)
             for study, reported in zip(studies, self.reported, strict=True)
         ]
         self._smooths = Smooths.first(studies[0].variables, options.k)
@@ -41,7 +41,7 @@ class Fitting:
         model = find_dependence(self.given[0], term, self.sharings, self._smooths, self._models)
         return self._fits(model.key, lambda: self._for_model(model))
 
-    def _for_model(self, model: Model) -> list[Fits]:
+    def _for_model(self, model: AllowingModel) -> list[Fits]:
         settled = settle_ranks(model.study, self.options, model.working, self._smooths)
         fits = [self._assembled(0, model, settled)]
         for index, given in list(enumerate(self.given))[1:]:
@@ -50,7 +50,7 @@ class Fitting:
             fits.append(self._assembled(index, other, ranks))
         return fits
 
-    def _with_sources(self, model: Model, sources: Sequence[Source]) -> Model:
+    def _with_sources(self, model: AllowingModel, sources: Sequence[Source]) -> AllowingModel:
         found = find_sharings(model.study, self.options.time) if sources else []
         own = {sharing.key: sharing for sharing in found}
         for source in sources:
@@ -58,7 +58,7 @@ class Fitting:
                 model = model.allowing(replace(source, sharing=own[source.sharing.key]))
         return model
 
-    def _assembled(self, index: int, model: Model, ranks: Settled) -> Fits:
+    def _assembled(self, index: int, model: AllowingModel, ranks: Settled) -> Fits:
         reported: Reported = self.reported[index]
         published = ranks.two_step
         if model.sources:

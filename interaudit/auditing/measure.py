@@ -134,7 +134,7 @@ def run_checks(case: Case, announce: Callable[[str], None]) -> dict[CheckName, F
     chosen = case.fits.options.checks
     findings: dict[CheckName, Finding] = dict.fromkeys(CheckName, Skipped(Skip.NOT_CHOSEN))
     return findings | dict(
-        zip(chosen, each(finding, chosen, case.study.fits_together), strict=True)
+        zip(chosen, each(finding, chosen, case.study.worth_threads), strict=True)
     )
 
 

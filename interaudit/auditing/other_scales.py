@@ -6,7 +6,8 @@ from typing import Literal, TypedDict
 
 import numpy as np
 
-from interaudit.auditing.case import Case, Fits, whole_model
+from interaudit.auditing.case import Case
+from interaudit.auditing.truncation import find_truncation
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.families.binomial import Binomial
 from interaudit.engine.families.censored import Censored
@@ -15,8 +16,8 @@ from interaudit.engine.families.likelihood import Support
 from interaudit.engine.families.ordinal import Ordinal
 from interaudit.engine.families.poisson import Poisson
 from interaudit.engine.families.positive_counts import PositiveCounts
-from interaudit.engine.families.truncated import Truncated
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import FitError, NotConverged
 from interaudit.procedures import responses
@@ -116,16 +117,11 @@ def _as_ratings(case: Case, piles: Mapping[str, Pile]) -> Other:
         )
         for link in Ordinal.links
     ]
-    best = min(starts, key=_deviance)
+    best = min(starts, key=lambda start: start.deviance)
     details = Details(scale="ordinal", piles=piles) if piles else Details(scale="ordinal")
     return Other(
         "rating", _readjusted(case, best.outcome, best), details, subject=best.outcome.family.link
     )
-
-
-def _deviance(fitted: Fit) -> float:
-    outcome = fitted.outcome
-    return -2 * outcome.family.log_likelihood(fitted.linear_predictor, outcome)
 
 
 def _unbent(case: Case, model: TermFit, spread: Estimate) -> Other | None:
@@ -159,38 +155,8 @@ def _transformed_response(case: Case, found: Transformation) -> str:
     return f"log({response})" if found.power == 0 else f"I(({response})^{found.power:g})"
 
 
-@dataclass(frozen=True)
-class _Truncation:
-    fit: Fit
-    bounds: Mapping[str, float]
-    # How far it lowers the deviance.
-    gain: float
-
-
-def _truncation(fits: Fits) -> _Truncation | None:
-    """Whether rows were cut off is a matter of the response, so one fit decides for all terms."""
-    normal = fits.once(whole_model)
-    if not (bounds := responses.cut_off(normal)):
-        return None
-    outcome, unit = normal.outcome, np.sqrt(normal.scale)
-    center = outcome.values.mean()
-    standard = {name: (bound - center) / unit for name, bound in bounds.items()}
-    family = Truncated(
-        "identity", 1.0, standard.get("floor", -np.inf), standard.get("ceiling", np.inf)
-    )
-    scaled = replace(outcome, values=(outcome.values - center) / unit)
-    try:
-        # From further away than an ordinary fit, the first step in the precision overshoots.
-        truncated = fits.whole(replace(scaled, family=family), fits.whole(scaled, normal))
-    except FitError:  # a skewed response can look cut off, and then has no such fit
-        return None
-    variance = np.average(normal.residuals**2, weights=outcome.weights) / normal.scale
-    deviance = outcome.weights.sum() * (1 + np.log(2 * np.pi * variance))
-    return _Truncation(truncated, bounds, float(deviance - _deviance(truncated)))
-
-
 def _trimmed(case: Case, gain_to_beat: float) -> Other | None:
-    if (found := case.fits.once(_truncation)) is None or found.gain <= gain_to_beat:
+    if (found := case.fits.once(find_truncation)) is None or found.gain <= gain_to_beat:
         return None
     try:
         refit = _readjusted(case, found.fit.outcome, found.fit)

@@ -1,6 +1,5 @@
 """An audit from start to end: fit what all terms share, then measure, decide and word each."""
 
-import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,19 +16,20 @@ from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions
+from interaudit.model.binding import with_sources
 from interaudit.model.calibration import measured_variables
 from interaudit.model.own_estimates import OwnEstimates
 from interaudit.model.separation import depends_on_separated, separated_places
 from interaudit.model.sharing import require_time
 from interaudit.model.smooths import Smooths
-from interaudit.model.study import Study, with_sources
+from interaudit.model.study import Study
 from interaudit.procedures.pooling import require_alike
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.rivals import refuse_if_too_many
 from interaudit.procedures.summary import holm, summarize_pooled
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import FINDINGS, Interaction, Model, Reason, same_term
-from interaudit.support.parallel import each
+from interaudit.support.parallel import each, on_calling_thread
 from interaudit.text import notes
 from interaudit.text import verdicts as words
 from interaudit.verdicts import rules
@@ -137,12 +137,9 @@ def _audit_terms(
 ) -> Audit:
     steps, done = 2 + len(terms) * (1 + len(options.checks)), count()
 
-    turn = threading.Lock()
-
     def announce(stage: str) -> None:
         if progress is not None:
-            with turn:
-                progress(stage, next(done), steps)
+            on_calling_thread(lambda: progress(stage, next(done), steps))
 
     own = OwnEstimates(studies[0], studies[0].spec.own_fit) if studies[0].spec.own_fit else None
     try:
@@ -155,7 +152,7 @@ def _audit_terms(
     announce("Fitting the curves")
     items, shared = [], dict[int, Kept]()
     audited = partial(_audit_term, fitting, own=own, announce=announce, alone=len(terms) == 1)
-    for item, fits in each(audited, terms, studies[0].fits_together):
+    for item, fits in each(audited, terms, studies[0].worth_threads):
         items.append(item)
         if fits is not None:
             kept = shared.get(id(fits), Kept(fits.reported, fits.published, ()))

@@ -12,7 +12,8 @@ from typing import Literal
 import numpy as np
 
 from interaudit.engine.blocks import Layout
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.refinement import refined
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term

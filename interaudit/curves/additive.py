@@ -8,7 +8,8 @@ import numpy as np
 
 from interaudit.curves.smoothers.interface import Additive, Component, Function
 from interaudit.engine.blocks import Block
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.model.points import Points
 from interaudit.model.study import Study
 from interaudit.procedures.two_step import TwoStep, additive_block

@@ -17,8 +17,9 @@ from interaudit.formula.syntax import name_node, quote_name
 from interaudit.formula.terms import expand, parse_model
 from interaudit.formula.values import Factor
 from interaudit.inputs.options import AuditOptions
+from interaudit.model.binding import bind
 from interaudit.model.smooths import Smooths
-from interaudit.model.study import Study, bind
+from interaudit.model.study import Study
 from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.two_step import run_two_step
 from interaudit.text import shape as words

@@ -8,6 +8,7 @@ cell, where the prior precision P is 1 for random effects and 0 for absorbed one
 F₂F₂ᵀ in the same way from their Schur complement.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import reduce
 from weakref import WeakValueDictionary
@@ -45,7 +46,29 @@ class _Weighted:
         self.weights, self.grouping, self.products = weights, grouping, grouping.products(weights)
 
 
-class GroupedCovariance(RowCovariance):
+class GroupEffects(RowCovariance, ABC):
+    def __init__(self, weights: Array, grouping: Grouping) -> None:
+        super().__init__(weights)
+        self.grouping = grouping
+
+    @abstractmethod
+    def effects(self, crossed: Array) -> Array:
+        """The predicted group effects of columns, from their (size, d) products ZᵀWC."""
+
+    def within(self, values: Array) -> Array:
+        return self.grouping.less(values, self.effects(self.grouping.gather(self.weighted(values))))
+
+    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
+        return self.grouping.less_effects(
+            self.effects(self.grouping.cross(columns, self.weighted)), mixing
+        )
+
+    @property
+    def absorbed_rank(self) -> int:
+        return self.grouping.absorbed_rank
+
+
+class GroupedCovariance(GroupEffects):
     @staticmethod
     def of(weights: Array, grouping: Grouping, theta: Array) -> "GroupedCovariance":
         """The one that some fit already has, if any does."""
@@ -55,8 +78,8 @@ class GroupedCovariance(RowCovariance):
         return found
 
     def __init__(self, weights: Array, grouping: Grouping, theta: Array) -> None:
-        super().__init__(weights)
-        self.grouping, self.theta, self.roots = grouping, theta, grouping.roots(theta)
+        super().__init__(weights, grouping)
+        self.theta, self.roots = theta, grouping.roots(theta)
         if (shared := _products_in_use.get(key := (id(weights), id(grouping)))) is None:
             shared = _products_in_use[key] = _Weighted(weights, grouping)
         self._shared, self.products = shared, shared.products
@@ -135,7 +158,6 @@ class GroupedCovariance(RowCovariance):
         return Eliminated(crossed, explained, left, rest_effects)
 
     def effects(self, crossed: Array) -> Array:
-        """The predicted group effects of those columns."""
         lead, rest = self.grouping.halves(crossed)
         alone, _, rest_effects = self._lead_then_rest(lead, rest)
         if not rest.size:
@@ -188,19 +210,11 @@ class GroupedCovariance(RowCovariance):
         raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self.weighted)
         return raw - self.eliminate(crossed).explained, np.diag(raw)
 
-    def within(self, values: Array) -> Array:
-        return self.grouping.less(values, self.effects(self.grouping.gather(self.weighted(values))))
-
     def less_absorbed(self, values: Array) -> Array:
         if not self.grouping.absorbed:
             return values
         effects = self.effects(self.grouping.gather(self.weighted(values)))
         return self.grouping.less(values, by_row(self.grouping.is_absorbed, effects))
-
-    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
-        return self.grouping.less_effects(
-            self.effects(self.grouping.cross(columns, self.weighted)), mixing
-        )
 
     def between_covariance(self, estimator: Array) -> Array:
         total = super().between_covariance(estimator)
@@ -260,10 +274,6 @@ class GroupedCovariance(RowCovariance):
             rest,
         )
         return np.asarray(self.weights * self.grouping.row_forms(conditional))
-
-    @property
-    def absorbed_rank(self) -> int:
-        return self.grouping.absorbed_rank
 
 
 def _by_cell(blocks: Array, values: Array, out: Array | None = None) -> Array:

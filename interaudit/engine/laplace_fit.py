@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.information import probing_pays
 from interaudit.engine.laplace import LaplacePoint, Problem
 from interaudit.engine.linalg import newton_step, secant_update

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from interaudit.engine.blocks import Block
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.laplace import LaplacePoint
 from interaudit.engine.laplace_fit import coefficient_covariance, minimize_laplace
 from interaudit.engine.outcome import Outcome

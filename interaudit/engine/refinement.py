@@ -15,12 +15,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from interaudit.engine.blocks import Layout
-from interaudit.engine.fit import Design, Fit, fit_at
+from interaudit.engine.fitted import Design, Fit
 from interaudit.engine.information import to_parameters
 from interaudit.engine.laplace import Addition, LaplacePoint, Problem
 from interaudit.engine.laplace_fit import minimize_from
 from interaudit.engine.reml import RemlPoint
 from interaudit.engine.smoothing import Search
+from interaudit.engine.working import fit_at
 from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array
 

@@ -46,7 +46,20 @@ class Solution:
     converged: bool
 
 
-def _each(matrix: Array, batch: Array) -> Array:
+@dataclass(frozen=True)
+class _Curved:
+    """The fit of the `curved` blocks alone. `scaled_root` is D(I + DKD)^(−1/2)."""
+
+    roughness: Array
+    curved: Array
+    scaled_root: Array
+    squares: float
+    log_determinant: float
+    column_edf: Array
+    converged: bool
+
+
+def _times_batch(matrix: Array, batch: Array) -> Array:
     """A matrix times each of (batch, m, d), as one product. NumPy would make one for each."""
     if len(batch) == 1:
         return np.asarray(matrix @ batch)
@@ -95,12 +108,14 @@ class Penalized:
 
     def reduce(self, crossed: Array, squares: Array) -> tuple[Array, Array]:
         """Scores (batch, q, d) and sums of squares (batch,) after the unpenalized columns."""
-        fixed = _each(self.fixed_root.T, crossed[:, : self.fixed])
-        scores = self.unit[:, None] * (crossed[:, self.fixed :] - _each(self._shared.T, fixed))
+        fixed = _times_batch(self.fixed_root.T, crossed[:, : self.fixed])
+        scores = self.unit[:, None] * (
+            crossed[:, self.fixed :] - _times_batch(self._shared.T, fixed)
+        )
         return scores, squares - (fixed**2).sum(axis=(1, 2))
 
     def _only(self, blocks: Array) -> "Penalized":
-        """The smaller problem of choosing roughness without the other blocks."""
+        """The smaller problem without the other blocks. It serves only to choose roughness."""
         smaller, columns = copy.copy(self), blocks[self.owner]
         smaller.gram = self.gram[columns][:, columns]
         smaller.owner = (np.cumsum(blocks) - 1)[self.owner[columns]]
@@ -125,10 +140,10 @@ class Penalized:
         if self._held is None:
             return scores, squares
         columns, root, shared = self._held
-        whitened = _each(root.T, scores[:, columns])
-        return scores[:, ~columns] - _each(shared.T, _each(root, whitened)), squares - (
-            whitened**2
-        ).sum(axis=(1, 2))
+        whitened = _times_batch(root.T, scores[:, columns])
+        return scores[:, ~columns] - _times_batch(
+            shared.T, _times_batch(root, whitened)
+        ), squares - (whitened**2).sum(axis=(1, 2))
 
     def misfit(self, squares: Array) -> Array:
         if self.scale is not None:
@@ -176,13 +191,13 @@ class Penalized:
         reference = start.clip(SCAN[1])
         spread, system = self._system(reference)
         inverse = _inverse(system)[0]
-        modes = _each(inverse, spread[:, None] * scores)
+        modes = _times_batch(inverse, spread[:, None] * scores)
         left = squares - (spread[:, None] * scores * modes).sum(axis=(1, 2))
         best = np.empty((len(scores), len(reference)))
         for block, roughness in enumerate(reference):
             own = np.flatnonzero(self.owner == block)
             kept, directions = np.linalg.eigh(inverse[np.ix_(own, own)])
-            sizes = (_each(directions.T, modes[:, own]) ** 2).sum(axis=2)
+            sizes = (_times_batch(directions.T, modes[:, own]) ** 2).sum(axis=2)
             grid = np.append(SCAN, start[block])
             change = (np.sinh(grid) / np.sinh(roughness)) ** 2 - 1
             growth = 1 + np.outer(1 - kept.clip(0, 1), change)
@@ -250,12 +265,14 @@ class Penalized:
             (columns, root, shared), free = self._held, penalized
             penalized = np.empty_like(scores)
             penalized[:, ~columns] = free
-            penalized[:, columns] = _each(
-                root, _each(root.T, scores[:, columns] - _each(shared, free))
+            penalized[:, columns] = _times_batch(
+                root, _times_batch(root.T, scores[:, columns] - _times_batch(shared, free))
             )
         penalized *= self.unit[:, None]
-        fixed = _each(self.fixed_root.T, crossed[:, : self.fixed]) - _each(self._shared, penalized)
-        return np.concatenate([_each(self.fixed_root, fixed), penalized], axis=1)
+        fixed = _times_batch(self.fixed_root.T, crossed[:, : self.fixed]) - _times_batch(
+            self._shared, penalized
+        )
+        return np.concatenate([_times_batch(self.fixed_root, fixed), penalized], axis=1)
 
     def solve(self, crossed: Array, squares: float, search: Search = AFRESH) -> Solution:
         """Fit one response, or the columns of (p, d) cross-products with shared smoothness."""
@@ -267,40 +284,51 @@ class Penalized:
             return Solution(
                 none, none, fitted, root, float(left[0]), self._fixed_determinant, none, True
             )
-        # Most controls are straight, and cost nothing until the others' fit shows that they bend.
-        roughness = self._start(scores, left, search)[0]
-        curved = roughness > 2 * STRAIGHT
-        while True:
-            columns, smaller, converged = curved[self.owner], self._only(curved), True
-            if search.spreads is None:
-                own = Search(roughness[curved], scan=False)
-                (roughness[curved],), (converged,) = smaller.choose(scores[:, columns], left, own)
-            spread, system = smaller._system(roughness[curved])
-            inner, log_determinant = inverse_root(system)
-            scaled = spread[:, None] * inner
-            whitened = scaled.T @ scores[0, columns]
-            unexplained = float(max(left[0] - (whitened**2).sum(), 1e-14 * left[0]))
-            if search.spreads is not None or curved.all():
-                break
-            if not (bending := self._bending(columns, scaled, scores[0], unexplained)).any():
-                break
-            roughness[bending], curved = SCAN[1], curved | bending
-        penalized = self.unit[columns, None] * scaled
+        found = self._fit_curved(scores, left, search)
+        columns = found.curved[self.owner]
+        penalized = self.unit[columns, None] * found.scaled_root
         rank = self.fixed_root.shape[1]
-        root = np.zeros((len(crossed), rank + len(inner)))
+        root = np.zeros((len(crossed), rank + len(penalized)))
         root[: self.fixed, :rank] = self.fixed_root
         root[: self.fixed, rank:] = -self.fixed_root @ (self._shared[:, columns] @ penalized)
         root[self.fixed :][columns, rank:] = penalized
         return Solution(
-            roughness,
-            np.sinh(roughness) * self._block_unit,
+            found.roughness,
+            np.sinh(found.roughness) * self._block_unit,
             root @ (root.T @ crossed),
             root,
-            unexplained,
-            self._fixed_determinant + log_determinant,
-            (1 - (inner**2).sum(axis=1)) @ self._member[columns],
-            bool(converged),
+            found.squares,
+            self._fixed_determinant + found.log_determinant,
+            found.column_edf @ self._member[columns],
+            found.converged,
         )
+
+    def _fit_curved(self, scores: Array, squares: Array, search: Search) -> _Curved:
+        """Most controls are straight, and cost nothing until the others' fit shows a bend."""
+        roughness, free = self._start(scores, squares, search)[0], search.spreads is None
+        curved = roughness > 2 * STRAIGHT
+        while True:
+            columns, smaller, converged = curved[self.owner], self._only(curved), True
+            if free:
+                own = Search(roughness[curved], scan=False)
+                (roughness[curved],), (converged,) = smaller.choose(
+                    scores[:, columns], squares, own
+                )
+            spread, system = smaller._system(roughness[curved])
+            inner, log_determinant = inverse_root(system)
+            scaled = spread[:, None] * inner
+            explained = ((scaled.T @ scores[0, columns]) ** 2).sum()
+            left = float(max(squares[0] - explained, 1e-14 * squares[0]))
+            if (
+                not free
+                or curved.all()
+                or not (bending := self._bending(columns, scaled, scores[0], left)).any()
+            ):
+                edf = 1 - (inner**2).sum(axis=1)
+                return _Curved(
+                    roughness, curved, scaled, left, log_determinant, edf, bool(converged)
+                )
+            roughness[bending], curved = SCAN[1], curved | bending
 
     def _bending(self, columns: Array, root: Array, scores: Array, squares: float) -> Array:
         """The straight blocks at which the criterion falls, given the curved `columns`."""

@@ -7,11 +7,11 @@ complement S = D₂ᵀWD₂ − BᵀT⁻¹B, where T = D₁ᵀWD₁ is diagonal 
 import numpy as np
 
 from interaudit.engine.absorption import ALL, dummy_matrix
-from interaudit.engine.grouped_covariance import GroupedCovariance
+from interaudit.engine.grouped_covariance import GroupedCovariance, GroupEffects
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.errors import NotConverged
-from interaudit.support.arrays import Array, Columns, OfChunk, by_row
+from interaudit.support.arrays import Array, Columns, by_row
 from interaudit.support.caching import cached_property
 
 MAX_STEPS = 50_000
@@ -19,12 +19,12 @@ TOLERANCE = 1e-20  # in squares, relative to what the largest factor leaves of a
 LEVERAGE_PROBES = 96
 
 
-class SparseAbsorption(RowCovariance):
+class SparseAbsorption(GroupEffects):
     def __init__(self, weights: Array, grouping: Grouping) -> None:
         from scipy.sparse import diags_array
 
-        super().__init__(weights)
-        self.grouping, first = grouping, grouping.lead_total
+        super().__init__(weights, grouping)
+        first = grouping.lead_total
         lead = grouping.factors[0].codes
         rest = dummy_matrix([factor.codes for factor in grouping.factors[1:]], ALL)
         weighted = rest if self._equal else diags_array(weights) @ rest
@@ -66,17 +66,8 @@ class SparseAbsorption(RowCovariance):
         explained = crossed.T @ self.effects(crossed)
         return raw - (explained + explained.T) / 2, np.diag(raw)
 
-    def within(self, values: Array) -> Array:
-        effects = self.effects(self.grouping.gather(self.weighted(values)))
-        return self.grouping.less(values, effects)
-
     def less_absorbed(self, values: Array) -> Array:
         return self.within(values)
-
-    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
-        return self.grouping.less_effects(
-            self.effects(self.grouping.cross(columns, self.weighted)), mixing
-        )
 
     @cached_property
     def group_leverage(self) -> Array:
@@ -95,10 +86,6 @@ class SparseAbsorption(RowCovariance):
             left = self.within(probes)
             squares += [((probes - left) ** 2).sum(axis=1), (left**2).sum(axis=1)]
         return np.asarray(own + (1 - own) * squares[0] / squares.sum(axis=0).clip(1e-300))
-
-    @property
-    def absorbed_rank(self) -> int:
-        return self.grouping.absorbed_rank
 
 
 def row_covariance(weights: Array, absorbed: Grouping | None) -> RowCovariance:

@@ -15,8 +15,9 @@ from interaudit.engine.fit import fit
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError
 from interaudit.formula.values import Column, Factor
+from interaudit.model.binding import bind
 from interaudit.model.settings import set_to
-from interaudit.model.study import Study, bind
+from interaudit.model.study import Study
 from interaudit.model.thinplate import Values
 from interaudit.support.arrays import Array
 from interaudit.support.caching import cached_property

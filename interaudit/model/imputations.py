@@ -11,8 +11,9 @@ from interaudit.formula.syntax import name_node, quote_name
 from interaudit.formula.values import Factor
 from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.spec import IMPUTATION_COLUMNS, ModelSpec
+from interaudit.model.binding import bind
 from interaudit.model.sample import chosen_rows
-from interaudit.model.study import Study, bind
+from interaudit.model.study import Study
 from interaudit.support import limits
 from interaudit.support.arrays import Array
 from interaudit.text import notes

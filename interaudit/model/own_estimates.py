@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError
 from interaudit.inputs.spec import OwnFit

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-
-import numpy as np
 
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.kinds import (
@@ -15,11 +13,9 @@ from interaudit.engine.covariance.kinds import (
     PanelSandwich,
     Sandwich,
 )
-from interaudit.engine.families.likelihood import Support
-from interaudit.engine.linalg import Orthonormal, orthonormalize
+from interaudit.engine.linalg import Orthonormal
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.units import Clusters
-from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node
@@ -28,28 +24,22 @@ from interaudit.formula.terms import (
     Predictors,
     Term,
     as_columns,
-    expand,
     label,
-    parse_model,
 )
 from interaudit.formula.values import Column, Factor, Value
-from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model import fixed_effects
-from interaudit.model.outcome import build_outcome, frequencies, group_codes
+from interaudit.model.outcome import group_codes
 from interaudit.model.panels import counted_dummies
 from interaudit.model.points import Points
-from interaudit.model.sample import Sample, draw_sample
-from interaudit.model.variables import Variables, find_variables
-from interaudit.support import limits
+from interaudit.model.sample import Sample
+from interaudit.model.variables import Variables
 from interaudit.support.arrays import Array
 from interaudit.support.caching import cached_property
 from interaudit.support.parallel import WORTH_THREADS
 from interaudit.support.tally import Tally
-from interaudit.text import notes
 from interaudit.verdicts import thresholds
 
-SPARE_ROWS = 6
 LARGE_ROWS = 200_000
 TYPICAL_RANK = 10
 
@@ -91,7 +81,7 @@ class Study:
         return self.rows > LARGE_ROWS
 
     @property
-    def fits_together(self) -> bool:
+    def worth_threads(self) -> bool:
         """Whether fits are long enough to gain by threads, and small enough to be held at once."""
         grouping = self.outcome.grouping
         cells = self.rows * (self.fixed.width + TYPICAL_RANK * len(self.lines))
@@ -228,108 +218,3 @@ def _term_at(term: Term, points: Points) -> Array:
 
 def _line_at(name: str, center: float, spread: float, points: Points) -> Array:
     return ((points.smoothed(name) - center) / spread)[:, None]
-
-
-def bind(
-    spec: ModelSpec,
-    sample: Sample | None = None,
-    variables: Variables | None = None,
-    outcome: Outcome | None = None,
-) -> Study:
-    """The other arguments are for a variant of a model in which they are settled."""
-    sample = sample or draw_sample(spec)
-    if spec.options.likelihood.support is Support.ORDERED:  # its thresholds hold an intercept
-        spec = replace(
-            spec, formula=replace(spec.formula, fixed=replace(spec.formula.fixed, intercept=True))
-        )
-    formula, evaluator, remarks = spec.formula, sample.evaluator, list(sample.notes)
-    counts = frequencies(spec.options, evaluator)
-    observations = len(sample.rows) if counts is None else int(counts.sum())
-    _require_rows(sample, observations, len(formula.fixed.terms) + formula.fixed.intercept)
-    _require_predictors(formula, sample)
-    absorbed = fixed_effects.absorbed_terms(formula, evaluator, spec.options.likelihood.linear)
-    outcome = outcome or build_outcome(formula, evaluator, spec.options, absorbed, remarks)
-    design = build_design(formula.fixed, evaluator.value, len(sample.rows), absorbed)
-    if not design.names:
-        raise InputError("The formula needs a predictor beside its many-level factor. Add one.")
-    orthonormal, dummies = orthonormalize(design.matrix), 0
-    if grouping := outcome.without_random_effects().grouping:
-        orthonormal = fixed_effects.beyond_absorbed(design, orthonormal, grouping)
-        dummies = grouping.absorbed_rank - formula.fixed.intercept
-    _require_rows(sample, observations, int(orthonormal.kept.sum()) + dummies)
-    if not orthonormal.kept.all():
-        remarks.append(_aliased_note(design, orthonormal.kept))
-    remarks += [notes.absorbed(label(term)) for term in absorbed if term not in formula.absorbed]
-    variables = variables or find_variables(spec, sample, counts, remarks)
-    many = fixed_effects.many_dummies(design, orthonormal.kept, outcome, variables, evaluator)
-    outcome = replace(outcome, dummies=many)
-    return Study(
-        spec, sample, outcome, design, orthonormal, tuple(absorbed), variables, tuple(remarks)
-    )
-
-
-def respecified(study: Study, text: str) -> Study:
-    """Another formula on the same data, with the same options."""
-    spec = study.spec
-    formula = expand(parse_model(text), spec.table.names)
-    spec = replace(spec, text=text, formula=formula)
-    sample = draw_sample(spec)
-    unchanged = np.array_equal(sample.rows, study.sample.rows) and all(
-        getattr(formula, part) == getattr(study.formula, part)
-        for part in ("response", "random", "offsets")
-    )
-    linear = spec.options.likelihood.linear
-    unchanged &= (
-        tuple(fixed_effects.absorbed_terms(formula, sample.evaluator, linear)) == study.absorbed
-    )
-    other = bind(spec, sample, outcome=study.outcome if unchanged and linear else None)
-    return replace(other, imputations=study.imputations)
-
-
-def with_sources(study: Study, sources: Mapping[str, str]) -> Study:
-    """The study as if the splits that other columns of the file suggest had been declared."""
-    spec, sample = study.spec, study.sample
-    options = replace(spec.options, split_from={**spec.options.split_from, **sources})
-    columns = {name: read_column(spec.table, name, spec.reading) for name in sources.values()}
-    sample = replace(sample, columns={**sample.columns, **columns})
-    return replace(bind(replace(spec, options=options), sample), imputations=study.imputations)
-
-
-def _aliased_note(design: Design, kept: Array) -> str:
-    """Columns by name, or by their term if its levels are so many that they could be people."""
-    dropped = [(design.names[i], design.terms[i]) for i in np.flatnonzero(~kept)]
-    crowded = [
-        t
-        for t in dict.fromkeys(t for _, t in dropped)
-        if design.terms.count(t) >= limits.LISTED_LEVELS
-    ]
-    return notes.aliased(
-        [n for n, term in dropped if term not in crowded], list(map(label, crowded))
-    )
-
-
-def _require_predictors(formula: Formula, sample: Sample) -> None:
-    if not formula.fixed.terms:
-        raise InputError("The formula has no predictors. Add some, as in y ~ x * z.")
-    for atom in formula.atoms:
-        value = sample.evaluator.value(atom)
-        varies = (
-            len(value.levels) > 1
-            if isinstance(value, Factor)
-            else np.ptp(value.columns, axis=0).all()
-        )
-        if not varies:
-            raise atom.error(
-                f"{atom} is constant in the {len(sample.rows):,} complete rows, so it can have no "
-                "effect. Remove it from the formula."
-            )
-
-
-def _require_rows(sample: Sample, observations: int, coefficients: int) -> None:
-    if observations < coefficients + SPARE_ROWS:
-        lost = f" ({sum(sample.dropped.values()):,} more were incomplete)" if sample.dropped else ""
-        raise InputError(
-            f"Too few rows: {observations:,}{lost} for {coefficients:,} coefficients. The audit "
-            f"needs at least {coefficients + SPARE_ROWS:,}. Add data, or drop terms. A table of "
-            "counts needs a row for each outcome, with the counts as frequency weights."
-        )

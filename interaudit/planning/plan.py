@@ -12,8 +12,9 @@ from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions
 from interaudit.inputs.spec import ModelSpec
+from interaudit.model.binding import bind
 from interaudit.model.smooths import Smooths
-from interaudit.model.study import Study, bind
+from interaudit.model.study import Study
 from interaudit.planning.choice import choose_rows
 from interaudit.planning.design import Assumptions, World, with_rows
 from interaudit.procedures.adjusted import adjust
@@ -21,16 +22,13 @@ from interaudit.procedures.power import Precision, needed_sizes, units_of
 from interaudit.procedures.target import isolate
 from interaudit.results import Chosen, Plan
 from interaudit.support.arrays import Array
+from interaudit.text.plan import INSEPARABLE
 
 # Each simulated study gives the test's standard error, which varies little in a large one.
 MOST_DRAWS, LEAST_DRAWS, DRAWN_ROWS = 40, 2, 60_000
 RANDOM_SAMPLES = 12
 # Past this overlap, what is left of the term is the splines' approximation error.
 HOPELESS_OVERLAP = 0.999
-INSEPARABLE = (
-    "In this pool, curves reproduce {term} entirely, so no number or choice of its rows can tell "
-    "the two apart. Add candidates in which the predictors go against their usual relation."
-)
 
 
 @dataclass(frozen=True)

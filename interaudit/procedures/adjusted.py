@@ -9,7 +9,8 @@ from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.even import EvenErrors, spread_along
 from interaudit.engine.covariance.jackknife import Jackknife
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.refinement import refined
 from interaudit.model.smooths import Smooths

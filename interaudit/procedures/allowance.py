@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from interaudit.engine.covariance.jackknife import Jackknife
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.units import Clusters, Units
@@ -42,7 +43,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Model:
+class AllowingModel:
     """The user's model with the `sources` found so far. `working` is its fit."""
 
     study: Study
@@ -71,13 +72,13 @@ class Model:
                     probes += by_row(np.sqrt(fitted.scale) * values, own[factor.codes])
         return fitted.project(np.column_stack([fitted.response, probes]))
 
-    def allowing(self, source: Source) -> "Model":
+    def allowing(self, source: Source) -> "AllowingModel":
         outcome = _allowing(self.study, source)
         working = fit(outcome, [self.study.fixed], start=self.working)
-        return Model(replace(self.study, outcome=outcome), working, (*self.sources, source))
+        return AllowingModel(replace(self.study, outcome=outcome), working, (*self.sources, source))
 
 
-def extended(model: Model, sharing: Sharing, between: bool) -> Model:
+def extended(model: AllowingModel, sharing: Sharing, between: bool) -> AllowingModel:
     """Random intercepts use the data better. Clusters cover what they miss, or replace them."""
     study, correlation = model.study, _correlation(model.working, sharing)
     if _takes_random_effects(study, sharing):

@@ -27,7 +27,7 @@ from interaudit.formula.terms import Term
 from interaudit.model.sharing import Sharing, model_groups
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
-from interaudit.procedures.allowance import Model, extended, is_absorbed
+from interaudit.procedures.allowance import AllowingModel, extended, is_absorbed
 from interaudit.support.arrays import (
     Array,
     by_row,
@@ -89,7 +89,7 @@ class _Excess:
 class _Search:
     """For one term in one model. `estimator` has columns of unit variance."""
 
-    model: Model
+    model: AllowingModel
     term: Term
     smooths: Smooths
     estimator: Array
@@ -238,12 +238,12 @@ class _Search:
 
 
 def find_dependence(
-    model: Model,
+    model: AllowingModel,
     term: Term,
     sharings: Sequence[Sharing],
     smooths: Smooths,
     known: Once,
-) -> Model:
+) -> AllowingModel:
     """Add the strongest source until none is left. Terms share the models that are `known`."""
     contrasts = model.study.contrasts(term)[0]
     left = list(sharings)
@@ -266,7 +266,9 @@ def find_dependence(
     return model
 
 
-def _keyed(model: Model, sharing: Sharing, between: bool, key: tuple[object, ...]) -> Model:
+def _keyed(
+    model: AllowingModel, sharing: Sharing, between: bool, key: tuple[object, ...]
+) -> AllowingModel:
     return replace(extended(model, sharing, between), key=key)
 
 

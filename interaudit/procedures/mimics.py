@@ -19,7 +19,7 @@ from scipy.special import chdtri
 
 from interaudit.engine.blocks import Block, columns_of
 from interaudit.engine.covariance.estimate import f_tail
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import independent_root
 from interaudit.engine.smoothing import Penalized
 from interaudit.procedures.rivals import Rival

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.model.points import Points
 from interaudit.support.arrays import Array
 

@@ -6,7 +6,7 @@ from typing import TypedDict
 import numpy as np
 
 from interaudit.engine.covariance.jackknife import Jackknife
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import independent_root
 from interaudit.inputs.options import AuditOptions
 from interaudit.model.smooths import Ranks, Smooths

@@ -8,7 +8,8 @@ from scipy.special import chdtrc
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.kinds import Covariance, ModelBased, PanelSandwich, Sandwich
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.maximum import Maximum, maximize
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError

@@ -8,7 +8,7 @@ from scipy.special import digamma, ndtr
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.even import spread_along
 from interaudit.engine.families.negative_binomial import NegativeBinomial
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.procedures.adjusted import TermFit
 from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally

@@ -16,13 +16,14 @@ import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate, f_tail
 from interaudit.engine.covariance.kinds import Replicator
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import symmetric_root
 from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.two_step import TwoStep
 from interaudit.procedures.two_step_batch import TwoStepBatch
 from interaudit.support.arrays import CHUNK_CELLS, Array, by_row
 from interaudit.support.caching import cached_property
+from interaudit.support.parallel import stop_if_told
 
 MOST_BOOTSTRAPPED_ROWS = 20_000
 
@@ -127,10 +128,12 @@ class Simulator:
         }
         return Replicates(p_values, signs * np.sqrt(wald) if width == 1 else wald)
 
-    def _batches(self, count: int, rows: int) -> list[int]:
+    def _batches(self, count: int, rows: int) -> Iterator[int]:
         cells_each = max(rows, self.batch.cells_each)
         size = max(32 if cells_each < 100_000 else 1, 2 * CHUNK_CELLS // cells_each)
-        return [min(size, count - start) for start in range(0, count, size)]
+        for start in range(0, count, size):
+            stop_if_told()
+            yield min(size, count - start)
 
     def _noises(self, count: int, rng: np.random.Generator) -> Iterator[Array]:
         units, noise = self.adjusted.fit.outcome.units, self.adjusted.errors.noise

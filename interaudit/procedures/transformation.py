@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import boxcox, chdtri, ndtr
 
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally
 from interaudit.verdicts import thresholds

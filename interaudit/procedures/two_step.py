@@ -8,7 +8,8 @@ import numpy as np
 from interaudit.engine.blocks import Block, beside
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.kinds import ModelBased
-from interaudit.engine.fit import Fit, fit
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Factor, Value
 from interaudit.model.smooths import Smooths, refuse_if_too_wide

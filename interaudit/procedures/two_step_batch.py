@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate, f_tail
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import ALIASED_SQUARE
 from interaudit.engine.smoothing import Penalized, Search
 from interaudit.procedures.two_step import TwoStep

@@ -8,8 +8,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import partial
 from itertools import pairwise
+from queue import SimpleQueue
 from typing import TypeVar
 
 from interaudit.support import process
@@ -27,11 +29,18 @@ class _Team:
     def __init__(self, size: int) -> None:
         self.pool = ThreadPoolExecutor(size, "interaudit", self._enlist)
         self.stopped = False
+        # What the members ask of the thread that gave them their work. None only wakes it.
+        self.errands = SimpleQueue[Callable[[], object] | None]()
 
-    def run(self, jobs: Sequence[Callable[[], Result]], index: int) -> Result:
-        if self.stopped:  # by an error or by Ctrl-C
-            raise CancelledError
-        return jobs[index]()
+    def attend(self, futures: Sequence[Future[Result]]) -> None:
+        """Run errands until all are done or the next in order has failed."""
+        for future in futures:
+            future.add_done_callback(lambda _: self.errands.put(None))
+            while not (future.done() and self.errands.empty()):
+                if errand := self.errands.get():
+                    errand()
+            if future.exception():
+                return
 
     def _enlist(self) -> None:
         _thread.team, _thread.is_member = self, True
@@ -48,9 +57,8 @@ _thread = _Thread()
 @contextmanager
 def on_all_cores() -> Iterator[None]:
     """Within this, `each` uses as many threads as BLAS was allowed."""
-    size, before = min(process.cores(), MOST_THREADS), _thread.team
     with process.single_thread():
-        if size == 1 or before:
+        if (size := min(process.cores(), MOST_THREADS)) == 1 or _thread.team:
             yield
             return
         team = _thread.team = _Team(size)
@@ -71,15 +79,19 @@ def each(
     # The pool keeps canceled work in its queue for a while, so it gets a list that can be emptied.
     jobs = [partial(work, piece) for piece in pieces]
     if not together or len(jobs) < 2:
-        return [team.run(jobs, index) for index in range(len(jobs))]
-    futures = [team.pool.submit(team.run, jobs, index) for index in range(len(jobs))]
+        return [_run(jobs, index) for index in range(len(jobs))]
+    futures = [
+        team.pool.submit(copy_context().run, _run, jobs, index) for index in range(len(jobs))
+    ]
     try:
+        if not _thread.is_member:
+            team.attend(futures)
         # A member never waits for work that no one has begun, so nested calls cannot block.
         for index, future in enumerate(futures if _thread.is_member else []):
             if future.cancel():
                 futures[index] = own = Future[Result]()
                 try:
-                    own.set_result(team.run(jobs, index))
+                    own.set_result(_run(jobs, index))
                 except Exception as error:
                     own.set_exception(error)
                     break
@@ -88,6 +100,25 @@ def each(
         for future in futures:
             future.cancel()
         jobs.clear()
+
+
+def _run(jobs: Sequence[Callable[[], Result]], index: int) -> Result:
+    stop_if_told()
+    return jobs[index]()
+
+
+def stop_if_told() -> None:
+    """An error elsewhere, or Ctrl-C, reaches a thread only where it asks."""
+    if _thread.team and _thread.team.stopped:
+        raise CancelledError
+
+
+def on_calling_thread(errand: Callable[[], object]) -> None:
+    """A user's function may not expect our threads."""
+    if _thread.team and _thread.is_member:
+        _thread.team.errands.put(errand)
+    else:
+        errand()
 
 
 def in_spans(work: Callable[[Sequence[Item]], Result], items: Sequence[Item]) -> list[Result]:

@@ -6,11 +6,11 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 _settings = threading.RLock()
-_threads = threading.Lock()
 _controller = cache(ThreadpoolController)
 
 
@@ -22,20 +22,33 @@ def quietly() -> Iterator[None]:
         yield
 
 
+class _Blas:
+    """Its limit holds from the first caller's start to the last one's end."""
+
+    lock = threading.Lock()
+    holders, allowed = 0, 1
+    limit: Any = None
+
+
 def cores() -> int:
-    """As many as BLAS may use, which follows OMP_NUM_THREADS and the process's affinity."""
-    found = [library["num_threads"] for library in _controller().select(user_api="blas").info()]
-    return min(filter(None, found), default=os.cpu_count() or 1)
+    """Within `single_thread`: BLAS's threads before it, by OMP_NUM_THREADS and the affinity."""
+    return _Blas.allowed
 
 
 @contextmanager
 def single_thread() -> Iterator[None]:
-    """Hold BLAS to one thread, unless another caller does: only the one who set it can reset it."""
-    if not _threads.acquire(blocking=False):
-        yield
-        return
+    """Hold BLAS to one thread."""
+    with _Blas.lock:
+        if not _Blas.holders:
+            libraries = _controller().select(user_api="blas")
+            found = filter(None, (library["num_threads"] for library in libraries.info()))
+            _Blas.allowed = min(found, default=os.cpu_count() or 1)
+            _Blas.limit = libraries.limit(limits=1)
+        _Blas.holders += 1
     try:
-        with _controller().limit(limits=1, user_api="blas"):
-            yield
+        yield
     finally:
-        _threads.release()
+        with _Blas.lock:
+            _Blas.holders -= 1
+            if not _Blas.holders:
+                _Blas.limit.restore_original_limits()

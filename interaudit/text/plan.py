@@ -15,6 +15,11 @@ ASSUMES = (
     "They are for the adjusted test, which allows for curves all the same."
 )
 
+INSEPARABLE = (
+    "In this pool, curves reproduce {term} entirely, so no number or choice of its rows can tell "
+    "the two apart. Add candidates in which the predictors go against their usual relation."
+)
+
 
 def sizes(needed: Needed, rows: int, groups: Mapping[str, int], effect: str) -> str:
     goal = f"To find {effect} four times in five, the adjusted test needs"

@@ -100,17 +100,7 @@ def _main_sentence(story: Story) -> str:
         case Reason.SURVIVES_CURVES:
             return _robust(story)
         case Reason.NOT_SIGNIFICANT:
-            absent = f"The model as given shows no significant interaction ({reported})."
-            if not measured.adjusted.significant(story.alpha):
-                return absent
-            if not (causes := _overturning(story)):
-                return (
-                    f"{absent} The adjusted test alone does ({adjusted}), but the data show no "
-                    "curve that hid it, so treat that as exploratory."
-                )
-            return (
-                f"{absent} With curves one appears ({adjusted}), but it does not hold. {causes[0]}"
-            )
+            return _not_detected(story)
         case Reason.HIDDEN_BY_CURVES:
             return (
                 f"The model as given shows no interaction ({reported}), but one appears once "
@@ -129,12 +119,14 @@ def _main_sentence(story: Story) -> str:
                 f"Once {curves} is allowed for, the interaction points the other way ({adjusted})."
             )
         case Reason.EXPLAINED:
+            then = (
+                f"is lost ({adjusted})"
+                if story.added
+                else fate(measured.reported, measured.adjusted)
+            )
             return (
                 f"{curves[0].upper()}{curves[1:]} can account for this interaction: with curves "
-                f"allowed, the term {fate(measured.reported, measured.adjusted)}."
-                if not story.added
-                else f"{curves[0].upper()}{curves[1:]} can account for this interaction: with "
-                f"curves allowed, the term is lost ({adjusted})."
+                f"allowed, the term {then}."
             )
         case Reason.INDISTINGUISHABLE if measured.overlap is None:
             return f"In these data the term is itself {curves}, so no test can tell it from one."
@@ -148,28 +140,8 @@ def _main_sentence(story: Story) -> str:
                 f"The model lacks {listing(story.added)}, so the reported test takes in "
                 f"that effect too; the interaction beyond it is not significant ({adjusted})."
             )
-        case Reason.ROBUST_ERRORS if not measured.has_curves:
-            return (
-                "The term is lost under standard errors that allow for unequal noise and "
-                f"influential rows ({adjusted})."
-            )
-        case Reason.BORDERLINE if not measured.has_curves:
-            return (
-                f"The evidence is too thin to survive more cautious standard errors ({adjusted})."
-            )
-        case Reason.ROBUST_ERRORS:
-            return (
-                "Even without curves, the term is lost under standard errors that allow for "
-                f"unequal noise and influential rows ({p_text(measured.straight_p_value)}). With "
-                f"curves, which reproduce {overlap} of it, {adjusted}."
-            )
-        case Reason.BORDERLINE:
-            curves = "Curves overlap with the term no more than by chance"
-            if measured.overlap and measured.overlap.share <= TELLING_OVERLAP:
-                curves = "Curves hardly overlap with the term"
-            return (
-                f"{curves}, but the evidence is too thin to survive the adjusted test ({adjusted})."
-            )
+        case Reason.ROBUST_ERRORS | Reason.BORDERLINE:
+            return _lost_to_caution(story)
         case Reason.CHECK_FAILED:
             name = unfinished(story.findings)[0]
             return (
@@ -184,6 +156,40 @@ def _main_sentence(story: Story) -> str:
             f"does not hold either. {_overturning(story)[0]}"
         )
     return _overturning(story)[0]
+
+
+def _not_detected(story: Story) -> str:
+    measured, adjusted = story.measured, p_text(story.measured.adjusted.p_value)
+    reported = p_text(measured.reported.p_value)
+    absent = f"The model as given shows no significant interaction ({reported})."
+    if not measured.adjusted.significant(story.alpha):
+        return absent
+    if not (causes := _overturning(story)):
+        return (
+            f"{absent} The adjusted test alone does ({adjusted}), but the data show no curve that "
+            "hid it, so treat that as exploratory."
+        )
+    return f"{absent} With curves one appears ({adjusted}), but it does not hold. {causes[0]}"
+
+
+def _lost_to_caution(story: Story) -> str:
+    measured, adjusted = story.measured, p_text(story.measured.adjusted.p_value)
+    overlap = measured.overlap.share if measured.overlap else 1
+    errors = "standard errors that allow for unequal noise and influential rows"
+    if story.reason is Reason.ROBUST_ERRORS and not measured.has_curves:
+        return f"The term is lost under {errors} ({adjusted})."
+    if story.reason is Reason.ROBUST_ERRORS:
+        return (
+            f"Even without curves, the term is lost under {errors} "
+            f"({p_text(measured.straight_p_value)}). With curves, which reproduce "
+            f"{percent(overlap)} of it, {adjusted}."
+        )
+    if not measured.has_curves:
+        return f"The evidence is too thin to survive more cautious standard errors ({adjusted})."
+    opening = "Curves overlap with the term no more than by chance"
+    if overlap <= TELLING_OVERLAP:
+        opening = "Curves hardly overlap with the term"
+    return f"{opening}, but the evidence is too thin to survive the adjusted test ({adjusted})."
 
 
 def _overturning(story: Story) -> list[str]:

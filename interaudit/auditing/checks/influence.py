@@ -8,7 +8,7 @@ from typing import TypedDict
 import numpy as np
 
 from interaudit.auditing.case import Case
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.model.moderators import moderator_groups
 from interaudit.procedures.adjusted import TermFit
 from interaudit.results import Reason, Status, TermTest

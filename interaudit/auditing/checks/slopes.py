@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from interaudit.auditing.case import Case
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.linalg import orthonormalize, standardize
 from interaudit.formula.terms import label

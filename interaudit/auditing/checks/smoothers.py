@@ -82,7 +82,7 @@ def _with_each_smoother(fits: Fits) -> list[tuple[Refit, dict[Term, TermTest]]]:
     """Step one does not depend on the term, so each smoother is fitted once for all terms."""
     detail = DETAIL_IN_LARGE_DATA if fits.study.large else DETAIL
     data = working_data(fits.published, _resmoothed(fits), detail)
-    return each(partial(_with_smoother, fits, data), SMOOTHERS, fits.study.fits_together)
+    return each(partial(_with_smoother, fits, data), SMOOTHERS, fits.study.worth_threads)
 
 
 def _with_smoother(

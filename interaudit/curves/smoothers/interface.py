@@ -116,7 +116,7 @@ class Smoother:
     choose: Callable[[Additive], dict[str, Component]]
 
 
-def each(
+def per_variable(
     choose: Callable[[Array, Points, int], Component],
 ) -> Callable[[Additive], dict[str, Component]]:
     """A smoother that tunes each variable's basis on that variable's partial residuals."""

@@ -8,7 +8,7 @@ import numpy as np
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.covariance.satterthwaite import satterthwaite
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import standardize
 from interaudit.support.arrays import Array
 

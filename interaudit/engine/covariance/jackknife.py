@@ -18,7 +18,7 @@ from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.left_out import LeftOut
 from interaudit.engine.covariance.meat import Meat, Slice
 from interaudit.engine.covariance.satterthwaite import satterthwaite
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import independent_root
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.support.arrays import Array, Columns, by_row, group_sums, row_squares

@@ -10,7 +10,7 @@ import numpy as np
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.meat import Meat, Slice
 from interaudit.engine.covariance.satterthwaite import satterthwaite
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.support.arrays import Array
 
 # From the (n, b) residuals of refits to b responses, their (b, d, d) covariances.

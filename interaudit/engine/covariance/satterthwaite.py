@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from interaudit.engine.fit import Fit
+from interaudit.engine.fitted import Fit
 from interaudit.engine.information import to_parameters
 from interaudit.support.arrays import Array
 

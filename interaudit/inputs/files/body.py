@@ -3,10 +3,11 @@
 import csv
 import io
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from typing import IO
 
 import numpy as np
@@ -26,11 +27,14 @@ PIECE_CHARACTERS = 12_000_000
 class Text:
     content: Content
     encoding: str
+    # The bytes of a byte order mark, and no fewer than the file's lines.
+    start: int
     most_lines: int
 
     @contextmanager
     def below(self, line: int) -> Iterator[IO[str]]:
         with io.TextIOWrapper(self.content(), self.encoding, newline="") as stream:
+            stream.buffer.seek(self.start)
             list(islice(stream, line))
             yield stream
 
@@ -67,7 +71,7 @@ class Body:
         """Rows indexed by the line on which they start."""
         if decimal == self.delimiter:
             as_text, decimal = range(self.width), "."
-        joined = _Joined(self.text.most_lines)
+        joined = _Joined(self.width + 1, self.text.most_lines)
         has_breaks = False
         for piece, lines in self._pieces(dict.fromkeys(as_text, object), decimal):
             has_breaks |= lines > len(piece)
@@ -75,10 +79,10 @@ class Body:
         columns = joined.columns()
         # A column is text throughout if it is in any piece.
         if mixed := joined.mixed:
-            again = self._pieces(dict.fromkeys(mixed, str), decimal)
+            again = self._pieces(dict.fromkeys(mixed, object), decimal)
             columns |= dict(pd.concat([own[mixed] for own, _ in again], ignore_index=True).items())
         spilled = np.asarray(pd.notna(columns.pop(self.width)))
-        frame = pd.DataFrame(dict(sorted(columns.items())), copy=False)
+        frame = pd.DataFrame(columns, copy=False)
         frame.index = frame.index + self.above + 1
         if has_breaks:
             frame = self._with_line_breaks(frame)
@@ -204,32 +208,30 @@ def _too_many_cells(line: int) -> InputError:
 class _Joined:
     """Pieces of a table, one below the other. Numbers go straight to their final place."""
 
-    def __init__(self, most_rows: int) -> None:
-        self._most_rows, self._rows, self._others = most_rows, 0, list[pd.DataFrame]()
+    def __init__(self, width: int, most_rows: int) -> None:
+        self._numbers, self._rows = np.empty((width, most_rows)), 0
+        self._has_numbers = np.zeros(width, dtype=bool)
+        self._others = defaultdict[int, list["pd.Series"]](list)
 
     def add(self, piece: pd.DataFrame) -> None:
-        kinds = np.array(
-            [
-                "number" if dtype.kind == "f" else pd.api.types.infer_dtype(piece[column])
-                for column, dtype in enumerate(piece.dtypes)
-            ]
-        )
-        if not self._others:
-            self._kinds, self._is_number = kinds, kinds == "number"
-            self._is_mixed = np.zeros(len(kinds), dtype=bool)
-            self._numbers = np.empty((self._is_number.sum(), self._most_rows))
-        self._is_mixed |= kinds != self._kinds
-        usable = self._is_number & ~self._is_mixed
         rows = slice(self._rows, self._rows + len(piece))
-        self._numbers[usable[self._is_number], rows] = piece.loc[:, usable].to_numpy().T
-        self._others.append(piece.loc[:, ~self._is_number].copy())
+        is_number = np.array([dtype.kind == "f" for dtype in piece.dtypes])
+        self._numbers[is_number, rows] = numbers = piece.loc[:, is_number].to_numpy(float).T
+        self._has_numbers[is_number] |= ~np.isnan(numbers).all(axis=1)
+        for column in np.flatnonzero(~is_number).tolist():
+            self._others[column].append(piece[column].set_axis(range(rows.start, rows.stop)).copy())
         self._rows = rows.stop
 
     @property
     def mixed(self) -> list[int]:
-        return np.flatnonzero(self._is_mixed).tolist()
+        """The columns that were read in different ways in different pieces."""
+        return [
+            column
+            for column, parts in self._others.items()
+            if self._has_numbers[column]
+            or len({pd.api.types.infer_dtype(part) for part in parts if part.count()}) > 1
+        ]
 
     def columns(self) -> dict[int, object]:
-        places = np.flatnonzero(self._is_number).tolist()
-        numbers = zip(places, self._numbers[:, : self._rows], strict=True)
-        return dict(chain(numbers, pd.concat(self._others, ignore_index=True).items()))
+        others = {c: pd.concat(own).reindex(range(self._rows)) for c, own in self._others.items()}
+        return dict(enumerate(self._numbers[:, : self._rows])) | others

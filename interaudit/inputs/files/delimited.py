@@ -71,14 +71,16 @@ def read_delimited(content: Content, reading: Reading) -> Table:
 
 def _decoded(content: Content, encoding: str | None) -> Text:
     """The whole text is checked here and then let go, since a table takes as much room again."""
+    raw, start = whole(content), 0
     if encoding is None:
         from bs4 import UnicodeDammit
 
-        decoded = UnicodeDammit(whole(content), user_encodings=USUAL_ENCODINGS)
+        decoded = UnicodeDammit(raw, user_encodings=USUAL_ENCODINGS)
+        start = len(raw) - len(decoded.markup)
         text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     else:
         try:
-            text = whole(content).decode(encoding).removeprefix("\ufeff")
+            text = raw.decode(encoding).removeprefix("\ufeff")
         except UnicodeError as error:
             raise InputError(
                 f"The file is not in {encoding} ({error}). Check --encoding."
@@ -90,7 +92,7 @@ def _decoded(content: Content, encoding: str | None) -> Text:
         )
     if not text or text.isspace():
         raise InputError("The file is empty. It needs a header line and rows of data.")
-    return Text(content, encoding, text.count("\n") + text.count("\r") + 1)
+    return Text(content, encoding, start, text.count("\n") + text.count("\r") + 1)
 
 
 def _with_row_names(header: list[str], rows: Sequence[Sequence[str]]) -> list[str]:

@@ -58,7 +58,7 @@ def _numeric_columns(frame: pd.DataFrame) -> Iterator[Array]:
     for _, column in frame.items():
         if column.dtype.kind in "iuf":
             yield column.to_numpy(dtype=float)
-        elif column.dtype == object:
+        elif column.dtype.kind == "O":
             head = column.head(HEAD_ROWS).dropna().astype(str)
             if pd.to_numeric(head, errors="coerce").notna().mean() > 0.5:
                 codes, cells = pd.factorize(column)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from interaudit.auditing.pipeline import Kept
 from interaudit.engine.families.likelihood import Support
 from interaudit.formula.functions import FUNCTIONS, function_of
-from interaudit.model.study import Study, respecified
+from interaudit.model.binding import respecified
+from interaudit.model.study import Study
 from interaudit.report.rscript.data import cleaning, reading
 from interaudit.report.rscript.models import by_fixest, reported_lines, two_step_lines
 from interaudit.report.rscript.spelling import is_fixest, uses
