@@ -63,14 +63,16 @@ def fit_in_statsmodels(study: Study) -> Any:
 
 
 def _lacking(what: str) -> InputError:
-    return InputError(f"statsmodels has no {what}. Fit the corrected formula in R, or audit it.")
+    return InputError(
+        f"There is no statsmodels result for {what}. Fit the corrected formula in R, or audit it."
+    )
 
 
 def _columns(study: Study) -> "pd.DataFrame":
     design, kept = study.design, study.orthonormal.kept
     columns = pd.DataFrame(design.matrix[:, kept], columns=np.array(design.names)[kept])
     if study.dummies_of(study.absorbed) > limits.FIXED_COLUMNS:
-        raise _lacking("way to absorb so many fixed effects")
+        raise _lacking("so many fixed effects")
     dummies = [
         pd.get_dummies(own.codes, prefix=own.name, drop_first=True, dtype=float)
         for own in study.groups_of(study.absorbed)
@@ -87,10 +89,15 @@ def _errors(study: Study) -> dict[str, Any]:
 
 def _mixed(study: Study, columns: "pd.DataFrame") -> Any:
     outcome, (first, *others) = study.outcome, study.formula.random
-    if not outcome.family.linear or len(study.random_groups) > 1:
-        raise _lacking("generalized or crossed mixed models")
-    if (outcome.weights != 1).any() or outcome.units.clusters or not first.correlated or others:
-        raise _lacking("mixed models with weights, clusters or uncorrelated slopes")
+    for beyond, what in (
+        (not outcome.family.linear, "a generalized mixed model"),
+        (len(study.random_groups) > 1, "random effects of several groupings"),
+        (not first.correlated or others, "uncorrelated random effects"),
+        ((outcome.weights != 1).any(), "a weighted mixed model"),
+        (outcome.units.clusters, "a mixed model with clustered errors"),
+    ):
+        if beyond:
+            raise _lacking(what)
     effects = build_design(first.effects, study.value, study.rows)
     slopes = pd.DataFrame(effects.matrix, columns=effects.names)
     model = sm.MixedLM(

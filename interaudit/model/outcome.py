@@ -17,7 +17,7 @@ from interaudit.formula.terms import Formula, Predictors, RandomTerm, Term, labe
 from interaudit.formula.values import Factor, Kind
 from interaudit.inputs.options import ModelOptions
 from interaudit.support import limits
-from interaudit.support.arrays import Array, crossed, nested_in
+from interaudit.support.arrays import Array, crossed, nested_in, same_groups
 from interaudit.text import notes
 
 LEAST_CLUSTERS = 4
@@ -230,8 +230,9 @@ def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -
         )
     for factor in factors:
         if not nested_in(factor.codes, codes):
+            is_random = any(same_groups(own.codes, codes) for own in factors)
+            remedy = "." if is_random else f" and add (1 | {name}) to the formula."
             raise InputError(
-                f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster and "
-                f"add (1 | {name}) to the formula."
+                f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster{remedy}"
             )
     return Clusters(name, codes)
