@@ -55,6 +55,18 @@ class Audit:
     kept: tuple[Kept, ...]
     study: Study
 
+    @property
+    def has_our_errors(self) -> bool:
+        """Whether a fitted model's errors are those that the command would report, unlike HC3's."""
+        terms = {label(term): term for term in self.study.interactions}
+        for kept in self.kept:
+            for item in (item for item in self.interactions if item.term in kept.terms):
+                ours = kept.reported.estimate(self.study.contrasts(terms[item.term])[0]).errors
+                theirs = [coefficient.std_error for coefficient in item.reported.coefficients]
+                if not np.allclose(ours, theirs, 1e-3, 0):
+                    return False
+        return True
+
 
 def run_audit(
     studies: Sequence[Study], options: AuditOptions, progress: Progress | None = None

@@ -20,20 +20,20 @@ from interaudit.support.caching import cached_property
 
 
 class ShapeCovariance(RowCovariance):
-    def __init__(self, base: RowCovariance, terms: ShapeTerms, residuals: Array) -> None:
+    def __init__(self, base: RowCovariance, terms: ShapeTerms) -> None:
         super().__init__(base.weights)
-        self.base, self.terms, self.residuals = base, terms, residuals
+        self.base, self.terms = base, terms
         columns = by_row(1 / base.weights, terms.cross)
         precision = terms.information - terms.cross.T @ columns
         # R⁻ᵀ, L, and each row's share of the known mean, all on the scale where Q is I.
         self.to_shape = inverse_root(precision + 1e-10 * np.diag(np.diag(terms.information)))[0]
         self.loadings = columns @ self.to_shape
-        self.scores = (terms.scores - by_row(residuals, terms.cross)) @ self.to_shape
+        self.scores = (terms.scores - by_row(terms.residuals, terms.cross)) @ self.to_shape
         self._solved = base.solve(self.loadings)
         self._root = inverse_root(np.eye(len(precision)) + self.loadings.T @ self._solved)[0]
 
     def without_random_effects(self) -> RowCovariance:
-        return ShapeCovariance(self.base.without_random_effects(), self.terms, self.residuals)
+        return ShapeCovariance(self.base.without_random_effects(), self.terms)
 
     def effects(self, values: Array) -> Array:
         """The predicted coefficients of L."""

@@ -91,8 +91,7 @@ def with_free_shape(held: Fit, design: Design, eta: Array, settled: bool) -> tup
     outcome, family = held.outcome, held.outcome.family
     if (terms := family.shape_terms(outcome.values, eta, outcome.weights)) is None:
         return held, np.zeros_like(family.shape)
-    residuals = family.working(outcome.values, eta, outcome.weights)[0]
-    rows = ShapeCovariance(held.row_covariance, terms, residuals)
+    rows = ShapeCovariance(held.row_covariance, terms)
     mean = rows.scores.sum(axis=0)
     if settled:
         mean = -rows.loadings.T @ (rows.weights * held.residuals)

@@ -44,7 +44,7 @@ class Factor:
         present = ~np.isnan(values)
         codes = np.full(values.shape, -1)
         distinct, codes[present] = np.unique(values[present], return_inverse=True)
-        if (np.abs(distinct) < 1e5).all() and not (distinct % 1).any():  # the usual identifiers
+        if (np.abs(distinct) <= 2**53).all() and not (distinct % 1).any():  # the usual identifiers
             return cls(codes, tuple(map(str, distinct.astype(int).tolist())))
         return cls(codes, tuple(map(level_name, distinct.tolist()))).merged()
 

@@ -44,8 +44,12 @@ class Observed(Protocol):
 
 @dataclass(frozen=True)
 class ShapeTerms:
-    """The shape's (n, m) scores, (n, m) cross-information with η, and (m, m) information."""
+    """The shape's (n, m) scores, (n, m) cross-information with η, and (m, m) information.
 
+    The working `residuals` come from the same derivatives.
+    """
+
+    residuals: Array
     scores: Array
     cross: Array
     information: Array

@@ -48,9 +48,14 @@ class NegativeBinomial(ExponentialFamily):
         return y + 0.1
 
     def saturated_rows(self, y: Array, weights: Array) -> Array:
+        if y.max() < len(y) and ((whole := y.astype(int)) == y).all():  # a table is quicker
+            return np.asarray(weights * self._at_own_mean(np.arange(y.max() + 1))[whole])
+        return np.asarray(weights * self._at_own_mean(y))
+
+    def _at_own_mean(self, y: Array) -> Array:
         size = 1 / self.dispersion
         ways = gammaln(y + size) - gammaln(size) - gammaln(y + 1)
-        return np.asarray(weights * (ways + xlogy(y, y / (y + size)) - size * np.log1p(y / size)))
+        return np.asarray(ways + xlogy(y, y / (y + size)) - size * np.log1p(y / size))
 
     def refitted(self, eta: Array, data: Observed) -> Self:
         return self._likeliest_dispersion(eta, data, np.log(DISPERSION_RANGE))

@@ -28,6 +28,13 @@ class _Derivatives:
     lower_lower: Array
     upper_lower: Array
 
+    @property
+    def working(self) -> tuple[Array, Array]:
+        """The working residuals, and the information on η."""
+        information = self.upper_upper + self.lower_lower + 2 * self.upper_lower
+        information = information.clip(LEAST_INFORMATION)
+        return -(self.upper + self.lower) / information, information
+
 
 @dataclass(frozen=True)
 class Ordinal(Likelihood):
@@ -93,29 +100,35 @@ class Ordinal(Likelihood):
         return _Derivatives(up, -low, up**2 - up_slope, low**2 + low_slope, -up * low)
 
     def working(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
-        found = self._derivatives(y, eta)
-        information = found.upper_upper + found.lower_lower + 2 * found.upper_lower
-        information = information.clip(LEAST_INFORMATION)
-        return -(found.upper + found.lower) / information, weights * information
+        residuals, information = self._derivatives(y, eta).working
+        return residuals, weights * information
 
     def shape_terms(self, y: Array, eta: Array, weights: Array) -> ShapeTerms | None:
         if not self.thresholds:
             return None
-        found, count = self._derivatives(y, eta), len(self.thresholds)
-        # Which of the estimated thresholds is each row's upper and its lower one.
-        upper = np.eye(count + 2, count, -1)[y.astype(int)]
-        lower = np.eye(count + 2, count, -2)[y.astype(int)]
+        found, category = self._derivatives(y, eta), y.astype(int)
+        # Of all the cuts, the two infinite ones and the first threshold are not estimated.
+        cuts, estimated, rows = len(self.thresholds) + 3, slice(2, -1), np.arange(len(y))
 
-        def both(for_upper: Array, for_lower: Array) -> Array:
-            return (weights * for_upper)[:, None] * upper + (weights * for_lower)[:, None] * lower
+        def by_cut(for_upper: Array, for_lower: Array) -> Array:
+            placed = np.zeros((len(y), cuts))
+            placed[rows, category + 1] = weights * for_upper
+            placed[rows, category] = weights * for_lower
+            return placed[:, estimated]
 
+        upper, lower, shared = (
+            np.bincount(category, weights * second, cuts - 1)
+            for second in (found.upper_upper, found.lower_lower, found.upper_lower)
+        )
+        own = np.append(0, upper) + np.append(lower, 0)
+        information = np.diag(own) + np.diag(shared, 1) + np.diag(shared, -1)
         return ShapeTerms(
-            scores=both(found.upper, found.lower),
-            cross=-both(
-                found.upper_upper + found.upper_lower, found.lower_lower + found.upper_lower
+            residuals=found.working[0],
+            scores=by_cut(found.upper, found.lower),
+            cross=by_cut(
+                -found.upper_upper - found.upper_lower, -found.lower_lower - found.upper_lower
             ),
-            information=upper.T @ both(found.upper_upper, found.upper_lower)
-            + lower.T @ both(found.upper_lower, found.lower_lower),
+            information=information[estimated, estimated],
         )
 
     @np.errstate(all="ignore")  # thresholds out of order show as an undefined deviance

@@ -70,7 +70,8 @@ class Truncated(Likelihood):
         scores = weights * (second + mean**2 - y**2) / 2
         cross = -weights * (third / 2 + mean * second)
         information = weights @ ((fourth - second**2) / 4 + mean * third + mean**2 * second)
-        return ShapeTerms(scores[:, None], cross[:, None], np.array([[information]]))
+        residuals = (y - mean) / second
+        return ShapeTerms(residuals, scores[:, None], cross[:, None], np.array([[information]]))
 
     @np.errstate(all="ignore")  # a negative precision shows as an undefined deviance
     def deviance(self, y: Array, eta: Array, weights: Array) -> float:
