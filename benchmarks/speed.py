@@ -97,7 +97,7 @@ def peer(*command):
 
 
 def process(*command, folder=None):
-    """A whole process's seconds, peak megabytes and output."""
+    """A whole process's seconds, peak megabytes and output. Only a baseline may fail."""
     done = subprocess.run(
         [sys.executable, "-c", MEASURE, str(LONGEST), *command],
         cwd=folder,
@@ -107,7 +107,9 @@ def process(*command, folder=None):
     )
     seconds, kilobytes, status = done.stderr.split()
     if status not in ("0", "1"):
-        raise RuntimeError(f"{command} failed")
+        if folder is None:
+            raise RuntimeError(f"{command} failed")
+        return None
     return float(seconds), int(kilobytes) / 1024, done.stdout
 
 
@@ -210,7 +212,12 @@ class Bench:
         for family, path, peer, call in (
             ("ordinal", rated, "clm", "ordinal::clm(ordered(y) ~ x * z, data = d)"),
             ("quasipoisson", counted, "glm", "glm(y ~ x * z, quasipoisson, d)"),
-            ("negative-binomial", counted, "fixest", "fixest::fenegbin(y ~ x * z, d)"),
+            (
+                "negative-binomial",
+                counted,
+                "fixest",
+                "fixest::fenegbin(y ~ x * z, d, nthreads = 0)",
+            ),
         ):
             title = f"{family.capitalize()}, 100,000 rows"
             yield Job(title, path, "y ~ x * z", {"family": family}, {peer: call})
@@ -229,7 +236,7 @@ class Bench:
         ):
             formula, cluster = f"y ~ x * z | {effects}", effects.split()[0]
             function = "feols" if family == "gaussian" else "fepois"
-            call = f"fixest::{function}({formula}, d, cluster = ~ {cluster})"
+            call = f"fixest::{function}({formula}, d, cluster = ~ {cluster}, nthreads = 0)"
             yield Job(
                 title, path, formula, {"cluster": cluster, "family": family}, {"fixest": call}
             )
@@ -332,39 +339,24 @@ class Bench:
         return process(sys.executable, "-m", "interaudit", *arguments, folder=checkout)
 
     def commands(self):
-        yield "| Whole process | Ours | `by_hand.R` | Ratio |\n|---|---|---|---|"
-        small = self.simulated(1000)
-        ours, theirs = (
-            min(self.check(small, "y ~ x * z")[0] for _ in range(3)),
-            self.by_hand("1000", 999)[0],
-        )
-        yield (
-            f"| Default `check`, 1,000 rows; R with 999 replicates | {ours:.2f} s | {theirs:.1f} "
-            f"s | {theirs / ours:.1f} |"
-        )
-        yield (
-            "| The same with `--html` | "
-            f"{min(self.check(small, 'y ~ x * z', '--html', '-')[0] for _ in range(3)):.2f} s | "
-            "– | – |"
-        )
-        for name in [
-            name
-            for name in ("uighur", "poems", "toenail", "verbagg", "beginning_readers")
-            if name in self.cases
-        ]:
-            path, formula, options = self.case(name)
-            ours, theirs = (
-                self.check(path, formula, *(f"--{key}={value}" for key, value in options.items()))[
-                    0
-                ],
-                self.by_hand(name)[0],
-            )
-            yield (
-                f"| Default `check`, {name}; R with no simulation | {ours:.2f} s | {theirs:.1f} "
-                f"s | {theirs / ours:.1f} |"
-            )
+        yield "| Default audit | Command | Python call | `by_hand.R` | Ratio of the commands |"
+        yield "|---|---|---|---|---|"
+        small = self.simulated(1000), "y ~ x * z"
+        yield self.command_row("1,000 rows; R with 999 replicates", ("1000", 999), *small, {})
+        for name in ("uighur", "poems", "toenail", "verbagg", "beginning_readers"):
+            if name in self.cases:
+                yield self.command_row(f"{name}; R with no simulation", [name], *self.case(name))
+        page = min(self.check(*small, "--html", "-")[0] for _ in range(3))
+        yield f"| 1,000 rows with `--html` | {page:.2f} s | – | – | – |"
         helping = min(process(sys.executable, "-m", "interaudit", "--help")[0] for _ in range(5))
-        yield (f"| `--help` | {helping:.2f} s | – | – |")
+        yield f"| `--help` | {helping:.2f} s | – | – | – |"
+
+    def command_row(self, title, by_hand, path, formula, options):
+        flags = [f"--{key}={value}" for key, value in options.items()]
+        ours = min(self.check(path, formula, *flags)[0] for _ in range(3))
+        call = best_time(lambda: interaudit.audit(path, formula, **options))[0]
+        theirs = min(self.by_hand(*by_hand)[0] for _ in range(2))
+        return f"| {title} | {ours:.2f} s | {call:.2f} s | {theirs:.1f} s | {theirs / ours:.1f} |"
 
     def sizes(self):
         yield "| Default `check` | Now | Baseline | Ratio |\n|---|---|---|---|"
@@ -377,18 +369,14 @@ class Bench:
             yield self.size_row("KKL, with trials", self.kkl(), KKL)
 
     def size_row(self, title, *command):
-        runs = [
-            self.check(*command, checkout=own)
-            for own in (None, self.baseline)[: 1 + bool(self.baseline)]
-        ]
-        cells = [
-            f"{seconds:.1f} s, {megabytes:,.0f} MB" if seconds < LONGEST else f"over {LONGEST} s"
-            for seconds, megabytes, _ in runs
-        ]
-        ratio = f"{'over ' * (runs[-1][0] >= LONGEST)}{runs[-1][0] / runs[0][0]:.1f}"
-        return (
-            f"| {title} | {' | '.join([*cells, ratio] if self.baseline else [*cells, '–', '–'])} |"
-        )
+        def cell(run):
+            return f"{run[0]:.1f} s, {run[1]:,.0f} MB" if run[0] < LONGEST else f"over {LONGEST} s"
+
+        now = self.check(*command)
+        if not (before := self.baseline and self.check(*command, checkout=self.baseline)):
+            return f"| {title} | {cell(now)} | {'no result' if self.baseline else '–'} | – |"
+        ratio = f"{'over ' * (before[0] >= LONGEST)}{before[0] / now[0]:.1f}"
+        return f"| {title} | {cell(now)} | {cell(before)} | {ratio} |"
 
 
 if __name__ == "__main__":
