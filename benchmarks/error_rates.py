@@ -2,8 +2,8 @@
 
     python benchmarks/error_rates.py [--null-runs 1000] [--real-runs 400] [SCENARIO ...]
 
-Prints the tables of benchmarks/error-rates.md. Every check that can change a verdict runs. Those
-that cannot are left out to save time.
+Prints benchmarks/error-rates.md. Every check that can change a verdict runs. Those that cannot
+are left out to save time.
 """
 
 import argparse
@@ -128,10 +128,41 @@ HEADERS = {
     "verdicts": ["With no interaction", "With one"],
     "causes": ["Reported is significant", "**False claims**", "Flags"],
     "false": ["Reported is significant", "**False claims**", "Causes named"],
-    "true": ["Reported is significant", "**Robust**"],
     TIPPING: ["Claims", "**Carry the tipping point**"],
+    "true": ["Reported is significant", "**Robust**"],
     "clean": ["Reported is significant", "Robust", "**Fails CI**", "Flags"],
 }
+TITLE = """# Error rates of every design
+
+[The manual](../docs/error-rates.md) has the method and the conclusion. A claim is the verdict
+robust, masked, reversed or not applicable. Flags under 1% are not listed.
+"""
+CAPTIONS = {
+    "tests": """## Curves and hard designs
+
+"False" is the share significant with no interaction, and "real" with one. The shift test should
+stay near 0.05 only where the main effects are marked straight; elsewhere there is a curve for it to
+find. Coverage is that of the adjusted 95% intervals, for terms with one coefficient.""",
+    "verdicts": "The verdicts on the same data:",
+    "causes": "## Other causes of a false interaction\n\nSplines cure none of these.",
+    "false": """Everyday studies, with the two commonest reasons for a finding. Those with guessing
+or unreliable measures declare the guessing rate or the reliabilities.""",
+    TIPPING: "`unreliable_predictors` again, with its reliabilities not declared:",
+    "true": """## True interactions
+
+Everyday studies with something that a check could mistake for the cause. "Robust" includes not
+applicable.""",
+    "clean": "True interactions of independent covariates:",
+}
+
+
+def print_tables(tables):
+    print(TITLE, end="")
+    for table, rows in tables.items():
+        if rows:
+            header = f"| Scenario | {' | '.join(HEADERS[table])} |"
+            rule = "|---" * (len(HEADERS[table]) + 1) + "|"
+            print("", CAPTIONS[table], "", header, rule, *rows, sep="\n")
 
 
 def main():
@@ -157,15 +188,7 @@ def main():
             for table, cells in rows.items():
                 tables[table].append(f"| {name} | {' | '.join(cells)} |")
                 print(table, tables[table][-1], file=sys.stderr, flush=True)
-    for table, rows in tables.items():
-        if rows:
-            print(
-                f"| Scenario | {' | '.join(HEADERS[table])} |",
-                "|---" * (len(HEADERS[table]) + 1) + "|",
-                *rows,
-                "",
-                sep="\n",
-            )
+    print_tables(tables)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def claims(verdicts):
 
 
 def main():
-    tests, verdicts, causes, false, true, _, clean = tables()
+    tests, verdicts, causes, false, _, true, clean = tables()
     curves = [(test[0], claims(found[0])) for test, found in zip(tests, verdicts, strict=True)]
     groups = {
         "No interaction:\ncurves and hard designs": curves,
