@@ -51,6 +51,8 @@ def beyond_absorbed(design: Design, basis: Orthonormal, grouping: Grouping) -> O
             "The factor with many levels determines every other predictor. Make it a random "
             "effect, as in (1 | g)."
         )
+    if (kept == basis.kept).all():
+        return basis
     return replace(orthonormalize(design.matrix[:, kept]), kept=kept)
 
 
