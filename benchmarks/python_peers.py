@@ -22,6 +22,11 @@ def best_time(work):
     return min(times), answer
 
 
+def read(path):
+    """As R reads it: a word such as "null" is no missing value."""
+    return pd.read_csv(path, keep_default_na=False, na_values=["", "NA"])
+
+
 def split(formula):
     return re.sub(r" \+ \(.*", "", formula), re.findall(r"\(1 ?\| ?(\w+)\)", formula)
 
@@ -79,8 +84,4 @@ def gpboost_peer(data, formula, family):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     peer, path, formula, family = sys.argv[1:]
-    print(
-        *best_time(
-            globals()[f"{peer}_peer"](pd.read_csv(path, keep_default_na=False), formula, family)
-        )
-    )
+    print(*best_time(globals()[f"{peer}_peer"](read(path), formula, family)))

@@ -21,7 +21,7 @@ from typing import NamedTuple
 
 import pandas as pd
 import workloads
-from python_peers import best_time
+from python_peers import best_time, read
 
 import interaudit
 from interaudit.inputs.files.read import read_table
@@ -46,7 +46,7 @@ except subprocess.TimeoutExpired:
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - start, peak, status, file=sys.stderr)
 """
-PATIENCE, LONGEST = 40, 60
+PATIENCE = 60
 CROSSED = "y ~ x * z + (1|s) + (1|i)"
 RESIDUAL_SPREAD = "sd(residuals({}))"
 KKL = (
@@ -99,7 +99,7 @@ def peer(*command):
 def process(*command, folder=None):
     """A whole process's seconds, peak megabytes and output. Only a baseline may fail."""
     done = subprocess.run(
-        [sys.executable, "-c", MEASURE, str(LONGEST), *command],
+        [sys.executable, "-c", MEASURE, str(PATIENCE), *command],
         cwd=folder,
         capture_output=True,
         text=True,
@@ -249,7 +249,7 @@ class Bench:
             yield self.fit_row(job, additive=False)
 
     def fit_row(self, job, additive):
-        frame = pd.read_csv(job.path, keep_default_na=False)
+        frame = read(job.path)
         ours, answer = best_time(lambda: our_fit(frame, job.formula, additive, **job.options))
         wanted = RESIDUAL_SPREAD if additive else "last_t({})"
         found = {name: self.r(job.path, wanted.format(call)) for name, call in job.calls.items()}
@@ -370,12 +370,14 @@ class Bench:
 
     def size_row(self, title, *command):
         def cell(run):
-            return f"{run[0]:.1f} s, {run[1]:,.0f} MB" if run[0] < LONGEST else f"over {LONGEST} s"
+            return (
+                f"{run[0]:.1f} s, {run[1]:,.0f} MB" if run[0] < PATIENCE else f"over {PATIENCE} s"
+            )
 
         now = self.check(*command)
         if not (before := self.baseline and self.check(*command, checkout=self.baseline)):
             return f"| {title} | {cell(now)} | {'no result' if self.baseline else '–'} | – |"
-        ratio = f"{'over ' * (before[0] >= LONGEST)}{before[0] / now[0]:.1f}"
+        ratio = f"{'over ' * (before[0] >= PATIENCE)}{before[0] / now[0]:.1f}"
         return f"| {title} | {cell(now)} | {cell(before)} | {ratio} |"
 
 
