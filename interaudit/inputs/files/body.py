@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
@@ -12,17 +12,15 @@ from typing import IO
 
 import numpy as np
 import pandas as pd
-from pandas.errors import ParserError
 
 from interaudit.errors import InputError
 from interaudit.inputs.files.content import Content
 from interaudit.inputs.files.numerals import NUMBER
 from interaudit.inputs.files.table import HEAD_ROWS
-from interaudit.support.parallel import Result, each, on_all_cores
 
 LINE_END = re.compile(r"\r\n|\r|\n")
 RARE = 0.05
-PIECE_CHARACTERS, PIECES_AT_ONCE = 12_000_000, 2
+PIECE_CHARACTERS = 12_000_000
 
 
 @dataclass(frozen=True)
@@ -95,41 +93,27 @@ class Body:
 
     def _pieces(self, types: dict[int, type], decimal: str) -> Iterator[tuple[pd.DataFrame, int]]:
         """Each with its number of lines. pandas' own chunks let a long row pass at their start."""
-
-        def attempt(text: str) -> pd.DataFrame | ParserError:
-            try:
-                return self._parsed(text, types, decimal)
-            except ParserError as error:
-                return error
-
-        rows, attempts = 0, self._in_pieces(attempt)
-        for text, piece in attempts:
-            while isinstance(piece, ParserError):
-                if row := re.search(r"in line (\d+)", str(piece)):
-                    raise _too_many_cells(self._line_of(rows + int(row[1]) - 2)) from piece
-                # It ended in a cell, so the pieces after it were parsed from a wrong start.
-                following = islice(attempts, 1 + len(text) // PIECE_CHARACTERS)
-                if not (more := "".join(own for own, _ in following)):
+        rows = 0
+        with self.text.below(self.above) as stream:
+            text = stream.read(PIECE_CHARACTERS) + stream.readline()
+            while True:
+                try:
+                    piece = self._parsed(text, types, decimal)
+                except pd.errors.ParserError as error:
+                    if row := re.search(r"in line (\d+)", str(error)):
+                        raise _too_many_cells(self._line_of(rows + int(row[1]) - 2)) from error
+                    if more := stream.read(len(text)) + stream.readline():  # it ended in a cell
+                        text += more
+                        continue
                     raise InputError(
                         "A quote in the file is never closed. Close it, or save the file again "
                         "as CSV."
-                    ) from piece
-                text += more
-                piece = attempt(text)
-            ends = max(text.count("\n"), text.count("\r"))
-            yield piece, ends + (not text.endswith(("\n", "\r")))
-            rows += len(piece)
-
-    def _in_pieces(self, work: Callable[[str], Result]) -> Iterator[tuple[str, Result]]:
-        """Runs of whole lines, with what the work makes of each. There is always a first."""
-        with self.text.below(self.above) as stream:
-            texts = iter(lambda: stream.read(PIECE_CHARACTERS) + stream.readline(), "")
-            batch = list(islice(texts, PIECES_AT_ONCE)) or [""]
-            while batch:
-                with on_all_cores():
-                    results = each(work, batch)
-                yield from zip(batch, results, strict=True)
-                batch, results = list(islice(texts, PIECES_AT_ONCE)), []
+                    ) from error
+                ends = max(text.count("\n"), text.count("\r"))
+                yield piece, ends + (not text.endswith(("\n", "\r")))
+                rows += len(piece)
+                if not (text := stream.read(PIECE_CHARACTERS) + stream.readline()):
+                    return
 
     def _parsed(self, text: str, types: dict[int, type], decimal: str) -> pd.DataFrame:
         delimiter, width = self.delimiter, self.width
