@@ -94,7 +94,7 @@ def crossed(rng, rows):
 
 
 def wavy(rng, rows):
-    """The same with a curve for which k doubles."""
+    """The same with a curve for which k doubles in a million rows."""
     columns, formula = crossed(rng, rows)
     return columns | {"y": columns["y"] + 0.1 * np.sin(3 * columns["x"])}, formula
 

@@ -11,7 +11,7 @@ from interaudit.text.plan import sizes
 from interaudit.text.tables import estimate_text
 from interaudit.verdicts.evidence import Finding, Measurements
 from interaudit.verdicts.rules import OVERTURNING, is_claim, stands, unfinished
-from interaudit.verdicts.thresholds import TELLING_OVERLAP
+from interaudit.verdicts.thresholds import MOST_OF_TERM, TELLING_OVERLAP
 
 LARGE_LOSS = 0.5
 ALIASED = (
@@ -124,9 +124,11 @@ def _main_sentence(story: Story) -> str:
                 if story.added
                 else fate(measured.reported, measured.adjusted)
             )
+            share, extent = measured.shift.explained or 0, "can account for this interaction"
+            if share < MOST_OF_TERM:
+                extent = f"takes {percent(share)} of the estimate, and the rest is not significant"
             return (
-                f"{curves[0].upper()}{curves[1:]} can account for this interaction: with curves "
-                f"allowed, the term {then}."
+                f"{curves[0].upper()}{curves[1:]} {extent}: with curves allowed, the term {then}."
             )
         case Reason.INDISTINGUISHABLE if measured.overlap is None:
             return f"In these data the term is itself {curves}, so no test can tell it from one."

@@ -221,3 +221,16 @@ def test_a_split_is_found_despite_rounding_and_a_missing_source_value():
     assert result["X:Z"].variables == ("x", "z") and result.model.rows_dropped == 0
     with pytest.raises(interaudit.InputError, match="does not look like a split"):
         term(data, "y ~ X * Z", split_from={"X": "y"})
+
+
+def test_curves_are_not_said_to_account_for_a_term_that_mostly_remains():
+    kinds = set()
+    for seed in range(50):
+        x, u, noise = np.random.default_rng(seed).normal(size=(3, 600))
+        z = 0.3 * x + u
+        data = pd.DataFrame({"x": x, "z": z, "y": 0.08 * x**2 + 0.06 * x * z + noise})
+        if (item := term(data, "y ~ x * z")).reason == "explained":
+            kinds.add(most := item.shift.explained >= 0.5)
+            assert ("can account for" in item.sentence) == most
+            assert (f"takes {item.shift.explained:.0%} of the estimate" in item.sentence) != most
+    assert kinds == {True, False}
