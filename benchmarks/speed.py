@@ -19,7 +19,6 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
 import workloads
 from python_peers import best_time, read
 
@@ -97,7 +96,7 @@ def peer(*command):
 
 
 def process(*command, folder=None):
-    """A whole process's seconds, peak megabytes and output. Only a baseline may fail."""
+    """A whole process's seconds, peak megabytes and output."""
     done = subprocess.run(
         [sys.executable, "-c", MEASURE, str(PATIENCE), *command],
         cwd=folder,
@@ -107,9 +106,7 @@ def process(*command, folder=None):
     )
     seconds, kilobytes, status = done.stderr.split()
     if status not in ("0", "1"):
-        if folder is None:
-            raise RuntimeError(f"{command} failed")
-        return None
+        raise RuntimeError(f"{command} failed")
     return float(seconds), int(kilobytes) / 1024, done.stdout
 
 
@@ -286,7 +283,7 @@ class Bench:
                 - best_time(lambda: interaudit.audit(data, formula, checks=[], **options))[0]
             )
 
-        small = pd.read_csv(path := self.simulated(1000))
+        small = read(path := self.simulated(1000))
         gam = self.r(
             path, RESIDUAL_SPREAD.format("gam(y ~ s(x) + s(z), data = d, method = 'REML')")
         )[0]
@@ -305,11 +302,11 @@ class Bench:
             path, formula, _ = self.case("uighur")
             yield row(
                 "The same for one term of uighur",
-                added(pd.read_csv(path), formula, "simulation", terms=["wl_c:sn"]),
+                added(read(path), formula, "simulation", terms=["wl_c:sn"]),
                 self.by_hand("uighur", 2)[1]["per_replicate"],
                 999,
             )
-            diary = pd.read_csv(path := self.case("esm_slopes")[0])
+            diary = read(path := self.case("esm_slopes")[0])
             loop = (
                 "mean(sapply(split(d, d$subj), function(p) sum(gam(cheerful ~ s(day, k = "
                 "min(10, length(unique(p$day)))), data = p, method = 'REML')$edf)))"
@@ -375,8 +372,12 @@ class Bench:
             )
 
         now = self.check(*command)
-        if not (before := self.baseline and self.check(*command, checkout=self.baseline)):
-            return f"| {title} | {cell(now)} | {'no result' if self.baseline else '–'} | – |"
+        if not self.baseline:
+            return f"| {title} | {cell(now)} | – | – |"
+        try:
+            before = self.check(*command, checkout=self.baseline)
+        except RuntimeError:  # an older release refuses the largest
+            return f"| {title} | {cell(now)} | no result | – |"
         ratio = f"{'over ' * (before[0] >= PATIENCE)}{before[0] / now[0]:.1f}"
         return f"| {title} | {cell(now)} | {cell(before)} | {ratio} |"
 

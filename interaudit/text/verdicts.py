@@ -11,7 +11,7 @@ from interaudit.text.plan import sizes
 from interaudit.text.tables import estimate_text
 from interaudit.verdicts.evidence import Finding, Measurements
 from interaudit.verdicts.rules import OVERTURNING, is_claim, stands, unfinished
-from interaudit.verdicts.thresholds import MOST_OF_TERM, TELLING_OVERLAP
+from interaudit.verdicts.thresholds import TELLING_OVERLAP
 
 LARGE_LOSS = 0.5
 ALIASED = (
@@ -125,7 +125,7 @@ def _main_sentence(story: Story) -> str:
                 else fate(measured.reported, measured.adjusted)
             )
             share, extent = measured.shift.explained or 0, "can account for this interaction"
-            if share < MOST_OF_TERM:
+            if share < LARGE_LOSS:
                 extent = f"takes {percent(share)} of the estimate, and the rest is not significant"
             return (
                 f"{curves[0].upper()}{curves[1:]} {extent}: with curves allowed, the term {then}."
