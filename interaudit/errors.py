@@ -4,7 +4,14 @@ PASSED, FINDING, BAD_INPUT, NOT_AUDITED, INTERRUPTED = 0, 1, 2, 3, 130
 
 
 class InputError(ValueError):
-    """The data, formula or options cannot be used. The message names the cause and the remedy."""
+    """The data, formula or options cannot be used. The message names the cause and the remedy.
+
+    Whatever quotes the data's cells goes in `cells`, which follows it in no shared report.
+    """
+
+    def __init__(self, message: str, cells: str = "") -> None:
+        super().__init__(f"{message} {cells}" if cells else message)
+        self.shared = message
 
 
 class FitError(RuntimeError):

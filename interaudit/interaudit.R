@@ -22,40 +22,59 @@ interaudit <- local({
     found
   }
 
-  # Each class gives its estimates, their covariance and its options. `tolerance` is how many
-  # standard errors a refit may differ by, and a missing `df` asks for Satterthwaite's.
+  # Each class gives its estimates, their covariance, its options, and how far a refit may be from
+  # them: by `tolerance` standard errors, with errors within `error_factor` times the fit's.
+  # A missing `df` asks for Satterthwaite's.
   of_family <- function(family) {
-    list(family = sub("\\(.*", "", family$family), link = family$link)
+    name <- sub("\\(.*", "", family$family)
+    if (name == "quasi") {
+      named <- c(constant = "gaussian", mu = "quasipoisson", `mu(1-mu)` = "quasibinomial", `mu^2` = "Gamma", `mu^3` = "inverse.gaussian")
+      if (family$varfun %in% names(named)) name <- named[[family$varfun]]
+    }
+    list(family = name, link = family$link)
   }
+  held_theta <- function(family) if (startsWith(family$family, "Negative")) environment(family$variance)$.Theta
   of_lm <- function(fit) {
-    by_t <- !inherits(fit, "glm") || !grepl("^(binomial|poisson|Negative)", fit$family$family)
     if (isFALSE(fit$converged)) refuse("The fit did not converge. Fit it again with more iterations.")
+    options <- of_family(stats::family(fit))
+    options$theta <- if (!inherits(fit, "negbin")) held_theta(stats::family(fit))
+    by_z <- inherits(fit, "negbin") || options$family %in% c("binomial", "poisson")
     list(
-      values = stats::coef(fit), covariance = stats::vcov(fit), df = if (by_t) fit$df.residual else Inf,
-      options = of_family(stats::family(fit)), contrasts = fit$contrasts, tolerance = 0.02
+      values = stats::coef(fit), covariance = suppressWarnings(stats::vcov(fit)), df = if (by_z) Inf else fit$df.residual,
+      options = options, contrasts = fit$contrasts, sequential = inherits(fit, "aov"),
+      predictor = if (inherits(fit, "glm")) fit$linear.predictors else fit$fitted.values,
+      tolerance = 0.02, error_factor = if (is.null(options$theta)) 1.02 else Inf
     )
   }
   of_lme4 <- function(fit) {
     linear <- lme4::isLMM(fit)
+    laplace <- linear || fit@devcomp$dims[["nAGQ"]] == 1
+    options <- c(of_family(stats::family(fit)), list(ml = linear && !lme4::isREML(fit)))
+    options$theta <- if (is.null(attr(fit, "nevals"))) held_theta(stats::family(fit)) # glmer.nb estimates it
     list(
-      values = lme4::fixef(fit), covariance = stats::vcov(fit), df = if (linear) NA else Inf,
-      options = c(of_family(stats::family(fit)), list(ml = linear && !lme4::isREML(fit))),
-      contrasts = attr(lme4::getME(fit, "X"), "contrasts"),
-      tolerance = if (linear) 0.05 else if (fit@devcomp$dims[["nAGQ"]] == 1) 0.3 else Inf
+      values = lme4::fixef(fit), covariance = stats::vcov(fit), df = if (linear) NA else Inf, options = options,
+      contrasts = attr(lme4::getME(fit, "X"), "contrasts"), variances = length(lme4::getME(fit, "theta")),
+      tolerance = if (linear) 0.05 else if (laplace) 0.3 else Inf, error_factor = if (linear) 1.1 else if (laplace) 1.5 else Inf
     )
   }
   of_glmmtmb <- function(fit) {
+    info <- fit$modelInfo
     for (part in c("ziformula", "dispformula")) {
       plain <- if (part == "ziformula") "~0" else "~1"
-      if (text_of(fit$modelInfo$allForm[[part]]) != plain) refuse("glmmTMB's ", part, " is not supported.")
+      if (text_of(info$allForm[[part]]) != plain) refuse("glmmTMB's ", part, " is not supported.")
     }
+    if (length(info$priors)) refuse("A fit with a prior is not supported: its tests are not those of the data alone. Fit it without priors.")
+    if (length(info$map)) refuse("A fit whose parameters are constrained by map is not supported. Fit it without map.")
     options <- of_family(stats::family(fit))
-    mixed <- length(fit$modelInfo$grpVar) > 0
-    options$ml <- mixed && options$family == "gaussian" && options$link == "identity" && !fit$modelInfo$REML
+    mixed <- length(info$grpVar) > 0
+    options$ml <- mixed && options$family == "gaussian" && options$link == "identity" && !info$REML
+    # Its double bar makes a factor's columns independent too, which that of lme4 does not.
+    diagonal <- function(part) if (is_call(part, "(") && is_call(part[[2]], "||")) call("diag", call("|", part[[2]][[2]], part[[2]][[3]]))
     list(
       values = glmmTMB::fixef(fit)$cond, covariance = stats::vcov(fit)$cond, df = Inf, options = options,
-      contrasts = attr(stats::model.matrix(fit), "contrasts"), counted = TRUE,
-      tolerance = if (mixed && (options$family == "Gamma" || fit$modelInfo$REML)) 1 else 0.3
+      formula = rewritten(stats::formula(fit), diagonal), contrasts = attr(stats::model.matrix(fit), "contrasts"),
+      counted = options$family != "binomial", variances = sum(names(fit$obj$par) == "theta"),
+      tolerance = if (mixed && (options$family == "Gamma" || info$REML)) 1 else 0.3, error_factor = 1.5
     )
   }
   of_ordinal <- function(fit) {
@@ -63,27 +82,42 @@ interaudit <- local({
     if (!is.null(fit$nom.terms)) refuse("clm's nominal effects are not supported.")
     if (!is.null(fit$threshold) && fit$threshold != "flexible") refuse(fit$threshold, " thresholds are not supported.")
     polr <- inherits(fit, "polr")
+    laplace <- is.null(fit$dims$nAGQ) || fit$dims$nAGQ == 1
     list(
       values = if (polr) stats::coef(fit) else fit$beta, covariance = suppressMessages(stats::vcov(fit)), df = Inf,
       options = list(family = "ordinal", link = if (polr) sub("logistic", "logit", fit$method) else fit$link),
-      contrasts = fit$contrasts, counted = TRUE,
-      tolerance = if (is.null(fit$dims$nAGQ) || fit$dims$nAGQ == 1) 0.3 else Inf
+      columns = stats::model.matrix(stats::terms(fit), stats::model.frame(fit), fit$contrasts), contrasts = fit$contrasts,
+      # With a symmetric link, the other sign is the usual model of the categories in reverse.
+      reversed = identical(fit$control$sign.location, "positive"), counted = TRUE,
+      tolerance = if (laplace) 0.3 else Inf, error_factor = if (laplace) 1.5 else Inf
     )
   }
   of_fixest <- function(fit) {
     if (!fit$method %in% c("feols", "fepois", "feglm")) refuse(fit$method, " is not supported.")
     if (isTRUE(fit$iv) || isTRUE(fit$is_iv)) refuse("Instrumental variables are not supported.")
+    if (is.null(fit$residuals)) refuse("A lean fit has kept too little to be audited. Fit it again without lean.")
     table <- fixest::coeftable(fit)
     errors <- c(attr(table, "vcov_type"), attr(table, "type"))[1]
-    options <- if (fit$method == "feols") list() else of_family(fit$family)
-    if (fit$method == "fepois" && any(fit$y %% 1 != 0)) options$family <- "quasipoisson"
+    response <- round(fit$fitted.values + fit$residuals, 9)
+    options <- if (fit$method == "feols") list(family = "gaussian") else of_family(fit$family)
+    if (fit$method == "fepois" && any(response %% 1 != 0)) options$family <- "quasipoisson"
     options$robust_errors <- startsWith(errors, "Heteroskedasticity")
     if (!options$robust_errors && !grepl("^(IID|Clustered)", errors)) {
       refuse(errors, " errors are not supported. Use clusters, \"hetero\" or \"iid\".")
     }
+    formula <- stats::formula(fit)
+    if (has_slopes <- any(fit$slope_flag != 0)) { # g[[x]] is the product i(g, x) among the predictors
+      effects <- lapply(fit$fixef_terms, str2lang)
+      slopes <- vapply(effects, is_call, NA, "[[")
+      add <- function(parts) Reduce(function(left, right) call("+", left, right), parts)
+      formula[[3]] <- add(c(fit$fml[[3]], lapply(effects[slopes], function(own) call("i", own[[2]], own[[3]]))))
+      if (!all(slopes)) formula[[3]] <- call("|", formula[[3]], add(effects[!slopes]))
+    }
     list(
-      values = stats::coef(fit), covariance = stats::vcov(fit), options = options, tolerance = 0.02,
-      df = if (colnames(table)[4] == "Pr(>|t|)") fixest::degrees_freedom(fit, "t") else Inf,
+      values = stats::coef(fit), covariance = stats::vcov(fit), options = options, formula = formula, has_slopes = has_slopes,
+      df = if (colnames(table)[4] == "Pr(>|t|)") fixest::degrees_freedom(fit, "t") else Inf, response = response,
+      predictor = if (fit$method == "feols") fit$fitted.values else fit$linear.predictors, tolerance = 0.02,
+      error_factor = if (startsWith(errors, "IID")) 1.5 else Inf,
       clusters = if (startsWith(errors, "Clustered")) strsplit(gsub("^Clustered \\(|\\)$", "", errors), " & ")[[1]]
     )
   }
@@ -93,68 +127,109 @@ interaudit <- local({
     fixest = of_fixest
   )
 
-  # The formula's outside variables become columns, and its outside constants are written in.
-  gathered <- function(formula, data, home) {
-    rows <- if (is.null(data)) NROW(eval(formula[[2]], home)) else nrow(data)
+  is_call <- function(part, names) is.call(part) && text_of(part[[1]]) %in% c(names, paste0("`", names, "`"))
+  variables_of <- function(terms) as.list(attr(terms, "variables"))[-1]
+
+  # An expression with each part for which `other` has something else replaced by that.
+  rewritten <- function(part, other) {
+    if (!is.null(found <- other(part))) return(found)
+    for (i in if (is.call(part)) seq_along(part)[-1]) {
+      if (!is.null(part[[i]]) && nzchar(text_of(part[[i]]))) part[[i]] <- rewritten(part[[i]], other)
+    }
+    part
+  }
+
+  # The data's columns, to which more can be added. `restate` turns an expression's outside
+  # variables into columns, and writes its outside constants in.
+  table_of <- function(data, home, count) {
     columns <- as.list(data)
-    walk <- function(part) {
-      picked <- is.call(part) && text_of(part[[1]]) %in% c("`$`", "`[[`")
-      if (is.call(part) && !picked) {
-        for (i in seq_along(part)[-1]) if (nzchar(text_of(part[[i]]))) part[[i]] <- walk(part[[i]])
-        return(part)
-      }
-      if (!picked && (!is.name(part) || as.character(part) %in% names(columns))) return(part)
-      value <- tryCatch(eval(part, data, home), error = function(e) changed(paste(text_of(part), "is gone")))
-      if (is.function(value)) return(part)
-      if (NROW(value) != rows) return(str2lang(paste(deparse(unname(value), control = "digits17"), collapse = "")))
+    restate <- function(part) {
+      picked <- is_call(part, c("$", "[["))
+      if (!picked && (!is.name(part) || as.character(part) %in% names(columns))) return(NULL)
+      value <- tryCatch(eval(part, data, home), error = function(e) NULL)
+      if (is.null(value) || !is.atomic(value)) return(part)
+      if (NROW(value) != count) return(if (length(value) > 100) part else str2lang(paste(deparse(unname(value), control = "digits17"), collapse = "")))
       name <- as.character(if (picked) part[[3]] else part)[1] # d$x is x, unless another x is there
       if (name != make.names(name) && picked || !is.null(columns[[name]]) && !identical(columns[[name]], value)) name <- text_of(part)
       columns[[name]] <<- value
       as.name(name)
     }
-    formula <- walk(formula)
-    list(formula = formula, columns = columns, rows = rows, rewrite = walk)
+    add <- function(name, values) {
+      name <- utils::tail(make.unique(c(names(columns), name), "_"), 1)
+      columns[[name]] <<- values
+      name
+    }
+    # Values of the used rows go into the column that already holds them, or into a new one.
+    holding <- function(name, values, rows) {
+      same <- vapply(columns, function(x) is.atomic(x) && is.null(dim(x)) && identical(as.vector(x[rows]), as.vector(values)), NA)
+      if (any(same)) names(columns)[same][1] else add(name, values[match(seq_len(count), rows)])
+    }
+    list(restate = function(part) rewritten(part, restate), add = add, holding = holding, columns = function() columns)
   }
 
+  readable <- function(texts) {
+    broken <- !validEnc(texts)
+    replace(texts, broken, iconv(texts[broken], "UTF-8", "UTF-8", "byte"))
+  }
   plain_column <- function(column) {
     if (inherits(column, "POSIXlt")) column <- as.POSIXct(column)
     kept <- intersect(names(attributes(column)), c("levels", "class", "contrasts", "dim"))
     attributes(column) <- attributes(column)[kept]
-    column
+    if (is.factor(column)) attr(column, "levels") <- readable(levels(column))
+    if (is.character(column)) readable(column) else column
   }
+  at_rows <- function(x, rows) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows]
 
-  # The rows that the fit used. Where it kept its variables, they must still be what the data give.
-  used_rows <- function(frame, data, home, count) {
-    labels <- if (is.null(data)) seq_len(count) else rownames(data)
-    rows <- match(rownames(frame), labels)
-    if (is.null(data) && nrow(frame) == count) rows <- seq_len(count)
-    if (anyNA(rows)) changed("rows are gone")
-    variables <- as.list(attr(attr(frame, "terms"), "variables"))[-1]
-    for (i in seq_along(variables)) {
+  # Each variable on all rows. Where the fit has kept it, it must still be what the data give.
+  values_of <- function(variables, frame, rows, data, home, count) {
+    cells <- function(x) if (is.factor(x)) as.character(x) else as.vector(unclass(x))
+    lapply(seq_along(variables), function(i) {
       now <- try(suppressWarnings(eval(variables[[i]], data, home)), silent = TRUE)
-      if (inherits(now, "try-error") || NROW(now) != count) changed(names(frame)[i])
-      cells <- function(x) if (is.factor(x)) as.character(x) else as.vector(unclass(x))
-      now <- if (is.matrix(now)) now[rows, , drop = FALSE] else now[rows]
-      then <- frame[[i]]
-      if (is.factor(then)) now <- as.character(now)
-      if (!isTRUE(all.equal(cells(now), cells(then), tolerance = 1e-10))) changed(names(frame)[i])
-    }
-    rows
+      gone <- inherits(now, "try-error") || NROW(now) != count
+      if (gone && is.name(variables[[i]])) changed(paste(text_of(variables[[i]]), "is gone"))
+      if (is.null(then <- frame[[i]])) return(if (!gone) now)
+      if (gone) return(at_rows(then, match(seq_len(count), rows)))
+      used <- if (is.factor(then)) as.character(now[rows]) else cells(at_rows(now, rows))
+      if (!isTRUE(all.equal(used, cells(then), tolerance = 1e-10))) changed(names(frame)[i])
+      now
+    })
   }
 
-  codings <- function(frame, contrasts, rewrite) {
-    variables <- as.list(attr(attr(frame, "terms"), "variables"))[-1]
-    coded <- which(names(frame)[seq_along(variables)] %in% names(contrasts))
-    lapply(coded, function(i) {
-      levels <- levels(droplevels(as.factor(frame[[i]])))
-      contrast <- contrasts[[names(frame)[i]]]
-      matrix <- if (is.character(contrast)) match.fun(contrast)(levels) else as.matrix(contrast)
-      suffixes <- if (is.null(colnames(matrix))) seq_len(ncol(matrix)) else colnames(matrix)
-      list(
-        variable = text_of(rewrite(variables[[i]])), levels = I(levels), matrix = unname(matrix),
-        suffixes = I(as.character(suffixes))
-      )
+  coding_of <- function(variable, values, contrast) {
+    levels <- levels(droplevels(as.factor(values)))
+    matrix <- if (is.character(contrast)) match.fun(contrast)(levels) else as.matrix(contrast)
+    suffixes <- if (is.null(colnames(matrix))) seq_len(ncol(matrix)) else colnames(matrix)
+    list(variable = variable, levels = I(readable(levels)), matrix = unname(matrix), suffixes = I(readable(as.character(suffixes))))
+  }
+  # fixest keeps no contrasts, and takes those that a factor has now.
+  present_contrasts <- function(values) {
+    if ((is.factor(values) || is.character(values) || is.logical(values)) && length(unique(values)) > 1) {
+      values <- as.factor(values)
+      stats::contrasts(if (all(levels(values) %in% values)) values else droplevels(values))
+    }
+  }
+
+  response_of <- function(y, family) {
+    if (is.matrix(y) && ncol(y) == 2) return(y[, 1] / rowSums(y))
+    if (family == "ordinal") as.integer(factor(y)) - 1 else if (is.factor(y)) y != levels(y)[1] else y
+  }
+
+  # fixest keeps clusters that it was given as values. Those that it was given by name are looked
+  # up, and must still give its errors.
+  clusters_of <- function(fit, names, data, home, table, rows) {
+    request <- fit$summary_flags$vcov
+    given <- if (is.list(request)) request$vcov_vars
+    values <- lapply(seq_along(names), function(i) {
+      if (length(given)) return(if (length(given[[i]]) == length(rows)) given[[i]] else given[[i]][rows])
+      parts <- if (names[i] %in% names(data)) as.name(names[i]) else str2lang(names[i])
+      parts <- if (startsWith(names[i], "combine_")) as.list(parts)[-1] else c(parts)
+      found <- tryCatch(lapply(parts, function(part) eval(part, data, home)[rows]), error = function(e) changed("the clusters"))
+      structure(if (length(found) == 1) found[[1]] else do.call(paste, found), title = paste(vapply(parts, text_of, ""), collapse = "^"))
     })
+    shape <- function(covariance) covariance / sum(diag(covariance))
+    again <- suppressMessages(suppressWarnings(stats::vcov(fit, cluster = lapply(values, as.vector), ssc = attr(stats::vcov(fit, attr = TRUE), "ssc"))))
+    if (!isTRUE(all.equal(c(shape(again)), c(shape(stats::vcov(fit))), tolerance = 1e-6))) changed("the clusters")
+    vapply(values, function(own) table$holding(c(attr(own, "title"), "cluster")[1], own, rows), "")
   }
 
   handover <- function(fit, data) {
@@ -168,65 +243,79 @@ interaudit <- local({
     own <- reader(fit)
     panel <- inherits(fit, "fixest")
     call <- if (panel) fit$call else stats::getCall(fit)
-    formula <- stats::formula(fit)
-    home <- if (panel) fit$call_env else environment(formula)
+    formula <- if (is.null(own$formula)) stats::formula(fit) else own$formula
+    home <- if (panel) fit$call_env else environment(stats::formula(fit))
+    frame <- if (!panel) stats::model.frame(fit)
     if (is.null(data) && !is.null(call$data)) {
       data <- tryCatch(eval(call$data, home), error = function(e) NULL)
       if (!is.list(data)) refuse("The fit's data, ", text_of(call$data), ", were not found. Pass them as data = .")
     }
-    if (!is.null(data)) data <- as.data.frame(data, optional = TRUE)
-    found <- gathered(formula, data, home)
-    columns <- found$columns
+    if (is.null(data)) count <- tryCatch(NROW(eval(formula[[2]], home)), error = function(e) NROW(data <<- frame))
+    if (!is.null(data)) count <- nrow(data <- as.data.frame(data, optional = TRUE))
+    table <- table_of(data, home, count)
+
     if (panel) {
-      if (found$rows != fit$nobs_origin) changed("the number of rows")
+      if (count != fit$nobs_origin) changed("the number of rows")
       rows <- fixest::obs(fit)
-      extras <- list(weights = fit$weights, offset = if (!is.null(call$offset)) fit$offset)
-      own$contrasts <- NULL
+      variables <- variables_of(stats::terms(fit$fml))
+      in_formula <- rowSums(cbind(0 * rows, vapply(Filter(function(part) is_call(part, "offset"), variables), function(part) eval(part[[2]], data, home)[rows], 0 * rows)))
+      offset <- if (!is.null(fit$offset) && !isTRUE(all.equal(fit$offset, in_formula, check.attributes = FALSE))) fit$offset - in_formula
+      weights <- fit$weights
+      own$columns <- suppressMessages(stats::model.matrix(fit, data = data, na.rm = FALSE))[rows, , drop = FALSE]
     } else {
-      frame <- stats::model.frame(fit)
-      rows <- used_rows(frame, data, home, found$rows)
-      extras <- list(weights = frame[["(weights)"]], offset = frame[["(offset)"]])
-      if (inherits(fit, "glmmTMB") && is.null(call$offset)) extras$offset <- NULL
-      own$contrasts <- codings(frame, own$contrasts, found$rewrite)
-      # Yes/no answers with whole weights are a table of counts.
-      answers <- frame[[1]]
-      is_table <- NCOL(answers) == 1 && (!is.numeric(answers) || all(answers %in% 0:1)) && all(extras$weights %% 1 == 0)
-      if (own$options$family == "binomial") own$counted <- is_table
+      rows <- if (is.null(data) && nrow(frame) == count) seq_len(count) else match(rownames(frame), if (is.null(data)) seq_len(count) else rownames(data))
+      if (anyNA(rows)) changed("rows are gone")
+      variables <- variables_of(attr(frame, "terms"))
+      offset <- if (!inherits(fit, "glmmTMB") || !is.null(call$offset)) frame[["(offset)"]]
+      weights <- frame[["(weights)"]]
+      own$response <- response_of(frame[[1]], own$options$family)
+      if (is.null(own$columns)) own$columns <- stats::model.matrix(fit)
     }
-    # Values of the used rows go into the column that already holds them, or into a new one.
-    column_for <- function(name, values) {
-      same <- vapply(columns, function(x) is.atomic(x) && identical(as.vector(x[rows]), as.vector(values)), NA)
-      if (any(same)) return(names(columns)[same][1])
-      name <- utils::tail(make.unique(c(names(columns), name), "_"), 1)
-      columns[[name]] <<- values[match(seq_len(found$rows), rows)]
-      name
+    values <- values_of(variables, frame, rows, data, home, count)
+    labels <- if (panel) vapply(variables, text_of, "") else names(frame)[seq_along(variables)]
+    texts <- vapply(variables, function(part) text_of(table$restate(if (is_call(part, "offset")) part[[2]] else part)), "")
+    formula <- table$restate(formula)
+    if (isTRUE(own$reversed)) {
+      values[[1]] <- factor(values[[1]], rev(levels(frame[[1]])))
+      texts[1] <- text_of(formula[[2]] <- as.name(table$add(paste0(texts[1], "_reversed"), values[[1]])))
+      own$response <- max(own$response) - own$response
     }
-    if (!is.null(extras$weights)) {
-      own$options$weights <- column_for("weights", as.vector(extras$weights))
-      own$options$weight_type <- if (isTRUE(own$counted)) "frequency" else "precision"
+    codings <- lapply(seq_along(variables)[-1], function(i) {
+      used <- if (panel) at_rows(values[[i]], rows) else frame[[i]]
+      contrast <- if (panel) present_contrasts(used) else own$contrasts[[labels[i]]]
+      if (!is.null(contrast)) coding_of(texts[i], used, contrast)
+    })
+    if (!is.null(weights)) {
+      own$options$weights <- table$holding("weights", as.vector(weights), rows)
+      own$options$weight_type <- if (isTRUE(own$counted)) "frequency"
     }
-    if (!is.null(extras$offset)) own$offset <- column_for("offset", as.vector(extras$offset))
-    own$options$cluster <- vapply(own$clusters, function(name) {
-      if (name %in% names(columns)) return(name)
-      parts <- if (name == "cluster") list(call$cluster) else str2lang(name)
-      parts <- if (startsWith(name, "combine_")) as.list(parts)[-1] else c(parts)
-      values <- tryCatch(do.call(paste, lapply(parts, eval, data, home)), error = function(e) NULL)
-      if (length(values) != found$rows) refuse("The clusters were not found. Give them to fixest as cluster = ~ column.")
-      column_for(paste(vapply(parts, text_of, ""), collapse = "^"), values[rows])
-    }, "", USE.NAMES = FALSE)
-    if (length(subset <- if (panel) fit$obs_selection$subset)) { # fixest takes its subset first
-      subset <- seq_len(found$rows)[subset]
-      columns <- lapply(columns, function(x) x[subset])
-      rows <- match(rows, subset)
-    }
-    columns <- lapply(Filter(function(x) is.atomic(x) || inherits(x, "POSIXlt"), columns), plain_column)
+    if (!is.null(offset)) offset <- table$holding("offset", as.vector(offset), rows)
+    if (length(own$clusters)) own$options$cluster <- clusters_of(fit, own$clusters, data, home, table, rows)
+
+    # Whatever is more than a plain column goes along, in case the command computes it otherwise.
+    computed <- vapply(seq_along(values), function(i) {
+      length(values[[i]]) && (!is.name(str2lang(texts[i])) || NCOL(values[[i]]) > 1 || inherits(values[[i]], "POSIXt"))
+    }, NA)
+    parts <- lapply(which(computed), function(i) {
+      value <- if (is.factor(values[[i]]) || mode(values[[i]]) != "numeric") values[[i]] else unclass(values[[i]])
+      suffixes <- if (NCOL(value) == 1) "" else colnames(value, FALSE, "")
+      if (anyDuplicated(suffixes)) suffixes <- as.character(seq_along(suffixes))
+      pieces <- if (is.matrix(value)) asplit(value, 2) else list(value)
+      added <- vapply(pieces, function(piece) table$add(".part", if (is.factor(piece)) piece else as.vector(piece)), "")
+      list(text = texts[i], suffixes = I(suffixes), columns = I(unname(added)))
+    })
+    columns <- lapply(Filter(function(x) is.atomic(x) && NCOL(x) == 1 || inherits(x, "POSIXlt"), table$columns()), plain_column)
+    names(columns) <- readable(names(columns))
     known <- intersect(names(own$values)[!is.na(own$values)], rownames(own$covariance))
+    if (!all(known %in% colnames(own$columns))) changed("its factors or their contrasts")
     list(
-      data = structure(columns, class = "data.frame", row.names = c(NA, -NROW(columns[[1]]))),
+      data = structure(columns, class = "data.frame", row.names = c(NA, -count)),
+      numbers = list(columns = as.matrix(own$columns[, known, drop = FALSE]), response = own$response, predictor = own$predictor),
       fit = list(
-        formula = text_of(found$formula), offset = own$offset, options = own$options, rows = I(rows),
-        names = I(known), values = I(unname(own$values[known])), df = own$df, tolerance = own$tolerance,
-        covariance = unname(as.matrix(own$covariance)[known, known, drop = FALSE]), codings = own$contrasts
+        formula = text_of(formula), offset = offset, options = own$options, rows = I(rows), parts = unname(parts),
+        values = I(unname(own$values[known])), covariance = unname(as.matrix(own$covariance)[known, known, drop = FALSE]),
+        df = own$df, tolerance = own$tolerance, error_factor = own$error_factor, variances = own$variances,
+        has_slopes = isTRUE(own$has_slopes), sequential = isTRUE(own$sequential), codings = Filter(length, codings)
       )
     )
   }
@@ -240,6 +329,7 @@ interaudit <- local({
     on.exit(unlink(folder, recursive = TRUE))
     inside <- function(name) file.path(folder, name)
     saveRDS(job$data, inside("data.rds"), compress = FALSE)
+    for (name in names(Filter(length, job$numbers))) writeBin(as.double(job$numbers[[name]]), inside(name))
     reports <- lapply(Filter(length, list(html = html, json = json, markdown = markdown, figures = figures)), path.expand)
     knitting <- isTRUE(getOption("knitr.in.progress"))
     jsonlite::write_json(

@@ -194,6 +194,16 @@ class Needed:
 
 
 @dataclass(frozen=True)
+class Standpoint:
+    """In words, where the `averaged` test is taken, and the reported one if that differs."""
+
+    averaged: str
+    reported: str | None
+    # The values of --at that would audit the reported one, if some would.
+    at: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Interaction:
     term: str
     verdict: Verdict
@@ -206,6 +216,9 @@ class Interaction:
     overlap_by_chance: float | None = None
     detectable_effect: Mapping[str, float] = field(default_factory=dict)
     reported: TermTest = TermTest()
+    # For a term inside a higher-order one: the user's model's test that no coding changes.
+    averaged: TermTest | None = None
+    standpoint: Standpoint | None = None
     two_step: TermTest = TermTest()
     two_step_mixed: TermTest | None = None
     two_step_robust: TermTest | None = None
@@ -224,6 +237,16 @@ class Interaction:
     adjusted_errors: str | None = None
     acknowledged: str | None = None
     checks: Mapping[str, Check] = field(default_factory=dict)
+
+    @property
+    def given(self) -> TermTest:
+        """The test in the user's model that the verdict starts from."""
+        return self.averaged or self.reported
+
+    @property
+    def stands_elsewhere(self) -> bool:
+        """Whether the reported test is of another hypothesis than that."""
+        return bool(self.standpoint and self.standpoint.reported)
 
     def is_named(self, text: str) -> bool:
         return same_term(self.term, text)

@@ -16,6 +16,7 @@ from interaudit.api.common import (
 )
 from interaudit.auditing.pipeline import Audit, Progress, run_audit
 from interaudit.errors import PASSED, FitError, InputError
+from interaudit.formula.terms import label
 from interaudit.inputs.choices import names_among, texts
 from interaudit.inputs.fitted import is_fitted, specify_fitted
 from interaudit.inputs.from_r import RFit, specify_r_fit
@@ -91,7 +92,9 @@ class AuditResult:
 
         if (corrected := self[term].corrected) is None:
             raise InputError(f"{term} has no corrected model. Its next_steps say what to do.")
-        return fit_in_statsmodels(respecified(self._audit.study, corrected.formula))
+        study = respecified(self._audit.study, corrected.formula)
+        own = next(t for t in study.interactions if self[term].is_named(label(t)))
+        return fit_in_statsmodels(study, own)
 
     def save_figures(self, folder: PathLike) -> list[Path]:
         """Write each figure as PDF and PNG, and their captions, and return the paths."""

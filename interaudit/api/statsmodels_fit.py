@@ -8,10 +8,12 @@ import statsmodels.api as sm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from interaudit.engine.families.likelihood import Support
+from interaudit.engine.families.negative_binomial import NegativeBinomial
 from interaudit.errors import InputError
 from interaudit.formula.design import build_design
+from interaudit.formula.terms import Term
 from interaudit.model.study import Study
-from interaudit.procedures.reported import fit_reported
+from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.support import limits
 
 FAMILIES = {
@@ -36,11 +38,30 @@ LINKS = {
 }
 
 
-def fit_in_statsmodels(study: Study) -> Any:
-    outcome, columns = study.outcome, _columns(study)
-    family, plain = outcome.family, (outcome.weights == 1).all()
+def fit_in_statsmodels(study: Study, term: Term) -> Any:
+    """With the report's errors, and with its degrees of freedom for the term."""
     if study.imputations > 1:
         raise _lacking("multiple imputation")
+    reported = fit_reported(study)
+    result = _fitted(study, reported)
+    # Its intercept is another where dummies or thresholds stand beside it.
+    shown = np.array([bool(own) for own in study.design.terms])[study.orthonormal.kept]
+    shown |= not (study.absorbed or study.outcome.family.support is Support.ORDERED)
+    names = np.array(study.design.names)[study.orthonormal.kept][shown]
+    ours = reported.estimate(study.orthonormal.to_original[shown].T).covariance
+    places = np.ix_(*[result.params.index.get_indexer(names)] * 2)
+    covariance, inner = np.array(result.cov_params()), result._results
+    covariance *= np.median(np.diag(ours) / np.diag(covariance[places]))
+    covariance[places] = ours
+    freedom = reported.estimate(study.contrasts(term)[0]).freedom
+    inner.cov_params_default, inner.use_t, inner._cache = covariance, bool(freedom < 1e9), {}
+    inner.df_resid_inference = freedom
+    return result
+
+
+def _fitted(study: Study, reported: Reported) -> Any:
+    outcome, columns = study.outcome, _columns(study)
+    family, plain = outcome.family, (outcome.weights == 1).all()
     if outcome.mixed:
         return _mixed(study, columns)
     errors = _errors(study)
@@ -53,7 +74,8 @@ def fit_in_statsmodels(study: Study) -> Any:
         return sm.WLS(outcome.values - outcome.offset, columns, outcome.weights).fit(
             use_t=True, **errors
         )
-    shape = {"alpha": fit_reported(study).outcome.family.dispersion} if len(family.shape) else {}
+    has_size = isinstance(family, NegativeBinomial)
+    shape = {"alpha": reported.outcome.family.dispersion} if has_size else {}
     law = getattr(sm.families, FAMILIES[family.name])(
         getattr(sm.families.links, LINKS[family.link])(), **shape
     )

@@ -12,6 +12,7 @@ from interaudit.engine.fitted import Fit
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import FitError
 from interaudit.inputs.options import AuditOptions
+from interaudit.model.hypothesis import Hypothesis, hypothesis_of
 from interaudit.model.sharing import Sharing
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import Adjusted, TermFit
@@ -92,6 +93,10 @@ class Case:
     @property
     def alpha(self) -> float:
         return self.fits.options.alpha
+
+    @property
+    def hypothesis(self) -> Hypothesis:
+        return hypothesis_of(self.two_step.study, self.target.term)
 
     @property
     def smoothed(self) -> list[str]:

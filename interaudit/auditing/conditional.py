@@ -13,9 +13,10 @@ from interaudit.engine.blocks import Block, Layout
 from interaudit.engine.covariance.estimate import Estimate, t_critical
 from interaudit.engine.families.likelihood import Likelihood, Support
 from interaudit.errors import FitError, InputError
+from interaudit.model.places import Place, asked_places, levels_of, places_of
 from interaudit.model.settings import axis_of, central_range
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.effects import Effects, Place, effects_of, levels_of, places_of
+from interaudit.procedures.effects import Effects, effects_of
 from interaudit.procedures.pooling import pool
 from interaudit.results import Band, Effect, EffectCurve, Interval
 from interaudit.support.arrays import Array, constant_within
@@ -66,7 +67,10 @@ class _Table:
 def conditional_effects(case: Case, flexible: bool) -> results.Effects | None:
     """Of the chosen variable, or of the term's first whose effect the model determines."""
     names, asked = list(case.target.variables), case.fits.options.focal
-    chosen = [name for name in names if case.study.variables.is_called(name, asked)] or names
+    study = case.study
+    chosen = [name for name in names if study.variables.is_called(name, asked)] or sorted(
+        names, key=lambda name: bool(asked_places(study, name, case.target.variables[name]))
+    )
     if case.adjusted is None or len(names) < 2:
         return None
     for focal in (name for name in chosen if not _is_absorbed(case, name)):
@@ -86,8 +90,12 @@ def _is_absorbed(case: Case, name: str) -> bool:
 
 def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> results.Effects | None:
     study, variables, cases = case.study, case.target.variables, case.imputed or (case,)
-    places = places_of(study, by[0], variables[by[0]], SHARES)
-    further = list(product(*(places_of(study, n, variables[n], SHARES[::2]) for n in by[1:])))
+
+    def shown(name: str, shares: Sequence[float]) -> list[Place]:
+        atoms = variables[name]
+        return asked_places(study, name, atoms) or places_of(study, name, atoms, shares)
+
+    places, further = shown(by[0], SHARES), list(product(*(shown(n, SHARES[::2]) for n in by[1:])))
     numeric = levels_of(study, by[0], variables[by[0]]) is None
     grid = np.linspace(*central_range(study, by[0]), GRID) if numeric else np.empty(0)
     positions = [*(place.position for place in places), *grid]

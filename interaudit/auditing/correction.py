@@ -14,6 +14,7 @@ from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term, label
 from interaudit.formula.values import Factor
 from interaudit.model.binding import respecified
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import adjust
 from interaudit.procedures.reported import Reported, fit_reported
@@ -131,7 +132,8 @@ def _concluding_test(case: Case, text: str, claimed: bool) -> TermTest | None:
     given = [own.two_step.study for own in case.imputed or (case,)]
     studies = [respecified(study, text) for study in given]
     fits, term = list(map(fit_reported, studies)), same_term_in(studies[0], case.target.term)
-    contrasts, names = zip(*(study.contrasts(term) for study in studies), strict=True)
+    tested = [hypothesis_of(study, term) for study in studies]
+    contrasts, names = [own.contrasts for own in tested], [own.names for own in tested]
     if not names[0] or any(own != names[0] for own in names):
         return None
     estimates = [fitted.estimate(own) for fitted, own in zip(fits, contrasts, strict=True)]

@@ -11,6 +11,7 @@ from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
 from interaudit.procedures.allowance import AllowingModel, Source
 from interaudit.procedures.dependence import find_dependence
+from interaudit.procedures.own_fit import with_own_numbers
 from interaudit.procedures.ranks import Settled, follow_ranks, settle_ranks
 from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.two_step import run_two_step
@@ -21,13 +22,16 @@ from interaudit.support.caching import Once, cached_property
 class Fitting:
     """`studies` are the imputations, or a single one. The first makes the decisions for all."""
 
-    def __init__(self, studies: Sequence[Study], options: AuditOptions) -> None:
+    def __init__(
+        self, studies: Sequence[Study], options: AuditOptions, terms: Sequence[Term]
+    ) -> None:
         self.options = options
         self.reported = [fit_reported(study) for study in studies]
         self.given = [
             AllowingModel(replace(study, outcome=reported.outcome), reported.working)
             for study, reported in zip(studies, self.reported, strict=True)
         ]
+        self.reported[0] = with_own_numbers(self.given[0].study, self.reported[0], terms)
         self._smooths = Smooths.first(studies[0].variables, options.k)
         self._models, self._fits = Once(), Once()
 

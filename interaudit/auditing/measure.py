@@ -12,6 +12,7 @@ from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError
 from interaudit.formula.terms import Term, label
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.procedures.adjusted import Adjusted, TermFit, adjust
 from interaudit.procedures.pooling import pool, require_alike
 from interaudit.procedures.shift import Shift, measure_shift, pool_shifts
@@ -56,7 +57,8 @@ class _Tests:
 
 def _run_tests(fits: Fits, term: Term, reported: Estimate) -> _Tests:
     study, two_step, mixed = fits.study, fits.published, None
-    (contrasts, names), target = study.contrasts(term), isolate(study, term)
+    tested, target = hypothesis_of(two_step.study, term), isolate(study, term)
+    contrasts, names = tested.contrasts, tested.names
     with suppress(FitError):  # it is for information, and must not cost the verdict
         mixed = two_step.mixed_estimate(contrasts)
     plain, robust = two_step.estimate(contrasts), two_step.robust_estimate(contrasts)

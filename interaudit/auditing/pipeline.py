@@ -18,7 +18,8 @@ from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions
 from interaudit.model.binding import with_sources
 from interaudit.model.calibration import measured_variables
-from interaudit.model.own_estimates import OwnEstimates
+from interaudit.model.hypothesis import hypothesis_of, printed_contrasts
+from interaudit.model.places import require_places
 from interaudit.model.separation import depends_on_separated, separated_places
 from interaudit.model.sharing import require_time
 from interaudit.model.smooths import Smooths
@@ -28,7 +29,7 @@ from interaudit.procedures.reported import Reported
 from interaudit.procedures.rivals import refuse_if_too_many
 from interaudit.procedures.summary import holm, summarize_pooled
 from interaudit.procedures.two_step import TwoStep
-from interaudit.results import FINDINGS, Interaction, Model, Reason, same_term
+from interaudit.results import FINDINGS, Interaction, Model, Reason, TermTest, same_term
 from interaudit.support.parallel import each, on_calling_thread
 from interaudit.text import notes
 from interaudit.text import verdicts as words
@@ -61,7 +62,7 @@ class Audit:
         terms = {label(term): term for term in self.study.interactions}
         for kept in self.kept:
             for item in (item for item in self.interactions if item.term in kept.terms):
-                ours = kept.reported.estimate(self.study.contrasts(terms[item.term])[0]).errors
+                ours = kept.reported.refitted(self.study.contrasts(terms[item.term])[0]).errors
                 theirs = [coefficient.std_error for coefficient in item.reported.coefficients]
                 if not np.allclose(ours, theirs, 1e-3, 0):
                     return False
@@ -87,13 +88,9 @@ def _require_fitting_options(study: Study, options: AuditOptions) -> None:
     if options.time:
         require_time(study, options.time)
     measured_variables(study, options.reliability)
-    if options.focal and not any(
-        study.variables.is_called(n, options.focal) for n in study.interacting
-    ):
-        raise InputError(
-            f"--focal names {options.focal!r}, which is in no interaction. Choose from: "
-            f"{', '.join(sorted(study.interacting))}."
-        )
+    if options.focal:
+        study.interacting_variable("--focal", options.focal)
+    require_places(study)
     outcome = study.outcome
     of_shares = outcome.family.linear or outcome.family.support in (
         Support.SHARES,
@@ -153,17 +150,16 @@ def _audit_terms(
         if progress is not None:
             on_calling_thread(lambda: progress(stage, next(done), steps))
 
-    own = OwnEstimates(studies[0], studies[0].spec.own_fit) if studies[0].spec.own_fit else None
     try:
         announce("Fitting the model")
-        fitting = Fitting(studies, options)
+        fitting = Fitting(studies, options, terms)
     except FitError as error:
         failed = tuple(unaudited(term, Reason.FIT_FAILED, str(error)) for term in terms)
         return Audit(model_record(studies[0], None, converged=False), failed, (), studies[0])
 
     announce("Fitting the curves")
     items, shared = [], dict[int, Kept]()
-    audited = partial(_audit_term, fitting, own=own, announce=announce, alone=len(terms) == 1)
+    audited = partial(_audit_term, fitting, announce=announce, alone=len(terms) == 1)
     for item, fits in each(audited, terms, studies[0].worth_threads):
         items.append(item)
         if fits is not None:
@@ -177,41 +173,44 @@ def _audit_terms(
 def _audit_term(
     fitting: Fitting,
     term: Term,
-    own: OwnEstimates | None,
     announce: Callable[[str], None],
     alone: bool,
 ) -> tuple[Interaction, Fits | None]:
     announce(f"Testing {label(term)}")
-    studies, alpha = [model.study for model in fitting.given], fitting.options.alpha
-    contrasts, names = zip(*(study.contrasts(term) for study in studies), strict=True)
-    if not any(names):
+    studies = [model.study for model in fitting.given]
+    if not any(study.contrasts(term)[1] for study in studies):
         return unaudited(term, Reason.ALIASED, words.ALIASED), None
     for study in studies:
         if depends_on_separated(study, term):
             places = separated_places(study, name_all_levels=True)
             return unaudited(term, Reason.FIT_FAILED, words.separated(places)), None
-    reported = None
+    reported, tested = None, [hypothesis_of(study, term) for study in studies]
     try:
-        require_alike(names)
-        estimates = [
-            fitted.estimate(c) for fitted, c in zip(fitting.reported, contrasts, strict=True)
-        ]
-    except (FitError, np.linalg.LinAlgError) as error:
-        return unaudited(term, Reason.FIT_FAILED, str(error)), None
-    # Outside the try: a fit that is not the formula's is bad input, whatever other terms there are.
-    estimates = [own.of(contrasts[0], names[0], estimates[0])] if own else estimates
-    try:
-        reported = summarize_pooled(estimates, names[0], alpha)
+        require_alike([study.contrasts(term)[1] for study in studies])
+        reported = _as_printed(fitting, term)
+        if not all(own.names for own in tested):
+            return unaudited(term, Reason.ALIASED, words.NO_ROWS_THERE, reported), None
+        pairs = zip(fitting.reported, tested, strict=True)
+        estimates = [fitted.estimate(own.contrasts) for fitted, own in pairs]
         case = measure_term(fitting.for_term(term), term, estimates)
         findings = run_checks(case, announce)
-        decision = rules.after_checks(rules.decide(case.measured, alpha), findings)
-        return term_record(case, decision, findings), case.fits
+        decision = rules.after_checks(rules.decide(case.measured, case.alpha), findings)
+        return term_record(case, decision, findings, reported), case.fits
     except (FitError, np.linalg.LinAlgError) as error:
         return unaudited(term, Reason.FIT_FAILED, str(error), reported), None
     except InputError as error:  # a term past the limits must not cost the others their results
         if alone:
             raise
-        return unaudited(term, Reason.TOO_LARGE, str(error), reported), None
+        return unaudited(term, Reason.TOO_LARGE, error.shared, reported), None
+
+
+def _as_printed(fitting: Fitting, term: Term) -> TermTest:
+    estimates = [
+        fitted.estimate(printed_contrasts(model.study, term))
+        for fitted, model in zip(fitting.reported, fitting.given, strict=True)
+    ]
+    names = fitting.given[0].study.contrasts(term)[1]
+    return summarize_pooled(estimates, names, fitting.options.alpha)
 
 
 def _tried_with_sources(

@@ -8,10 +8,10 @@ from interaudit.auditing.checks import blank_details
 from interaudit.auditing.conditional import conditional_effects
 from interaudit.auditing.correction import correct, wants_correction
 from interaudit.auditing.sizes import needed_for_reported
+from interaudit.auditing.standpoint import standpoint_of
+from interaudit.engine.covariance.even import EvenErrors
 from interaudit.engine.families.likelihood import Support
-from interaudit.formula.syntax import Node
 from interaudit.formula.terms import Term, label
-from interaudit.formula.values import Factor, Value
 from interaudit.model.panels import behind_bar, counted_dummies
 from interaudit.model.separation import separated_places
 from interaudit.model.smooths import Ranks
@@ -59,7 +59,7 @@ def model_record(study: Study, reported: Reported | None, converged: bool) -> Mo
         singular=reported is not None and reported.singular,
         log_likelihood=maximum.log_likelihood if maximum and outcome.family.is_likelihood else None,
         notes=(*study.notes, *_fit_notes(study, reported), *_panel_notes(study)),
-        observations=study.observations,
+        observations=outcome.tallied or study.observations,
         imputations=study.imputations,
         errors=notes.reported_errors(
             [own.name for own in outcome.units.clusters], study.covariance.robust
@@ -125,7 +125,7 @@ def unaudited(
 
 
 def term_record(
-    case: Case, decision: Decision, findings: Mapping[CheckName, Finding]
+    case: Case, decision: Decision, findings: Mapping[CheckName, Finding], printed: TermTest
 ) -> Interaction:
     measured, ranks = case.measured, case.two_step.smooths.ranks
     wordings = {name: check_words.word(name, finding) for name, finding in findings.items()}
@@ -137,6 +137,7 @@ def term_record(
     corrected = correct(case, decision, findings, curves) if wanted else None
     undecided = decision[0] is Verdict.AMBIGUOUS or decision[1] is Reason.BORDERLINE
     needed = needed_for_reported(case) if undecided else None
+    standpoint = standpoint_of(case.two_step.study, case.target.term, printed, measured.reported)
     story = verdict_words.Story(
         *decision,
         measured=measured,
@@ -147,13 +148,14 @@ def term_record(
         smoothed=case.smoothed,
         curves=curves,
         added=case.target.added,
-        tested_at=list(dict.fromkeys(_tested_at(case))),
+        printed=printed,
+        standpoint=standpoint,
         mixed=case.two_step.study.outcome.mixed,
         overdispersion=case.fits.reported.overdispersion,
         corrected=corrected,
         wants_correction=wanted,
         needed=needed,
-        rows=case.study.observations,
+        rows=case.study.outcome.tallied or case.study.observations,
         groups={own.name: own.count for own in units_of(case.study)},
     )
     return Interaction(
@@ -166,7 +168,9 @@ def term_record(
         overlap=measured.overlap.share if measured.overlap else 1.0,
         overlap_by_chance=measured.overlap.chance if measured.overlap else None,
         detectable_effect=detectable_effect(measured.adjusted, case.alpha),
-        reported=measured.reported,
+        reported=printed,
+        averaged=measured.reported if standpoint else None,
+        standpoint=standpoint,
         two_step=measured.two_step,
         two_step_mixed=measured.two_step_mixed,
         two_step_robust=measured.two_step_robust,
@@ -186,7 +190,9 @@ def term_record(
 
 def _adjusted_errors(case: Case) -> str:
     clusters = [own.name for own in case.study.outcome.units.clusters]
-    return notes.adjusted_errors(clusters, even=bool(case.adjusted and case.adjusted.model.even))
+    return notes.adjusted_errors(
+        clusters, bool(case.adjusted and isinstance(case.adjusted.model.errors, EvenErrors))
+    )
 
 
 def _check(name: CheckName, finding: Finding, wording: Wording, ranks: Ranks) -> Check:
@@ -202,19 +208,3 @@ def _likeliest_curves(case: Case) -> list[tuple[str, tuple[str, ...]]]:
     least = CREDITED_SHARE * max(shares.values(), default=0)
     credited = [rival for rival, share in shares.items() if share > least]
     return credited or [(name, ()) for name in case.smoothed or case.study.lines]
-
-
-def _tested_at(case: Case) -> Iterator[str]:
-    """Where a higher-order term's other variables stand when this one is tested."""
-    study, own = case.study, set(case.target.variables)
-    for variables in map(study.variables.of_term, study.interactions):
-        if own < set(variables):
-            others = [atom for name in variables if name not in own for atom in variables[name]]
-            yield from (_zero_of(atom, study.value(atom)) for atom in others)
-
-
-def _zero_of(atom: Node, value: Value) -> str:
-    if isinstance(value, Factor):
-        return verdict_words.factor_at_zero(atom, value.baseline, isinstance(value.coding, str))
-    outside = (value.columns.min(axis=0) > 0).any() or (value.columns.max(axis=0) < 0).any()
-    return verdict_words.number_at_zero(atom, bool(outside))

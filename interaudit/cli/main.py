@@ -97,6 +97,7 @@ pool_options = _all_of(
 )
 model_options = _all_of(
     option("--link", metavar="NAME", help="The link function, if not the family's usual one."),
+    option("--theta", type=float, help="The negative binomial's size, if it was held fixed."),
     option(
         "--imputations",
         metavar="COLUMN",
@@ -140,7 +141,7 @@ def cli() -> None:
     "--cluster",
     multiple=True,
     metavar="COLUMN",
-    help="Use cluster-robust errors. Twice for two-way clusters.",
+    help="Use cluster-robust errors. a^b combines columns. Twice for two-way clusters.",
 )
 @option(
     "--ml", is_flag=True, default=None, help="The mixed model was fitted by maximum likelihood."
@@ -161,6 +162,12 @@ def cli() -> None:
     "--reliability", multiple=True, metavar="X=R", help="A predictor's reliability. Repeatable."
 )
 @option("--focal", metavar="VARIABLE", help="Whose conditional effects to give.")
+@option(
+    "--at",
+    multiple=True,
+    metavar="VARIABLE=V1,V2",
+    help="Where to give them. One value also holds a variable of a higher-order term. Repeatable.",
+)
 @option("--max-k", type=int, help="The cap on doubling k. [default: 80]")
 @option(
     "--simulations", type=int, help="Replicates of the simulated null; 0 skips it. [default: 999]"

@@ -135,7 +135,9 @@ def _fitted(study: Study, candidate: Candidate) -> Candidate:
         formula = expand(parse_model(candidate.formula), study.sample.table.names)
         outcome = study.outcome
         if formula.random != study.formula.random:
-            outcome = build_outcome(formula, evaluator, study.spec.options, study.absorbed, [])
+            outcome = build_outcome(
+                replace(study.spec, formula=formula), evaluator, study.absorbed, []
+            )
         design = build_design(formula.fixed, evaluator.value, rows, study.absorbed)
         maximum = maximize(outcome, Block.of(candidate.formula, design.matrix).orthonormal())
     except (FitError, InputError) as error:

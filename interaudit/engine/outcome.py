@@ -34,6 +34,8 @@ class Outcome:
     dummies: Array | None = None
     # How many observations each row stands for. `weights` include that factor.
     counts: Array | None = None
+    # For a small table of counts, the people or events in it. Its rows are too few to be the units.
+    tallied: int | None = None
 
     @classmethod
     def plain(cls, values: Array, counts: Array | None = None) -> "Outcome":

@@ -5,11 +5,13 @@ from enum import Enum, auto
 
 from interaudit.formula.calls import Role
 from interaudit.formula.factor_functions import FACTOR_FUNCTIONS
+from interaudit.formula.given import GIVEN_FUNCTIONS
 from interaudit.formula.numeric_functions import NUMERIC_FUNCTIONS
 from interaudit.formula.splines import SPLINE_FUNCTIONS
 from interaudit.formula.syntax import Node
 
-FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS | SPLINE_FUNCTIONS
+TYPED_FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS | SPLINE_FUNCTIONS
+FUNCTIONS = TYPED_FUNCTIONS | GIVEN_FUNCTIONS
 NUMPY_NAMES = {"minimum": "pmin", "maximum": "pmax", "ceil": "ceiling", "arcsinh": "asinh"}
 LISTS = ("c", "seq")
 CONTAINERS = ("cbind", "offset", *LISTS)
@@ -51,7 +53,7 @@ def arguments(node: Node) -> dict[str, Node]:
     if name not in FUNCTIONS:
         raise node.error(
             f"{node.value}() is not supported. Compute it as a column of the data, or use one of: "
-            f"{', '.join(sorted(FUNCTIONS, key=str.lower))}."
+            f"{', '.join(sorted(TYPED_FUNCTIONS, key=str.lower))}."
         )
     function, pairs = FUNCTIONS[name], list(zip(node.keywords, node.children, strict=True))
     given = {keyword: child for keyword, child in pairs if keyword}

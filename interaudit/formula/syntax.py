@@ -74,12 +74,16 @@ class Node:
     value: str
     children: tuple["Node", ...] = ()
     keywords: tuple[str | None, ...] = ()
+    # The text of the part that this node stands in for.
+    spelled: str = ""
     source: str = field(default="", compare=False, repr=False)
     span: tuple[int, int] = field(default=(0, 0), compare=False, repr=False)
     depth: int = field(default=0, compare=False, repr=False)
 
     def __str__(self) -> str:
         """The text as R deparses it, which is how R names terms."""
+        if self.spelled:
+            return self.spelled
         parts = [str(child) for child in self.children]
         if self.kind == "name":
             return quote_name(self.value)
@@ -224,7 +228,7 @@ class _Parser:
                 f"The formula chains more than {limits.FORMULA_OPERATORS} operators. Shorten it.",
                 token,
             )
-        return Node(kind, value, children, keywords, self.source, token.span, depth)
+        return Node(kind, value, children, keywords, "", self.source, token.span, depth)
 
     def expression(self, floor: int = 0) -> Node:
         self.nesting += 1

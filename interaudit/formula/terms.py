@@ -10,6 +10,8 @@ from interaudit.formula.syntax import COMPARISONS, CONSTANTS, Node, name_node, p
 from interaudit.support import limits
 
 Term = tuple[Node, ...]
+# Those of lme4 and glmmTMB, apart from us() and diag().
+STRUCTURES = ("ar1", "cs", "toep", "homdiag", "homcs", "hetar1", "ou", "exp", "gau", "mat", "rr")
 
 
 def label(term: Term) -> str:
@@ -37,9 +39,12 @@ class RandomTerm:
     effects: Predictors
     group: Term
     correlated: bool
+    # Whether even a factor's columns are independent of each other.
+    diagonal: bool = False
 
     def __str__(self) -> str:
-        return f"({self.effects} {'|' if self.correlated else '||'} {label(self.group)})"
+        bar = "|" if self.correlated or self.diagonal else "||"
+        return f"{'diag' * self.diagonal}({self.effects} {bar} {label(self.group)})"
 
 
 @dataclass(frozen=True)
@@ -64,18 +69,23 @@ class Formula:
 
     def adding(self, additions: Sequence[str], response: str | None = None) -> str:
         """The formula's text with further terms, and perhaps another response."""
-        right = self.tree.children[1]
-        left, added = (
-            response or self.response,
-            "".join(f" + {term}" for term in dict.fromkeys(additions)),
-        )
-        if right.is_binary("|"):
-            return f"{left} ~ {right.children[0]}{added} | {right.children[1]}"
-        return f"{left} ~ {right}{added}"
+        return _with_terms(self.tree, additions, response)
 
     @property
     def groups(self) -> list[Node]:
         return [atom for random in self.random for atom in random.group]
+
+
+def with_terms(text: str, additions: Sequence[str]) -> str:
+    return _with_terms(parse_model(text), additions, None)
+
+
+def _with_terms(tree: Node, additions: Sequence[str], response: str | None) -> str:
+    left, right = response or tree.children[0], tree.children[1]
+    added = "".join(f" + {term}" for term in dict.fromkeys(additions))
+    if right.is_binary("|"):
+        return f"{left} ~ {right.children[0]}{added} | {right.children[1]}"
+    return f"{left} ~ {right}{added}"
 
 
 def parse_model(text: str) -> Node:
@@ -230,6 +240,10 @@ class _Expander:
         if node.kind == "prefix" and node.value != "!":
             inside = self.terms(node.children[0], alone, removing != (node.value == "-"))
             return inside if node.value == "+" else []
+        if node.is_call("us", "diag") and [c.is_binary("|") for c in node.children] == [True]:
+            return self.special(node.children[0], alone and not removing, node.value == "diag")
+        if node.is_call(*STRUCTURES) and any(child.is_binary("|") for child in node.children):
+            raise node.error(f"The covariance structure {node.value}() is not supported.")
         if node.is_call("offset"):
             return self.special(node, alone and not removing)
         if node.is_call("i") and (node := as_product(node)).kind == "binary":
@@ -288,7 +302,7 @@ class _Expander:
         crossed = _distinct((a | b for a in left for b in right), node)
         return crossed if node.value == ":" else _distinct(left + right + crossed, node)
 
-    def special(self, node: Node, allowed: bool) -> list[_Set]:
+    def special(self, node: Node, allowed: bool, diagonal: bool = False) -> list[_Set]:
         if not allowed or self.nested:
             raise node.error("Offsets and random effects can only be added to the model with +.")
         if node.kind == "call":
@@ -302,7 +316,8 @@ class _Expander:
             raise node.error(
                 "A random effect needs effects and a grouping column, as in (1 | subject)."
             )
-        self.random.extend(RandomTerm(effects, group, node.value == "|") for group in groups)
+        correlated = node.value == "|" and not diagonal
+        self.random.extend(RandomTerm(effects, group, correlated, diagonal) for group in groups)
         return []
 
 

@@ -4,6 +4,7 @@ As in R's model frame, weights, offsets and groups that are no column of the dat
 """
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,8 +14,12 @@ import pandas as pd
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import InputError
 from interaudit.formula.syntax import quote_name
+from interaudit.inputs.files.formats import is_polars
+from interaudit.inputs.files.read import read_table
 from interaudit.inputs.options import Options
-from interaudit.inputs.spec import ModelSpec, OwnFit, specify
+from interaudit.inputs.own_fit import INSTEAD, OwnFit, counts_answers, refuse_inherited
+from interaudit.inputs.spec import ModelSpec, specify
+from interaudit.inputs.stand_ins import EXACT, Part, find_stand_ins
 from interaudit.support.arrays import Array
 
 DISCRETE = {
@@ -30,21 +35,6 @@ LINKS = {
 }
 SUPPORTED = ("OLS", "WLS", "GLM", "MixedLM", "OrderedModel", *DISCRETE)
 ORDINAL_LINKS = {"logistic": "logit", "norm": "probit"}
-INHERITED = (
-    "family",
-    "link",
-    "weights",
-    "contrasts",
-    "na",
-    "not_na",
-    "decimal",
-    "sheet",
-    "encoding",
-    "robust_errors",
-    "subset",
-    "ml",
-)
-INSTEAD = "Pass the data and a formula instead."
 
 
 def is_fitted(value: object) -> bool:
@@ -71,8 +61,9 @@ class _Restated:
     def column_for(self, name: str, values: Any, numeric: bool = False) -> str:
         """The column that already holds these values, or a new one."""
         for column in self.frame.columns:
-            if np.array_equal(self.frame[column].to_numpy()[self.used], np.asarray(values)):
-                return str(column)
+            with suppress(TypeError, ValueError):  # cells of other kinds cannot be compared
+                if np.array_equal(self.frame[column].to_numpy()[self.used], np.asarray(values)):
+                    return str(column)
         return self.add_column(name, values if numeric else pd.factorize(np.asarray(values))[0])
 
 
@@ -85,7 +76,13 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
         )
     _refuse_unusable(result)
     refuse_inherited(options)
-    frame = in_python_order(pd.DataFrame(model.data.frame).reset_index(drop=True), model.formula)
+    data = model.data.frame
+    data = (
+        read_table(data, EXACT).frame.reset_index(drop=True)
+        if is_polars(data)
+        else pd.DataFrame(data)
+    )
+    frame = in_python_order(data.reset_index(drop=True), model.formula)
     missing = getattr(model.data, "missing_row_idx", None)
     used = np.setdiff1d(np.arange(len(frame)), [] if missing is None else missing)
     width = frame.shape[1]
@@ -95,8 +92,8 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
             f"The data have changed since the model was fitted. Fit it again. {INSTEAD}"
         )
     _family(restated, kind)
-    _weights(restated, kind)
     _errors(restated)
+    _weights(restated, kind)
     offsets = [
         values
         for name in ("offset", "exposure")
@@ -108,35 +105,79 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
         _random_effects(restated)
         restated.options["ml"] = not result.reml
     settled = Options.of(restated.options)
+    table, text, stand_ins = find_stand_ins(
+        read_table(frame, EXACT), restated.formula, _parts(model, used, len(frame)), used
+    )
     # statsmodels keeps no record of a subset but the index, which then has gaps.
-    whole = pd.DataFrame(model.data.frame).index.equals(pd.RangeIndex(len(frame)))
-    own = replace(_own_fit(result, used), restatable=whole and frame.shape[1] == width)
-    return specify(frame, restated.formula, settled, own_fit=own), settled
+    whole = data.index.equals(pd.RangeIndex(len(frame)))
+    own = replace(
+        _own_fit(result, used, settled),
+        stand_ins=stand_ins,
+        restatable=whole and frame.shape[1] == width and not stand_ins.nodes,
+    )
+    return specify(table, text, settled, own_fit=own), settled
 
 
-def refuse_inherited(options: dict[str, Any], *others: str) -> None:
-    if given := [n for n in (*INHERITED, *others) if options.get(n) not in (None, False)]:
-        raise InputError(f"A fitted model brings its own {given[0]}. Leave that option out.")
+def _parts(model: Any, used: Array, count: int) -> list[Part]:
+    """The numbers that calls gave, as far as the response and the main effects show them."""
+    found: dict[str, dict[str, Array]] = {}
+    response = [(model.endog_names, model.endog)] * isinstance(model.endog_names, str)
+    for name, values in (*response, *zip(model.exog_names, model.exog.T, strict=False)):
+        call = re.fullmatch(r"([\w.]+\((?:(?!\):).)*\))(\[\d+\])?", name)
+        if call and call[1] in model.formula and not name.startswith(("C(", "Q(")):
+            found.setdefault(call[1], {})[call[2] or ""] = values
+    return [
+        Part(text, read_table(pd.DataFrame(columns, used).reindex(range(count)), EXACT))
+        for text, columns in found.items()
+    ]
 
 
 def in_python_order(frame: pd.DataFrame, formula: str) -> pd.DataFrame:
     """Python sorts the levels of text in another way than R."""
     for name in frame.columns:
-        if str(name) in formula and pd.api.types.infer_dtype(frame[name]) == "string":
+        if (
+            str(name) in formula
+            and frame[name].ndim == 1
+            and pd.api.types.infer_dtype(frame[name]) == "string"
+        ):
             frame[name] = pd.Categorical(frame[name])
     return frame
 
 
-def _own_fit(result: Any, rows: Array) -> OwnFit:
-    columns = np.asarray(result.model.exog)
+def _own_fit(result: Any, rows: Array, options: Options) -> OwnFit:
+    model, kind = result.model, type(result.model).__name__
+    columns = np.asarray(model.exog)
     fixed = slice(0, columns.shape[1])
     freedom = getattr(result, "df_resid_inference", result.df_resid) if result.use_t else np.inf
     values, covariance = np.asarray(result.params), np.asarray(result.cov_params())
     estimate = Estimate(values[fixed], covariance[fixed, fixed], float(freedom))
-    if type(result.model).__name__ == "OrderedModel":  # its thresholds stand for an intercept
-        estimate = estimate.transformed(np.eye(fixed.stop + 1, fixed.stop))
-        columns = np.column_stack([columns, np.ones(len(columns))])
-    return OwnFit(rows, np.asarray(result.model.endog), columns, estimate)
+    own = OwnFit(rows, columns, estimate, np.asarray(model.endog))
+    if (
+        options.model.robust or options.model.theta
+    ):  # their small-sample factors or scale may be any
+        own = replace(own, error_factor=np.inf)
+    elif kind not in ("OLS", "WLS", "GLM", "Logit", "Poisson"):
+        own = replace(own, error_factor=1.5)
+    if kind == "MixedLM":
+        variances = int(np.tril(_free_covariances(result)).sum()) + model.k_vc
+        return replace(own, tolerance=0.3, variances=variances)
+    return replace(own, tolerance=0.3) if kind == "OrderedModel" else own
+
+
+def _free_covariances(result: Any) -> Array:
+    """Which of the random effects' variances and covariances were estimated."""
+    size, free = result.model.k_re, result.freepat
+    if free is None:
+        return np.ones((size, size), dtype=bool)
+    pattern = np.tril(np.asarray(free.cov_re) != 0)
+    pattern |= pattern.T
+    in_blocks = (pattern @ pattern == pattern).all() and pattern.diagonal().all()
+    if not (in_blocks and np.all(free.fe_params) and np.all(free.vcomp)):
+        raise InputError(
+            "The fit holds parameters at their starting values, which no formula can say. Only "
+            "correlations between whole sets of random effects may be held at zero."
+        )
+    return np.asarray(pattern)
 
 
 def _refuse_unusable(result: Any) -> None:
@@ -182,6 +223,8 @@ def _family(restated: _Restated, kind: str) -> None:
         if family in ("Poisson", "Binomial") and restated.result.scale != 1:
             family = f"quasi{family}"
         restated.options.update(family=family, link=LINKS.get(link, link))
+        if family == "NegativeBinomial":
+            restated.options["theta"] = 1 / model.family.alpha
         if (pair := np.asarray(model.data.orig_endog)).shape[1:] == (2,):
             hits, misses = (
                 restated.add_column("successes", pair[:, 0]),
@@ -207,6 +250,8 @@ def _weights(restated: _Restated, kind: str) -> None:
             "and fit it again."
         )
     for values, meaning in found:
+        if counts_answers(restated.options, values, model.endog):
+            meaning = "frequency"
         stated = restated.options.get("weight_type") or meaning
         if stated not in (meaning, "sampling"):
             raise InputError(f"The model was fitted with {meaning} weights. Leave weight_type out.")
@@ -241,18 +286,15 @@ def _random_effects(restated: _Restated) -> None:
         return quote_name(restated.add_column(name, values))
 
     if model.k_re:
+        group = quote_name(restated.column_for("group", model.groups))
         constant = (model.exog_re == 1).all(axis=0)
-        slopes = [
-            effect(name, column)
-            for name, column, flat in zip(
-                model.data.exog_re_names, model.exog_re.T, constant, strict=True
-            )
-            if not flat
-        ]
-        restated.formula += (
-            f" + ({' + '.join([str(int(constant.any())), *slopes])} | "
-            f"{quote_name(restated.column_for('group', model.groups))})"
-        )
+        for block in np.unique(_free_covariances(restated.result), axis=0)[::-1]:
+            slopes = [
+                effect(model.data.exog_re_names[index], model.exog_re[:, index])
+                for index in np.flatnonzero(block & ~constant)
+            ]
+            effects = " + ".join([str(int(constant[block].any())), *slopes])
+            restated.formula += f" + ({effects} | {group})"
     for name, matrices in zip(model.exog_vc.names, model.exog_vc.mats, strict=True):
         codes, values, used = np.zeros(len(model.endog), dtype=int), np.zeros(len(model.endog)), 0
         for group, stored in zip(model.group_labels, matrices, strict=True):

@@ -11,12 +11,16 @@ import numpy as np
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import InputError
 from interaudit.formula.contrasts import Numbers
-from interaudit.formula.syntax import parse, quote_name
-from interaudit.formula.terms import expand, parse_model
+from interaudit.formula.syntax import quote_name
+from interaudit.formula.terms import with_terms
 from interaudit.formula.values import Factor
-from interaudit.inputs.fitted import INHERITED
+from interaudit.inputs.files.read import read_table
+from interaudit.inputs.files.table import Table
 from interaudit.inputs.options import Options
-from interaudit.inputs.spec import ModelSpec, OwnFit, specify
+from interaudit.inputs.own_fit import OwnFit, counts_answers, refuse_inherited
+from interaudit.inputs.spec import ModelSpec, specify
+from interaudit.inputs.stand_ins import EXACT, Part, find_stand_ins, node_of
+from interaudit.support.arrays import Array
 
 OWN_ERRORS = ("cluster", "robust_errors")
 
@@ -39,39 +43,75 @@ class RFit:
         """R writes an empty list as an array."""
         return dict(self.description.get(key) or {})
 
+    def numbers(self, name: str) -> Array | None:
+        """What the fit has for each row that it used."""
+        if not (path := self.folder / name).exists():
+            return None
+        values = np.fromfile(path).reshape(-1, len(self.description["rows"])).T
+        return np.asarray(values[np.argsort(self.description["rows"])])
+
+    def column(self, name: str) -> Array | None:
+        return None if (values := self.numbers(name)) is None else values[:, 0]
+
 
 def specify_r_fit(fit: RFit, given: Mapping[str, Any]) -> tuple[ModelSpec, Options]:
     """The model, and the user's options with those that it brings."""
     described, brought = fit.description, {k: v for k, v in fit.mapping("options").items() if v}
-    has_errors = any(name in brought for name in OWN_ERRORS)
-    settled = {*INHERITED, "cluster"} - (set() if has_errors else set(OWN_ERRORS))
-    if twice := [name for name in given if name in settled]:
-        raise InputError(f"A fitted model brings its own {twice[0]}. Leave that option out.")
-    options = Options.of({**brought, **given})
-    text = described["formula"]
-    if offset := described.get("offset"):
-        text = expand(parse_model(text)).adding([f"offset({quote_name(offset)})"])
     # R's robust errors are no part of the fit, so a user who asks for them gets ours.
-    restated = any(given.get(name) for name in (*OWN_ERRORS, "weight_type"))
-    own = OwnFit(
-        np.sort(described["rows"]) - 1,
-        None,
-        None,
-        Estimate(
-            np.array(described["values"], dtype=float),
-            np.array(described["covariance"], dtype=float),
-            np.nan if described["df"] == "NA" else float(described["df"]),
-        ),
-        names=described["names"],
-        tolerance=float(described["tolerance"]),
-        reported=not restated,
-        codings={parse(own["variable"]): _factor(own) for own in described.get("codings") or ()},
+    asked = {name: given[name] for name in (*OWN_ERRORS, "weight_type") if given.get(name)}
+    if any(name in brought for name in OWN_ERRORS):
+        refuse_inherited(given, "cluster")
+    refuse_inherited({name: value for name, value in given.items() if name not in asked})
+    rows, response = np.sort(described["rows"]) - 1, fit.column("response")
+    table, parts = _table_and_parts(fit)
+    if "weights" in brought and "weight_type" not in brought:
+        weights = table.series(brought["weights"]).to_numpy(float)[rows]
+        counted = counts_answers(brought | asked, weights, response)
+        brought["weight_type"] = "frequency" if counted else "precision"
+    options = Options.of({**brought, **given})
+    table, text, stand_ins = find_stand_ins(table, described["formula"], parts, rows)
+    if offset := described.get("offset"):
+        text = with_terms(text, [f"offset({quote_name(offset)})"])
+    estimate = Estimate(
+        np.array(described["values"], dtype=float),
+        np.array(described["covariance"], dtype=float),
+        np.nan if described["df"] == "NA" else float(described["df"]),
     )
-    if not np.isfinite(own.estimate.covariance).all():
-        raise InputError("The fit has no standard errors, so it did not converge. Fit it again.")
-    spec = specify(fit.folder / "data.rds", text, options, own_fit=own)
-    source = replace(spec.table.source, name=None, sha256=None, kind="r")
-    return replace(spec, table=replace(spec.table, source=source)), options
+    columns = fit.numbers("columns")
+    assert columns is not None
+    own = OwnFit(
+        rows,
+        columns,
+        estimate,
+        response,
+        fit.column("predictor"),
+        described["variances"],
+        float(described["tolerance"]),
+        np.inf if asked else float(described["error_factor"]),
+        has_slopes=described["has_slopes"],
+        reported=not asked,
+        sequential=described["sequential"],
+        codings={
+            stand_ins.put_into(node_of(coding["variable"])): _factor(coding)
+            for coding in described["codings"]
+        },
+        stand_ins=stand_ins,
+    )
+    return specify(table, text, options, own_fit=own), options
+
+
+def _table_and_parts(fit: RFit) -> tuple[Table, list[Part]]:
+    """R has put the values of the formula's parts after the data's columns."""
+    whole = read_table(fit.folder / "data.rds", EXACT)
+    parts = []
+    for part in fit.description["parts"]:
+        pairs = dict(zip(part["suffixes"], part["columns"], strict=True))
+        frame = whole.frame[list(pairs.values())].set_axis(list(pairs), axis=1)
+        declared = {suffix: whole.declared(name) for suffix, name in pairs.items()}
+        parts.append(Part(part["text"], Table(frame, whole.source, declared)))
+    frame = whole.frame.drop(columns=[n for p in fit.description["parts"] for n in p["columns"]])
+    source = replace(whole.source, name=None, sha256=None, kind="r")
+    return Table(frame, source, whole.declarations), parts
 
 
 def _factor(coding: Mapping[str, Any]) -> Factor:

@@ -4,7 +4,7 @@ docs/command-line.md describes each.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from numbers import Integral, Real
@@ -12,7 +12,9 @@ from typing import Any
 
 from interaudit.engine.families import FAMILIES
 from interaudit.engine.families.likelihood import Likelihood
+from interaudit.engine.families.negative_binomial import HeldNegativeBinomial, NegativeBinomial
 from interaudit.errors import InputError
+from interaudit.formula.syntax import format_number
 from interaudit.inputs.choices import names_among, one_of, texts
 from interaudit.results import CheckName
 from interaudit.support import limits
@@ -31,6 +33,7 @@ AUDIT_ONLY = (
     "checks",
     "time",
     "focal",
+    "at",
     "chance",
     "own_scale",
     "reliability",
@@ -65,6 +68,7 @@ class ModelOptions:
 
     family: str = "gaussian"
     link: str | None = None
+    theta: float | None = None
     cluster: str | tuple[str, ...] | None = None
     weights: str | None = None
     weight_type: str | None = None
@@ -75,11 +79,18 @@ class ModelOptions:
     ml: bool = False
     # An empty name says that the data are not stacked imputations, whatever they look like.
     imputations: str | None = None
+    at: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.family not in FAMILIES:  # no guess: a near spelling may be quite another model
             raise InputError(
                 f"The family {self.family!r} is not supported. These are: {', '.join(FAMILIES)}."
+            )
+        if self.theta is not None and not (
+            self.family == NegativeBinomial.name and isinstance(self.theta, Real) and self.theta > 0
+        ):
+            raise InputError(
+                "--theta takes a number above 0, and needs --family negative-binomial."
             )
         one_of(f"link for the {self.family} family", self.likelihood.link, self.likelihood.links)
         one_of("contrasts", self.contrasts, ("treatment", "sum"))
@@ -99,6 +110,8 @@ class ModelOptions:
     @property
     def likelihood(self) -> Likelihood:
         family = FAMILIES[self.family]
+        if self.theta:
+            return HeldNegativeBinomial(self.link or family.links[0], 1 / self.theta)
         return family(self.link or family.links[0])
 
     @property
@@ -108,9 +121,18 @@ class ModelOptions:
         return (self.cluster,) if self.cluster else ()
 
     @property
+    def robust(self) -> bool:
+        return bool(self.robust_errors or self.clusters or self.weight_type == "sampling")
+
+    @property
+    def cluster_names(self) -> list[str]:
+        """The columns that the clusters may mean."""
+        return [name for text in self.clusters for name in (text, *combined_columns(text))]
+
+    @property
     def columns(self) -> list[str]:
         """Those that the options name."""
-        named = (*self.clusters, self.weights, self.imputations, *self.split_from.values())
+        named = (*self.cluster_names, self.weights, self.imputations, *self.split_from.values())
         return [name for name in named if name]
 
 
@@ -191,6 +213,10 @@ class Options:
         }
 
 
+def combined_columns(text: str) -> list[str]:
+    return [name.strip() for name in text.split("^")]
+
+
 def _converted(name: str, value: object) -> object:
     kind = OPTION_TYPES[name]
     if name == "checks":
@@ -200,6 +226,8 @@ def _converted(name: str, value: object) -> object:
         return columns[0] if len(columns) == 1 else columns or None
     if name == "split_from":
         return pairs(name, value, "FACTOR=COLUMN, such as age_group=age")
+    if name == "at":
+        return _places(value)
     if name == "reliability":
         given = pairs(name, value, "COLUMN=NUMBER, such as anxiety=0.8")
         return {column: _reliability(column, text) for column, text in given.items()}
@@ -237,6 +265,23 @@ def pairs(name: str, value: object, form: str) -> dict[str, str]:
     if len(found) < len(parts):
         raise InputError(f"{flag} names one column twice. Give each once.")
     return found
+
+
+def _places(value: object) -> dict[str, tuple[str, ...]]:
+    if not isinstance(value, Mapping):
+        given = pairs("at", value, "VARIABLE=VALUE, or several values joined by commas")
+        return {name: tuple(text.split(",")) for name, text in given.items()}
+
+    def spelled(item: object) -> object:
+        if isinstance(item, bool):
+            return str(item).upper()
+        return format_number(float(item)) if isinstance(item, Real) else item
+
+    listed = {
+        n: v if isinstance(v, Iterable) and not isinstance(v, str) else [v]
+        for n, v in value.items()
+    }
+    return {str(name).strip(): texts("at", [*map(spelled, own)]) for name, own in listed.items()}
 
 
 def _reliability(column: str, text: str) -> float:

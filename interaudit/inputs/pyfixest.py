@@ -1,4 +1,4 @@
-"""A fitted pyfixest model, as a ModelSpec. It keeps the rows that it used, but not its columns."""
+"""A fitted pyfixest model, as a ModelSpec. It keeps only the rows that it used."""
 
 from typing import Any
 
@@ -8,9 +8,10 @@ import pandas as pd
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import InputError
 from interaudit.formula.syntax import quote_name
-from interaudit.inputs.fitted import INSTEAD, in_python_order, refuse_inherited
+from interaudit.inputs.fitted import in_python_order
 from interaudit.inputs.options import Options
-from interaudit.inputs.spec import ModelSpec, OwnFit, specify
+from interaudit.inputs.own_fit import INSTEAD, OwnFit, counts_answers, refuse_inherited
+from interaudit.inputs.spec import ModelSpec, specify
 
 MODELS = {
     "Feols": ("gaussian", "identity"),
@@ -46,8 +47,11 @@ def specify_pyfixest(model: Any, options: dict[str, Any]) -> tuple[ModelSpec, Op
     if kind == "Fepois" and not (np.asarray(model._Y_untransformed) % 1).any():
         family = "poisson"
     brought = {"family": family, "link": link, **_errors(model)}
+    response = np.asarray(model._Y_untransformed, dtype=float).ravel()
     if model._weights_name:
-        meaning = options.get("weight_type") or WEIGHT_TYPES[model._weights_type]
+        counted = counts_answers(brought, frame[model._weights_name].to_numpy(float), response)
+        usual = "frequency" if counted else WEIGHT_TYPES[model._weights_type]
+        meaning = options.get("weight_type") or usual
         brought.update(weights=model._weights_name, weight_type=meaning)
     predictors, bar, effects = model._fml.partition("|")
     if offset := getattr(model, "_offset_name", None):
@@ -55,13 +59,24 @@ def specify_pyfixest(model: Any, options: dict[str, Any]) -> tuple[ModelSpec, Op
     freedom = float(model._df_t) if kind == "Feols" else np.inf
     estimate = Estimate(model.coef().to_numpy(), np.asarray(model._vcov), freedom)
     settled = Options.of({**options, **brought})
-    own = OwnFit(np.arange(len(frame)), None, None, estimate)
+    columns = model._model_spec["second_stage"].rhs.get_model_matrix(model._data)
+    own = OwnFit(
+        np.arange(len(frame)),
+        columns[list(model._coefnames)].to_numpy(float),
+        estimate,
+        response,
+        np.asarray(model._Y_hat_link).ravel(),
+        error_factor=np.inf if settled.model.robust else 1.5,
+    )
     return specify(frame, predictors + bar + effects, settled, own_fit=own), settled
 
 
 def _errors(model: Any) -> dict[str, Any]:
     if model._vcov_type == "CRV":
-        return {"cluster": list(model._clustervar)}
+        names = list(model._clustervar)
+        if not model._cluster_df[names].equals(model._data[names]):
+            raise InputError("The clusters have changed since the model was fitted. Fit it again.")
+        return {"cluster": names}
     if model._vcov_type not in ("iid", "hetero"):
         raise InputError(
             f"The adjusted test has no counterpart of vcov={model._vcov_type_detail!r}. Use "

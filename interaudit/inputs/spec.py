@@ -1,41 +1,19 @@
 """What the user fitted. Files, data frames and fitted models all end in one of these."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from interaudit.engine.covariance.estimate import Estimate
 from interaudit.formula.calls import Role
 from interaudit.formula.functions import Use, role_of
 from interaudit.formula.syntax import Node, name_node, parse
-from interaudit.formula.terms import Formula, expand, parse_model, with_constants
-from interaudit.formula.values import Factor
+from interaudit.formula.terms import Formula, Term, expand, parse_model, with_constants
 from interaudit.inputs.files.read import read_table
 from interaudit.inputs.files.table import Reading, Table
-from interaudit.inputs.options import ModelOptions, Options
-from interaudit.support.arrays import Array
+from interaudit.inputs.options import ModelOptions, Options, combined_columns
+from interaudit.inputs.own_fit import OwnFit
 
 # What SPSS, mice and Stata call the column that numbers imputations.
 IMPUTATION_COLUMNS = ("Imputation_", ".imp", "_mi_m", "_mj")
-
-
-@dataclass(frozen=True)
-class OwnFit:
-    """A fit that the user has made: the table's `rows` that it used, and its numbers for them."""
-
-    rows: Array
-    response: Array | None
-    # None where they are not at hand. The estimates are then matched to ours by name or value.
-    columns: Array | None
-    estimate: Estimate
-    # The estimates' names, if they are R's, and how many errors a refit's may differ from them by.
-    names: Sequence[str] = ()
-    tolerance: float = 0.01
-    # False where the estimates only confirm that the model is the same.
-    reported: bool = True
-    # The levels and contrasts that the fit gave its factors.
-    codings: Mapping[Node, Factor] = field(default_factory=dict)
-    # Whether the user's own data and the options say all that it was fitted with.
-    restatable: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +29,22 @@ class ModelSpec:
     own_fit: OwnFit | None = None
     subset: Node | None = None
 
+    def with_formula(self, text: str) -> "ModelSpec":
+        formula = expand(_parsed(text, self.own_fit), self.table.names)
+        return replace(self, text=text, formula=formula)
+
+    @property
+    def clusters(self) -> list[Term]:
+        """Each is a column or, written as a^b, a combination of columns."""
+        return [
+            tuple(map(name_node, [text] if text in self.table.names else combined_columns(text)))
+            for text in self.options.clusters
+        ]
+
+    @property
+    def cluster_columns(self) -> list[str]:
+        return [atom.value for term in self.clusters for atom in term]
+
     @property
     def parts(self) -> list[tuple[Node, Use]]:
         """Everything that a row needs in order to be used, as R's model frame has it."""
@@ -61,7 +55,7 @@ class ModelSpec:
         labels = [
             *formula.groups,
             *effects,
-            *map(name_node, (*self.options.clusters, *self.labels)),
+            *map(name_node, (*self.cluster_columns, *self.labels)),
         ]
         weights = [name_node(self.options.weights)] if self.options.weights else []
         return [
@@ -79,7 +73,7 @@ def specify(
     own_fit: OwnFit | None = None,
 ) -> ModelSpec:
     """Read a file or a data frame for a formula."""
-    tree, model = parse_model(text), options.model
+    tree, model = _parsed(text, own_fit), options.model
     subset = None if model.subset is None else parse(model.subset)
     holders = [
         node.children[-1] if node.kind == "binary" else node
@@ -94,14 +88,18 @@ def specify(
             )
         ),
         labels=frozenset(
-            {*(n for holder in holders for n in _names(holder)), *labels, *model.clusters}
+            {*(n for holder in holders for n in _names(holder)), *labels, *model.cluster_names}
         ),
         exact=own_fit is not None,
     )
-    table = read_table(data, reading)
+    table = data if isinstance(data, Table) else read_table(data, reading)
     formula = expand(tree, table.names, [*model.columns, *IMPUTATION_COLUMNS])
     subset = subset and with_constants(subset, table.names)
     return ModelSpec(text, formula, model, table, reading, tuple(labels), own_fit, subset)
+
+
+def _parsed(text: str, own_fit: OwnFit | None) -> Node:
+    return own_fit.stand_ins.put_into(parse_model(text)) if own_fit else parse_model(text)
 
 
 def _names(node: Node) -> list[str]:

@@ -12,9 +12,7 @@ from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design
 from interaudit.formula.terms import (
     Formula,
-    expand,
     label,
-    parse_model,
 )
 from interaudit.formula.values import Factor
 from interaudit.inputs.files.columns import read_column
@@ -29,6 +27,8 @@ from interaudit.support.arrays import Array
 from interaudit.text import notes
 
 SPARE_ROWS = 6
+# With fewer, a cell's residual hides over a quarter of its noise.
+CELLS_PER_COEFFICIENT = 4
 
 
 def bind(
@@ -46,10 +46,11 @@ def bind(
     formula, evaluator, remarks = spec.formula, sample.evaluator, list(sample.notes)
     counts = frequencies(spec.options, evaluator)
     observations = len(sample.rows) if counts is None else int(counts.sum())
-    _require_rows(sample, observations, len(formula.fixed.terms) + formula.fixed.intercept)
+    if spec.options.likelihood.support not in (Support.COUNTS, Support.SHARES):
+        _require_rows(sample, observations, len(formula.fixed.terms) + formula.fixed.intercept)
     _require_predictors(formula, sample)
     absorbed = fixed_effects.absorbed_terms(formula, evaluator, spec.options.likelihood.linear)
-    outcome = outcome or build_outcome(formula, evaluator, spec.options, absorbed, remarks)
+    outcome = outcome or build_outcome(spec, evaluator, absorbed, remarks)
     design = build_design(formula.fixed, evaluator.value, len(sample.rows), absorbed)
     if not design.names:
         raise InputError("The formula needs a predictor beside its many-level factor. Add one.")
@@ -57,7 +58,11 @@ def bind(
     if grouping := outcome.without_random_effects().grouping:
         orthonormal = fixed_effects.beyond_absorbed(design, orthonormal, grouping)
         dummies = grouping.absorbed_rank - formula.fixed.intercept
-    _require_rows(sample, observations, int(orthonormal.kept.sum()) + dummies)
+    coefficients = int(orthonormal.kept.sum()) + dummies
+    outcome = replace(outcome, tallied=_tallied(spec, outcome, coefficients))
+    _require_rows(sample, outcome.tallied or observations, coefficients)
+    if outcome.tallied:
+        remarks.append(notes.small_table(len(sample.rows), outcome.tallied))
     if not orthonormal.kept.all():
         remarks.append(_aliased_note(design, orthonormal.kept))
     remarks += [notes.absorbed(label(term)) for term in absorbed if term not in formula.absorbed]
@@ -69,12 +74,23 @@ def bind(
     )
 
 
+def _tallied(spec: ModelSpec, outcome: Outcome, coefficients: int) -> int | None:
+    """What a table counts, if its cells are too few for each to show its own noise."""
+    family = outcome.family
+    if outcome.mixed or spec.options.robust or family.has_scale or family.shape.size:
+        return None
+    if family.support not in (Support.COUNTS, Support.SHARES):
+        return None
+    events = outcome.values if family.support is Support.COUNTS else 1.0
+    total, cells = round(float((outcome.weights * events).sum())), outcome.observations
+    few = cells < max(CELLS_PER_COEFFICIENT * coefficients, coefficients + SPARE_ROWS)
+    return total if few and total > cells else None
+
+
 def respecified(study: Study, text: str) -> Study:
     """Another formula on the same data, with the same options."""
-    spec = study.spec
-    formula = expand(parse_model(text), spec.table.names)
-    spec = replace(spec, text=text, formula=formula)
-    sample = draw_sample(spec)
+    spec = study.spec.with_formula(text)
+    formula, sample = spec.formula, draw_sample(spec)
     unchanged = np.array_equal(sample.rows, study.sample.rows) and all(
         getattr(formula, part) == getattr(study.formula, part)
         for part in ("response", "random", "offsets")
@@ -132,5 +148,5 @@ def _require_rows(sample: Sample, observations: int, coefficients: int) -> None:
         raise InputError(
             f"Too few rows: {observations:,}{lost} for {coefficients:,} coefficients. The audit "
             f"needs at least {coefficients + SPARE_ROWS:,}. Add data, or drop terms. A table of "
-            "counts needs a row for each outcome, with the counts as frequency weights."
+            "counts needs --family poisson or binomial, or its counts as frequency weights."
         )

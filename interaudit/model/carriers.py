@@ -90,3 +90,16 @@ def _as_atom(part: Node) -> Node:
 def source_of(node: Node) -> str:
     names = column_names(node)
     return names[0] if len(names) == 1 else str(carrier(node))
+
+
+def power_of(node: Node) -> int:
+    """The whole power to which an atom raises its carrier. 0 if it reshapes it in another way."""
+    if inner := _rescaled(node):
+        return power_of(inner)
+    if carrier(node) == node:
+        return 1
+    if function_of(node) == "square":
+        return 2 * power_of(node.children[0])
+    if node.is_binary("^") or function_of(node) == "power":
+        return int(float(node.children[1].value)) * power_of(node.children[0])
+    return 0

@@ -24,6 +24,8 @@ def bind_each(spec: ModelSpec) -> list[Study]:
     if (column := _numbering_column(spec)) is None:
         return [bind(spec)]
     chosen = chosen_rows(spec)
+    if spec.own_fit is not None:
+        chosen = np.isin(np.arange(len(chosen)), spec.own_fit.rows)
     numbering = _numbering(spec, column, chosen)
     present = np.unique(numbering.codes[chosen])
     if len(present) == 1:

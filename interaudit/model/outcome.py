@@ -13,9 +13,10 @@ from interaudit.errors import InputError
 from interaudit.formula.design import build_design
 from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.syntax import Node, name_node, quote_text
-from interaudit.formula.terms import Formula, Predictors, RandomTerm, Term, label
+from interaudit.formula.terms import Predictors, RandomTerm, Term, label
 from interaudit.formula.values import Factor, Kind
 from interaudit.inputs.options import ModelOptions
+from interaudit.inputs.spec import ModelSpec
 from interaudit.support import limits
 from interaudit.support.arrays import Array, crossed, nested_in, same_groups
 from interaudit.text import notes
@@ -24,12 +25,9 @@ LEAST_CLUSTERS = 4
 
 
 def build_outcome(
-    formula: Formula,
-    evaluator: Evaluator,
-    options: ModelOptions,
-    absorbed: Sequence[Term],
-    remarks: list[str],
+    spec: ModelSpec, evaluator: Evaluator, absorbed: Sequence[Term], remarks: list[str]
 ) -> Outcome:
+    formula, options = spec.formula, spec.options
     family, rows = options.likelihood, len(evaluator.rows)
     weights = np.ones(rows)
     if options.weights and options.weight_type != "frequency":
@@ -57,9 +55,11 @@ def build_outcome(
     offset = sum((evaluator.numbers(node) for node in formula.offsets), np.zeros(rows))
 
     factors = random_factors(formula.random, evaluator, family, counts)
-    units = Units(tuple(_clusters(name, evaluator, factors) for name in options.clusters))
+    units = Units(tuple(_clusters(term, evaluator, factors) for term in spec.clusters))
     factors += [GroupFactor.of_dummies(label(t), group_codes(t, evaluator)) for t in absorbed]
     grouping = Grouping(factors) if factors else None
+    if options.theta:
+        remarks.append(notes.held_theta(options.theta))
     family = family.suited_to(values, weights)
     return Outcome(values, weights * trials, offset, family, grouping, units, counts=counts)
 
@@ -214,6 +214,9 @@ def random_factors(
 def _blocks(term: RandomTerm, evaluator: Evaluator) -> list[Array]:
     """As in lme4, || makes each term a block of its own, a factor with a dummy for every level."""
     parts = [term.effects]
+    if term.diagonal:
+        columns = build_design(term.effects, evaluator.value, len(evaluator.rows)).matrix
+        return np.hsplit(columns, columns.shape[1])
     if not term.correlated:
         parts = [Predictors((), True)] * term.effects.intercept + [
             Predictors((part,), False) for part in term.effects.terms
@@ -221,17 +224,18 @@ def _blocks(term: RandomTerm, evaluator: Evaluator) -> list[Array]:
     return [build_design(part, evaluator.value, len(evaluator.rows)).matrix for part in parts]
 
 
-def _clusters(name: str, evaluator: Evaluator, factors: Sequence[GroupFactor]) -> Clusters:
-    codes = evaluator.factor(name_node(name)).codes
+def _clusters(term: Term, evaluator: Evaluator, factors: Sequence[GroupFactor]) -> Clusters:
+    name, codes = "^".join(atom.value for atom in term), group_codes(term, evaluator)
     if codes.max() + 1 < LEAST_CLUSTERS:
+        dummies = " * ".join(f"factor({atom})" for atom in term)
         raise InputError(
             f"{name} has {codes.max() + 1} clusters, and cluster-robust errors need at least "
-            f"{LEAST_CLUSTERS}. Add factor({name}) to the model instead."
+            f"{LEAST_CLUSTERS}. Add {dummies} to the model instead."
         )
     for factor in factors:
         if not nested_in(factor.codes, codes):
             is_random = any(same_groups(own.codes, codes) for own in factors)
-            remedy = "." if is_random else f" and add (1 | {name}) to the formula."
+            remedy = "." if is_random else f" and add (1 | {label(term)}) to the formula."
             raise InputError(
                 f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster{remedy}"
             )

@@ -57,7 +57,9 @@ def draw_sample(spec: ModelSpec) -> Sample:
     everything = np.arange(len(table.frame))
     evaluator = Evaluator(columns, everything, table.place, options.contrasts, reading.exact)
     if spec.own_fit is not None:
-        evaluator = replace(evaluator, codings=spec.own_fit.codings)
+        evaluator = replace(
+            evaluator, codings=spec.own_fit.codings, state=spec.own_fit.stand_ins.state
+        )
     by_frequency = options.weights is not None and options.weight_type == "frequency"
     if by_frequency and not reading.exact:  # patsy saw each row once
         given = np.nan_to_num(evaluator.numeric(name_node(str(options.weights))), posinf=0)

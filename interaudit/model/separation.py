@@ -8,6 +8,7 @@ from interaudit.engine.outcome import SET_ASIDE
 from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.study import Study
 from interaudit.support import limits
 from interaudit.support.arrays import Array, Columns, is_binary, renumbered
@@ -25,7 +26,8 @@ def _undetermined(study: Study, separated: Array) -> Array:
 def depends_on_separated(study: Study, term: Term) -> bool:
     if (separated := study.outcome.separated) is None:
         return False
-    contrasts = study.contrasts(term)[0]
+    tested = hypothesis_of(study, term)
+    contrasts = tested.contrasts if tested.names else study.contrasts(term)[0]
     free = _undetermined(study, separated).T @ (contrasts / np.linalg.norm(contrasts, axis=0))
     return bool((np.abs(free) > 1e-4).any())
 

@@ -84,6 +84,8 @@ def _parts_at(study: Study, name: str, values: Array) -> dict[Node, Column]:
             own = np.where(np.isnan(whole[donors]), known, whole[donors])
             same = np.array_equal(own, known)
             parts[part] = values.clip(own[0], own[-1]) if same else np.interp(values, known, own)
+    if variable.values is not None and variable.node.kind != "name":  # exact between its values too
+        parts[variable.node] = values.clip(known[0], known[-1])
     return parts
 
 

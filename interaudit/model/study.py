@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
+
+import numpy as np
 
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.kinds import (
@@ -15,7 +18,9 @@ from interaudit.engine.covariance.kinds import (
 )
 from interaudit.engine.linalg import Orthonormal
 from interaudit.engine.outcome import Outcome
+from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.engine.units import Clusters
+from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node
@@ -159,8 +164,7 @@ class Study:
     @cached_property
     def covariance(self) -> Covariance:
         """The kind of errors that the reported model has."""
-        options = self.spec.options
-        robust = options.robust_errors or options.clusters or options.weight_type == "sampling"
+        robust = self.spec.options.robust
         if not self.formula.absorbed:
             return Sandwich() if robust else ModelBased()
         dummies = counted_dummies(
@@ -174,8 +178,33 @@ class Study:
         return self.sample.evaluator.value(atom)
 
     def contrasts(self, term: Term) -> tuple[Array, list[str]]:
-        """The map from coefficients on `fixed` to the term's own, and their names."""
+        """The map from coefficients on `fixed` to those printed for the term, and their names."""
         return self.design.contrasts(term, self.orthonormal)
+
+    @cached_property
+    def hypotheses(self) -> dict[Term, Any]:
+        """Those that `hypothesis_of` has found."""
+        return {}
+
+    @cached_property
+    def coordinates(self) -> tuple[Array, Array]:
+        """`fixed` and the design in a few rows that have the weighted data's cross-products."""
+        rows = row_covariance(self.outcome.weights, self.outcome.without_random_effects().grouping)
+        solved = rows.solve(self.fixed.columns)
+        sizes, directions = np.linalg.eigh(self.fixed.columns.T @ solved)
+        useful = sizes > 1e-10 * sizes[-1]
+        of_fixed = (directions[:, useful] * np.sqrt(sizes[useful])).T
+        return of_fixed, (of_fixed / sizes[useful, None]) @ (solved.T @ self.design.matrix)
+
+    def interacting_variable(self, option: str, given: str) -> str:
+        """The variable that an option names."""
+        for name in sorted(self.interacting):
+            if self.variables.is_called(name, given):
+                return name
+        raise InputError(
+            f"{option} names {given!r}, which is in no interaction. Choose from: "
+            f"{', '.join(sorted(self.interacting))}."
+        )
 
     def points(
         self, rows: Array, changes: Mapping[str, Column], scaled: Mapping[str, Array] | None = None

@@ -34,7 +34,8 @@ class Variable:
 
     @property
     def name(self) -> str:
-        return self.node.value if self.node.kind == "name" else str(self.node)
+        is_column = self.node.kind == "name" and not self.node.spelled
+        return self.node.value if is_column else str(self.node)
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ def find_variables(
     interacting = {part for atom in in_products for part in parts[atom]}
     groups = {
         *(name for atom in formula.groups for name in column_names(atom)),
-        *spec.options.clusters,
+        *spec.cluster_columns,
     }
 
     sources, unnamed = dict(written), {}

@@ -7,7 +7,7 @@ import numpy as np
 
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.covariance.even import EvenErrors, spread_along
+from interaudit.engine.covariance.even import EvenErrors, TableErrors, spread_along
 from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.fit import fit
 from interaudit.engine.fitted import Fit
@@ -49,6 +49,8 @@ class TermFit:
 
     @cached_property
     def errors(self) -> Jackknife:
+        if self.fit.outcome.tallied:
+            return TableErrors(self.fit)
         return (EvenErrors if self.even else Jackknife)(self.fit)
 
     @cached_property

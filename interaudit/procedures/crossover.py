@@ -6,9 +6,10 @@ from itertools import combinations, product
 import numpy as np
 
 from interaudit.engine.covariance.estimate import t_critical
+from interaudit.model.places import places_of
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.effects import effects_of, places_of
+from interaudit.procedures.effects import effects_of
 from interaudit.support.arrays import Array
 
 # A numeric moderator's low and high values: far out, but with rows on both sides.

@@ -24,6 +24,7 @@ from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.linalg import independent_root, standardize
 from interaudit.engine.units import Clusters
 from interaudit.formula.terms import Term
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.sharing import Sharing, model_groups
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
@@ -245,7 +246,7 @@ def find_dependence(
     known: Once,
 ) -> AllowingModel:
     """Add the strongest source until none is left. Terms share the models that are `known`."""
-    contrasts = model.study.contrasts(term)[0]
+    contrasts = hypothesis_of(model.study, term).contrasts
     left = list(sharings)
     while left and len(model.sources) < MOST_SOURCES:
         estimator = model.working.estimator(contrasts)

@@ -16,58 +16,18 @@ from interaudit.errors import InputError
 from interaudit.formula.functions import column_names
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.moderators import equal_bins
+from interaudit.model.places import Place, asked_places, levels_of
 from interaudit.model.points import Points
 from interaudit.model.settings import axis_of, set_to
 from interaudit.model.study import Study
-from interaudit.support.arrays import Array, is_binary, nearest_in
+from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally
 
 AVERAGED_VALUES = 24
 STEP = 1e-4  # of a variable's deviation
 MOST_POINTS = 200_000
-
-
-@dataclass(frozen=True)
-class Place:
-    """A value of a variable, or a level's name, with where that is on the variable's axis."""
-
-    value: float | str
-    position: float
-
-
-def levels_of(study: Study, name: str, atoms: Term) -> list[Place] | None:
-    """None for a variable that enters as a number of more than two values."""
-    value, axis = study.value(atoms[0]), axis_of(study, name)
-    if isinstance(value, Factor):
-        middles = [
-            np.quantile(axis[value.codes == code], 0.5, method="lower")
-            for code in range(len(value.levels))
-        ]
-        return [Place(*pair) for pair in zip(value.levels, map(float, middles), strict=True)]
-    if not is_binary(value.columns):
-        return None
-    ends = value.columns[:, 0]
-    return [
-        Place(float(end), float(np.quantile(axis[ends == end], 0.5, method="lower")))
-        for end in (ends.min(), ends.max())
-    ]
-
-
-def places_of(study: Study, name: str, atoms: Term, shares: Sequence[float]) -> list[Place]:
-    """A variable's levels, or its distinct quantiles."""
-    if levels := levels_of(study, name, atoms):
-        return levels
-    axis = Tally(axis_of(study, name), study.counts)
-    found = np.unique(axis.quantile(np.array(shares)))
-    if len(found) < 2:  # nearly all rows have one value
-        rest = axis.where(axis.values != found[0])
-        found = np.unique([*found, *rest.quantile(np.array([shares[0], shares[-1]]))])
-    distinct = study.variables.by_name[name].ordered
-    if distinct is not None:  # values that occur, so that they are exact on any scale
-        values = distinct.distinct
-        found = np.unique(values[nearest_in(values, found)])
-    return [Place(value, value) for value in found.tolist()]
 
 
 @dataclass(frozen=True)
@@ -90,7 +50,7 @@ def effects_of(
     study: Study, term: Term, focal: str, moderators: Sequence[str], cells: Array
 ) -> Effects:
     """`cells` has a row of the moderators' positions for each place where the effect is wanted."""
-    others = _other_moderators(study, focal, moderators)
+    others = _other_moderators(study, term, focal, moderators)
     levels = levels_of(study, focal, study.variables.of_term(term)[focal])
     values, weights, compared = _differences(levels) if levels else _slope(study, focal)
     around = np.prod([len(own) for own in others.values()], dtype=float)
@@ -137,14 +97,16 @@ def _slope(study: Study, name: str) -> tuple[Array, Array, list[tuple[str, str]]
     return values, np.outer(sizes / x.size, [-1, 1]).reshape(1, -1), []
 
 
-def _other_moderators(study: Study, focal: str, moderators: Sequence[str]) -> dict[str, Array]:
-    others = {}
+def _other_moderators(
+    study: Study, term: Term, focal: str, moderators: Sequence[str]
+) -> dict[str, Array]:
+    others, held = {}, hypothesis_of(study, term).held
     for variables in map(study.variables.of_term, study.interactions):
         for name in set(variables) - {focal, *moderators} if focal in variables else ():
-            if levels := levels_of(study, name, variables[name]):
-                others[name] = np.array([level.position for level in levels])
-            else:
-                others[name] = np.array([_at_mean(study, name)])
+            asked = asked_places(study, name, variables[name])
+            places = asked if len(asked) == 1 else levels_of(study, name, variables[name])
+            positions = [place.position for place in held.get(name, places) or ()]
+            others[name] = np.array(positions or [_at_mean(study, name)])
     return dict(sorted(others.items()))
 
 

@@ -140,7 +140,12 @@ def needed_sizes(study: Study, precision: Precision, alpha: float) -> Needed:
         times.append(precision.times_needed(alpha, min(held, 1)))
         groups[grown.name] = None if times[-1] is None else _rounded_up(grown.count * times[-1])
     fewest = min(filter(None, times if units else [precision.times_needed(alpha)]), default=None)
-    return Needed(None if fewest is None else _rounded_up(study.observations * fewest), groups)
+    return Needed(
+        None
+        if fewest is None
+        else _rounded_up((study.outcome.tallied or study.observations) * fewest),
+        groups,
+    )
 
 
 def _rounded_up(size: float) -> int:

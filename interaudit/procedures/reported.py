@@ -29,17 +29,12 @@ class Reported:
     fixed: Block
     covariance: Covariance
     maximum: Maximum | None
+    # The fit as a linear model. A GLMM's estimates come from `maximum` instead.
+    working: Fit
     # The map to the coefficients that the user's program lists.
     listed: Array
-
-    @cached_property
-    def working(self) -> Fit:
-        """The fit as a linear model. A GLMM's estimates come from `maximum` instead."""
-        if self.maximum is None:
-            return fit(self.given, [self.fixed])
-        if self.maximum.laplace is None:
-            return self.maximum.plain
-        return fit(self.maximum.outcome, [self.fixed], start=self.maximum.plain)
+    # The coefficients of the user's own fit. Without degrees of freedom, it gets ours.
+    own: Estimate | None = None
 
     @property
     def outcome(self) -> Outcome:
@@ -90,6 +85,13 @@ class Reported:
         return None if sizes[0] > 0 else (directions * sizes.clip(1e-16)) @ directions.T
 
     def estimate(self, contrasts: Array) -> Estimate:
+        if self.own is None:
+            return self.refitted(contrasts)
+        found = self.own.transformed(contrasts.T)
+        known = not np.isnan(found.freedom)
+        return found if known else replace(found, freedom=self.refitted(contrasts).freedom)
+
+    def refitted(self, contrasts: Array) -> Estimate:
         values = contrasts.T @ self.coefficients
         if self.covariance.robust:
             estimate = replace(self.covariance.estimate(self.working, contrasts), values=values)
@@ -109,7 +111,11 @@ def fit_reported(study: Study) -> Reported:
     listed = study.orthonormal.to_original.T
     if study.formula.absorbed and study.formula.fixed.intercept:
         listed = listed[:, 1:]
-    reported = Reported(outcome, study.fixed, study.covariance, maximum, listed)
+    if maximum is None or maximum.laplace is None:
+        working = maximum.plain if maximum else fit(outcome, [study.fixed])
+    else:
+        working = fit(maximum.outcome, [study.fixed], start=maximum.plain)
+    reported = Reported(outcome, study.fixed, study.covariance, maximum, working, listed)
     if linear and reported.working.scale < 1e-13 * reported.working.response.var():
         raise InputError(
             "The predictors reproduce the response exactly, so nothing can be tested. Check that "

@@ -10,6 +10,7 @@ from interaudit.engine.blocks import Block, beside
 from interaudit.engine.linalg import orthonormalize
 from interaudit.formula.design import term_names
 from interaudit.formula.terms import Term, label
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array, constant_within
 
@@ -46,7 +47,7 @@ def lower_terms(variables: dict[str, Term]) -> Iterator[Term]:
 def isolate(study: Study, term: Term) -> Target:
     variables = study.variables.of_term(term)
     present = {frozenset(other) for other in study.formula.fixed.terms}
-    rest = study.design_block.select(study.orthonormal.kept & ~study.design.of_term(term))
+    rest = _other_columns(study, term)
     # Where R gave the term a dummy for every level, the lower-order terms were inside it.
     wanted = dict.fromkeys([*lower_terms(variables), *_beside(study, variables)])
     missing = (study.block_of(t) for t in wanted if frozenset(t) not in present)
@@ -78,6 +79,21 @@ def isolate(study: Study, term: Term) -> Target:
         added=tuple(added),
         units=units,
         unit_freedom=freedom,
+    )
+
+
+def _other_columns(study: Study, term: Term) -> Block:
+    """Those of enclosing terms are freed of the term, so that it stands for its average."""
+    kept, own, tested = (
+        study.orthonormal.kept,
+        study.design.of_term(term),
+        hypothesis_of(study, term),
+    )
+    if not (tested.enclosing and tested.names):
+        return study.design_block.select(kept & ~own)
+    identity = np.eye(len(kept))
+    return study.design_block.mixed(
+        (identity - identity[:, kept & own] @ tested.on_design.T)[:, kept & ~own]
     )
 
 

@@ -36,7 +36,10 @@ def _single_quoted(expression: str) -> str:
 
 def _option_texts(name: str, value: object) -> list[str]:
     if isinstance(value, Mapping):
-        return [f"{key}={item}" for key, item in value.items()]
+        joined = {
+            k: ",".join(item) if isinstance(item, tuple) else item for k, item in value.items()
+        }
+        return [f"{key}={item}" for key, item in joined.items()]
     if not isinstance(value, tuple):
         return [_single_quoted(str(value)) if name == "subset" else str(value)]
     return [",".join(value) or "none"] if name == "checks" else list(value)

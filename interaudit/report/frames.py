@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from interaudit.results import Interaction
+from interaudit.results import Interaction, TermTest
 from interaudit.text.tables import tests_of
 
 
@@ -18,13 +18,13 @@ def terms_frame(items: Sequence[Interaction]) -> pd.DataFrame:
             "verdict": str(item.verdict),
             "reason": str(item.reason),
         }
-        for name in ("reported", "two_step", "adjusted"):
-            test = getattr(item, name)
+        for name in ("reported", "two_step", "adjusted", "averaged"):
+            test = getattr(item, name) or TermTest()
             for key in ("estimate", "std_error", "statistic"):
                 row[f"{name}_{key}"] = (
                     getattr(test.coefficients[0], key) if len(test.coefficients) == 1 else np.nan
                 )
-            row[f"{name}_p_value"] = test.p_value
+            row[f"{name}_p_value"] = np.nan if test.p_value is None else test.p_value
         rows.append(
             {
                 **row,

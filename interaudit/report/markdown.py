@@ -43,8 +43,13 @@ def _entry(entry: Entry) -> Iterator[str]:
     yield "|---|---|---|---|"
     for item in items:
         tests = (
-            f"{tables.estimate_text(test)}, {p_text(test.p_value)}" if test.coefficients else "–"
-            for test in (item.reported, item.adjusted)
+            "; ".join(
+                f"{tables.estimate_text(test)}, {p_text(test.p_value)} {where}"
+                for where, test in cell
+                if test.coefficients
+            )
+            or "–"
+            for cell in (tables.given_tests(item), [("", item.adjusted)])
         )
         yield (
             f"| {escaped(item.term)} | **{words.verdict_title(item)}** | "

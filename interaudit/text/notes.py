@@ -89,11 +89,22 @@ def frequencies(rows: int, observations: int) -> str:
     return f"Frequency weights make the {rows:,} rows stand for {observations:,} observations."
 
 
+def small_table(rows: int, observations: int) -> str:
+    return (
+        f"The {rows:,} rows are a small table, so the audit takes the {observations:,} "
+        "observations that they count as its units."
+    )
+
+
 def dropped_contrasts(atom: object) -> str:
     return (
         f"{atom} has a level with no rows, so as in R its own contrasts give way to the default "
         "ones."
     )
+
+
+def held_theta(theta: float) -> str:
+    return f"The negative binomial's size is held at {theta:.4g} in every fit, and not estimated."
 
 
 def binary_response(levels: Sequence[str]) -> str:

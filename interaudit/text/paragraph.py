@@ -3,7 +3,7 @@
 from interaudit.results import Interaction, Model, Run, TermTest, Verdict
 from interaudit.text.effects import value_text
 from interaudit.text.phrases import counted, listing, number, p_text
-from interaudit.text.tables import interval_text, level
+from interaudit.text.tables import given_tests, interval_text, level
 from interaudit.verdicts.rules import is_claim, stands
 
 MOST_LISTED = 4
@@ -20,7 +20,11 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
     curved = listing(smoothed) if len(smoothed) <= MOST_LISTED else "the numeric predictors"
     parts = [
         f"We tested the {term} interaction in {_model(model)}. It was "
-        f"{_state(item.reported, run)}, {_result(item.reported, run)}."
+        + "; and ".join(
+            f"{_state(test, run)}{f' {where}' if where else ''}, {_result(test, run)}"
+            for where, test in given_tests(item)
+        )
+        + "."
     ]
     version = f"interaudit {run.versions['interaudit']}"
     if smoothed:

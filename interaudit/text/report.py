@@ -99,7 +99,9 @@ def findings_first(interactions: Iterable[Interaction]) -> list[Interaction]:
 def is_quiet(item: Interaction) -> bool:
     """A term with nothing to say."""
     return (
-        item.verdict is Verdict.NOT_DETECTED and item.checks["tensor"].status is not Status.FLAGGED
+        item.verdict is Verdict.NOT_DETECTED
+        and item.checks["tensor"].status is not Status.FLAGGED
+        and not item.stands_elsewhere
     )
 
 
@@ -159,7 +161,7 @@ def overlap_line(item: Interaction, run: Run) -> str | None:
         )
         if shift.explained > 1:
             size = "turn the estimate around"
-        if shift.explained_low is None and not item.reported.significant(run.alpha):
+        if shift.explained_low is None and not item.given.significant(run.alpha):
             size = "move the estimate"  # a share of next to nothing would mislead
         chance = "more" if shift.p_value < run.alpha else "no more"
         text += f" They {size}, which is {chance} than chance would ({p_text(shift.p_value)})."

@@ -8,6 +8,7 @@ from interaudit.text.phrases import listing, number, p_number
 
 TEST_TITLES = {
     "reported": ("Reported", "the model as given"),
+    "averaged": ("Averaged", "the same model"),
     "two_step": ("Two-step", "the published test; shrunken, not an effect size"),
     "two_step_mixed": ("Two-step, mixed", "the same, with random effects in step two"),
     "two_step_robust": ("Two-step, robust", "the same, with the reported kind of errors"),
@@ -71,15 +72,28 @@ def tests_of(item: Interaction) -> dict[str, TermTest]:
         name: test
         for name in TEST_TITLES
         if isinstance(test := getattr(item, name, None), TermTest)
+        and (name != "averaged" or item.stands_elsewhere)
     }
     if item.reason in OVERTURNING:
         tests["overturning"] = item.checks[OVERTURNING[item.reason][0]]["test"]
     return tests | ({"corrected": item.corrected.test} if item.corrected else {})
 
 
+def title_of(item: Interaction, name: str) -> str:
+    where = item.standpoint.averaged if item.standpoint else ""
+    return "Judged" if name == "averaged" and "averaged" not in where else TEST_TITLES[name][0]
+
+
+def given_tests(item: Interaction) -> list[tuple[str, TermTest]]:
+    """The tests in the user's model, each with where it stands if there are two."""
+    if not (item.standpoint and item.standpoint.reported):
+        return [("", item.reported)]
+    return [(item.standpoint.reported, item.reported), (item.standpoint.averaged, item.given)]
+
+
 def deciding_test(item: Interaction) -> str:
     if item.reason is Reason.NOT_SIGNIFICANT:
-        return "reported"
+        return "averaged" if item.stands_elsewhere else "reported"
     return "overturning" if item.reason in OVERTURNING else "adjusted"
 
 
@@ -89,6 +103,8 @@ def tests_table(item: Interaction, run: Run, brief: bool = False) -> Table:
 
     def meaning(name: str) -> str:
         text = OVERTURNING[item.reason][1] if name == "overturning" else TEST_TITLES[name][1]
+        if name in ("reported", "averaged") and item.stands_elsewhere:
+            text = f"{text}, {getattr(item.standpoint, name)}"
         if name == "adjusted" and not item.checks["basis"]["k"]:
             text = "with the audit's errors"
         if name == "adjusted" and item.checks["dependence"]["found"]:
@@ -103,7 +119,7 @@ def tests_table(item: Interaction, run: Run, brief: bool = False) -> Table:
 
     rows: list[tuple[str, ...]] = [
         (
-            TEST_TITLES[name][0],
+            title_of(item, name),
             estimate_text(test),
             statistic_text(test),
             p_number(test.p_value),
@@ -119,7 +135,7 @@ def coefficients_table(item: Interaction) -> Table | None:
     tests = {
         name: test
         for name, test in tests_of(item).items()
-        if name in ("reported", "two_step", "adjusted")
+        if name in ("reported", "averaged", "two_step", "adjusted")
     }
     if all(len(test.coefficients) <= 1 for test in tests.values()):
         return None
@@ -133,7 +149,7 @@ def coefficients_table(item: Interaction) -> Table | None:
         }
     names = dict.fromkeys(name for column in cells for name in column)
     return Table(
-        ("Coefficient (t)", *(TEST_TITLES[name][0] for name in tests)),
+        ("Coefficient (t)", *(title_of(item, name) for name in tests)),
         [(name, *(column.get(name, "–") for column in cells)) for name in names],
-        (1, 2, 3),
+        tuple(range(1, len(tests) + 1)),
     )

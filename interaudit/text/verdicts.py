@@ -3,10 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from interaudit.results import CheckName, Corrected, Interaction, Needed, Reason, Status, Verdict
+from interaudit.results import (
+    CheckName,
+    Corrected,
+    Interaction,
+    Needed,
+    Reason,
+    Standpoint,
+    Status,
+    TermTest,
+    Verdict,
+)
 from interaudit.text.checks import MODULES
 from interaudit.text.checks.parts import Wording, fate
-from interaudit.text.phrases import listing, number, p_text, percent
+from interaudit.text.phrases import listing, number, p_text, percent, shell_word
 from interaudit.text.plan import sizes
 from interaudit.text.tables import estimate_text
 from interaudit.verdicts.evidence import Finding, Measurements
@@ -18,6 +28,10 @@ ALIASED = (
     "The term repeats other columns of the model, so it has no estimate of its own. Look for empty "
     "cells of the design, or for predictors that determine each other, and remove one. Center "
     "any variable that lies very far from zero."
+)
+NO_ROWS_THERE = (
+    "The term has no estimate where --at holds it, since cells of the design are empty there. "
+    "Choose another place, or leave --at out."
 )
 DECLARE_SPLITS = (
     "If a factor was cut from a measured variable, keep that column in the data and add "
@@ -42,7 +56,9 @@ class Story:
     curves: Sequence[tuple[str, Sequence[str]]]
     # The lower-order terms that the model lacked.
     added: Sequence[str]
-    tested_at: Sequence[str]
+    # What the user's software prints, and where it and the judged test stand.
+    printed: TermTest
+    standpoint: Standpoint | None
     mixed: bool
     overdispersion: float | None
     corrected: Corrected | None
@@ -66,6 +82,12 @@ def sentence(story: Story) -> str:
 
 
 def caveats(story: Story) -> Iterator[str]:
+    if (where := story.standpoint) and where.reported:
+        judged = f"The verdict is about the term {where.averaged}. "
+        yield (
+            judged * (story.verdict is not Verdict.NOT_DETECTED)
+            + f"The reported test ({p_text(story.printed.p_value)}) takes it {where.reported}."
+        )
     if story.added and story.verdict in (Verdict.AMBIGUOUS, Verdict.REVERSED):
         yield f"The model as given lacks {listing(story.added)}, which the reported test takes in."
     if story.overdispersion and story.verdict is not Verdict.NOT_DETECTED:
@@ -164,6 +186,10 @@ def _not_detected(story: Story) -> str:
     measured, adjusted = story.measured, p_text(story.measured.adjusted.p_value)
     reported = p_text(measured.reported.p_value)
     absent = f"The model as given shows no significant interaction ({reported})."
+    if (where := story.standpoint) and where.reported:
+        absent = (
+            f"In the model as given, the term is not significant {where.averaged} ({reported})."
+        )
     if not measured.adjusted.significant(story.alpha):
         return absent
     if not (causes := _overturning(story)):
@@ -267,6 +293,10 @@ def next_steps(story: Story) -> Iterator[str]:
     if story.wants_correction and story.measured.overlap and not corrected:
         instead = "" if story.verdict is Verdict.FRAGILE else ", so report the adjusted estimate"
         yield f"No simple formula reaches this conclusion{instead}."
+    where = story.standpoint
+    if where and where.at and story.printed.significant(story.alpha) and not stands(story.verdict):
+        options = " ".join(f"--at {shell_word(f'{name}={at}')}" for name, at in where.at.items())
+        yield f"If the claim is about the term {where.reported}, audit that by adding {options}"
     if story.needed:
         yield _sizes(story, story.needed)
     if story.verdict is Verdict.AMBIGUOUS and len(story.variables) > 1:
@@ -289,11 +319,8 @@ def remarks(story: Story) -> Iterator[str]:
             f"The model lacks {listing(story.added)}. The adjusted test adds that, and "
             "tests only what the term adds beyond it."
         )
-    if story.tested_at:
-        yield (
-            "The term lies inside a higher-order one, so it is tested with "
-            f"{listing(story.tested_at)}."
-        )
+    if story.standpoint and not story.standpoint.reported:
+        yield f"The term lies inside a higher-order one, and is tested {story.standpoint.averaged}."
     if why := disagreement(story):
         yield why
 
@@ -330,18 +357,6 @@ def disagreement(story: Story) -> str | None:
         "The two-step test keeps the term and the adjusted test does not: the two-step test "
         f"{why}, and its errors take the curves as known."
     )
-
-
-def number_at_zero(atom: object, outside_data: bool) -> str:
-    return f"{atom} at 0 (outside the data)" if outside_data else f"{atom} at 0"
-
-
-def factor_at_zero(atom: object, baseline: str | None, contrasts_sum_to_zero: bool) -> str:
-    if baseline is not None:
-        return f"{atom} at {baseline}"
-    if contrasts_sum_to_zero:
-        return f"{atom} averaged over its levels"
-    return f"the contrasts of {atom} at 0"
 
 
 def _splits(sources: Mapping[str, str]) -> str:

@@ -22,6 +22,7 @@ class Overlap:
 class Measurements:
     """The tests of a term. Where curves reproduce it entirely, only the first two have numbers."""
 
+    # In the user's model, averaged if the term lies inside a higher-order one.
     reported: TermTest
     two_step: TermTest = field(default_factory=TermTest)
     two_step_mixed: TermTest | None = None

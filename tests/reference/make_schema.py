@@ -25,6 +25,8 @@ LATER_KEYS = (
     "disagreement",
     "added",
     "adjusted_errors",
+    "averaged",
+    "standpoint",
 )
 LATER_MODEL_KEYS = ("observations", "errors", "weights", "imputations")
 SIMPLE = {

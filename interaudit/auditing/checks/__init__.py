@@ -22,7 +22,7 @@ def run_check(name: CheckName, case: Case) -> Finding:
     try:
         return MODULES[name].run(case)
     except (FitError, InputError, np.linalg.LinAlgError) as error:
-        return Failed(str(error))
+        return Failed(error.shared if isinstance(error, InputError) else str(error))
 
 
 def blank_details(name: CheckName, ranks: Ranks) -> Mapping[str, object]:

@@ -52,7 +52,7 @@ def run(case: Case) -> Finding:
         published = finer
         if case.fits.sources:
             published = run_two_step(case.two_step.study, finer.smooths, case.two_step.step_one)
-        contrasts, names = case.study.contrasts(case.target.term)
+        contrasts, names = case.hypothesis.contrasts, case.hypothesis.names
         tests.append(
             AtRanks(
                 k=finer.smooths.ranks,

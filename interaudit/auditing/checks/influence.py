@@ -90,6 +90,8 @@ def run(case: Case) -> Finding:
 
 def _suspects(case: Case, model: TermFit) -> Iterator[Suspect]:
     fit, estimate, handful = model.fit, model.estimate, thresholds.HANDFUL
+    if fit.outcome.tallied:  # a row is a whole cell, of many observations
+        return
     standard = estimate.whitener @ estimate.values
     share = model.estimator @ (estimate.whitener.T @ standard / (standard @ standard))
     leverage, each = fit.leverage, fit.outcome.each

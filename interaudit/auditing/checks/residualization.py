@@ -145,9 +145,10 @@ def _test_with(case: Case, forms: dict[Node, Array | None], left: Array) -> Term
     values = {atom: atom_value(atom) for atom in study.formula.atoms}
     design = build_design(study.formula.fixed, values.__getitem__, study.rows, study.absorbed)
     basis = orthonormalize(design.matrix)
-    contrasts, names = design.contrasts(case.target.term, basis)
-    if not names:
+    names, weights = case.hypothesis.names, case.hypothesis.on_design
+    if (basis.kept < design.of_term(case.target.term) & study.orthonormal.kept).any():
         return TermTest()
+    contrasts = basis.to_original.T @ weights[basis.kept]
     refit = fit(
         study.outcome, [Block.of("residualized", basis.columns)], start=case.fits.reported.working
     )

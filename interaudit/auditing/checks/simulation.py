@@ -100,7 +100,7 @@ def run(case: Case) -> Finding:
         return Result(status=Status.NOT_RUN, details=blank({}))
     if adjusted is None:
         return Skipped(Skip.NOT_ESTIMABLE)
-    contrasts = case.study.contrasts(case.target.term)[0]
+    contrasts = case.hypothesis.contrasts
     simulator = Simulator(case.fits.reported.working, case.two_step, adjusted.model, contrasts)
     # Each term has its own stream, so its numbers do not depend on which others are audited.
     stream = zlib.crc32(":".join(case.target.variables).encode())

@@ -12,6 +12,7 @@ from interaudit.curves.smoothers.interface import MOST_POINTS, Additive, Smoothe
 from interaudit.engine.covariance.kinds import ModelBased
 from interaudit.errors import FitError
 from interaudit.formula.terms import Term
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.smooths import Ranks
 from interaudit.procedures.summary import summarize
 from interaudit.procedures.two_step import second_step
@@ -101,7 +102,8 @@ def _with_smoother(
     if study.outcome.mixed and any(component.curve for component in components.values()):
         refit["note"] = words.WITHOUT_RANDOM_EFFECTS
     for term in study.interactions:
-        contrasts, names = study.contrasts(term)
+        tested = hypothesis_of(study, term)
+        contrasts, names = tested.contrasts, tested.names
         estimate = ModelBased().estimate(step_two, contrasts) if names else None
         tests[term] = summarize(estimate, names, fits.options.alpha)
     return refit, tests

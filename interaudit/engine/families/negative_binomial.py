@@ -59,3 +59,24 @@ class NegativeBinomial(ExponentialFamily):
 
     def refitted(self, eta: Array, data: Observed) -> Self:
         return self._likeliest_dispersion(eta, data, np.log(DISPERSION_RANGE))
+
+
+@dataclass(frozen=True)
+class HeldNegativeBinomial(NegativeBinomial):
+    """With a size that the user has fixed."""
+
+    @property
+    def shape(self) -> Array:
+        return np.empty(0)
+
+    def with_shape(self, shape: Array) -> Self:
+        return self
+
+    def shape_beside_random_effects(self) -> Array:
+        return self.shape
+
+    def refitted(self, eta: Array, data: Observed) -> Self:
+        return self
+
+    def can_be_overdispersed(self, y: Array) -> bool:
+        return True

@@ -85,9 +85,8 @@ def _reading(easel: Easel, panel: Panel, kind: str, response: str) -> Picture:
 
 def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
     tests = {
-        tables.TEST_TITLES[name][0]: test
-        for name, test in tables.tests_of(item).items()
-        if name in ("reported", "adjusted")
+        tables.title_of(item, "averaged" if item.stands_elsewhere else "reported"): item.given,
+        "Adjusted": item.adjusted,
     }
     for finer in item.checks["basis"].details.get("tests", [])[1:]:
         tests["Adjusted, twice the k"] = finer["adjusted"]
@@ -104,7 +103,7 @@ def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
         tests = {
             title: test
             for title, test in tests.items()
-            if test is not item.reported and "less s(" not in title
+            if test is not item.given and "less s(" not in title
         }
     shrunken = {
         tables.TEST_TITLES[name][0]: test
@@ -113,10 +112,10 @@ def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
     }
     shrunken |= {f["title"]: f["test"] for f in item.checks["smoothers"]["fits"][1:]}
     shrunken = {} if item.added else shrunken
-    named = item.adjusted.coefficients or item.reported.coefficients
+    named = item.adjusted.coefficients or item.given.coefficients
     if not named:
         return None
-    strength = {c.name: abs(c.statistic) for c in item.reported.coefficients}
+    strength = {c.name: abs(c.statistic) for c in item.given.coefficients}
     name = max(named, key=lambda c: strength.get(c.name, 0)).name
     rows = [
         (title, c, title in shrunken)
@@ -186,7 +185,7 @@ def _main_effect(easel: Easel, effect: MainEffect, response: str, run: Run) -> P
 
 
 def _null(easel: Easel, item: Interaction) -> Picture | None:
-    check, reported = item.checks["simulation"], item.reported
+    check, reported = item.checks["simulation"], item.given
     if check.status is Status.NOT_RUN or reported.f_statistic is None:
         return None
     single = len(reported.coefficients) == 1

@@ -5,18 +5,23 @@ from collections.abc import Iterator
 import numpy as np
 
 from interaudit.engine.families.likelihood import Support
-from interaudit.formula.syntax import quote_name, quote_text
+from interaudit.engine.families.negative_binomial import NegativeBinomial
+from interaudit.formula.syntax import quote_text
 from interaudit.formula.terms import Predictors, Term, label
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.study import Study
 from interaudit.procedures.two_step import TwoStep, unsmoothed_atoms
-from interaudit.report.rscript.spelling import in_r, texts, uses
+from interaudit.report.rscript.spelling import in_r, is_fixest, texts, uses
+from interaudit.text.phrases import visible
+
+MOST_WEIGHTS = 200
 
 
 def by_fixest(study: Study, name: str) -> Iterator[str]:
-    family, clusters = study.outcome.family, study.spec.options.clusters
+    family, clusters = study.outcome.family, study.spec.clusters
     errors = '"hetero"' if study.covariance.robust else '"iid"'
     if clusters:
-        errors = f"~ {' + '.join(map(quote_name, clusters))}"
+        errors = f"~ {' + '.join('^'.join(map(str, term)) for term in clusters)}"
     function = "feols" if family.linear else "fenegbin" if family.shape.size else "feglm"
     yield f"# The {name} model"
     yield f"{name} <- {function}({in_r(study.formula.tree, study)}, d, vcov = {errors}" + (
@@ -25,6 +30,7 @@ def by_fixest(study: Study, name: str) -> Iterator[str]:
         + ")"
     )
     yield f"print(coeftable({name})); d$.used <- seq_len(nrow(d)) %in% obs({name})"
+    yield from _averaged(name, study)
 
 
 def _term(term: Term, study: Study) -> str:
@@ -51,16 +57,15 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
     family, mixed = study.outcome.family, study.outcome.mixed
     known = (
         ", dispersion = 1"
-        if family.support is Support.COUNTS and len(family.shape) and not (mixed and model != "two")
+        if family.support is Support.COUNTS
+        and isinstance(family, NegativeBinomial)
+        and not (mixed and model != "two")
         else ""
     )
     if not robust:
         return f"print(coef(summary({model}{known})))"
-    cluster = (
-        f"d[d$.used, {texts(study.spec.options.clusters)}]"
-        if study.spec.options.clusters
-        else "seq_len(sum(d$.used))"
-    )
+    groups = ", ".join(_groups(term, study) for term in study.spec.clusters)
+    cluster = f"droplevels(data.frame({groups})[d$.used, ])" if groups else "seq_len(sum(d$.used))"
     return (
         f'se <- sqrt(diag(sandwich::vcovCL({model}, {cluster}, type = "HC1"))); b <- '
         f"coef({model})[names(se)]\nprint(cbind(b, se, t = b / se))"
@@ -70,8 +75,8 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
 def reported_lines(study: Study, name: str) -> Iterator[str]:
     formula, family, mixed = study.formula, study.outcome.family, study.outcome.mixed
     random = [
-        f"({' + '.join(_terms(r.effects, study))} {'|' if r.correlated else '||'} "
-        f"{_term(r.group, study)})"
+        f"{'diag' * r.diagonal}({' + '.join(_terms(r.effects, study))} "
+        f"{'|' if r.correlated or r.diagonal else '||'} {_term(r.group, study)})"
         for r in formula.random
     ]
     ordinal, robust = family.support is Support.ORDERED, study.covariance.robust
@@ -93,6 +98,24 @@ def reported_lines(study: Study, name: str) -> Iterator[str]:
     yield f"{name} <- {function}({response} ~ {right},"
     yield f"  data = d, subset = .used, weights = .w{more})"
     yield _show(name, study, robust and not lacking)
+    yield from _averaged(name, study)
+
+
+def _averaged(model: str, study: Study) -> Iterator[str]:
+    """The estimates of each term that lies inside a higher-order one, as the audit judges it."""
+    if uses(study, "i") or any(in_r(atom, study) != atom for atom in study.formula.atoms):
+        return  # R would name the coefficients otherwise
+    table = f"coeftable({model})" if is_fixest(study) else f"coef(summary({model}))"
+    for term in study.interactions:
+        tested = hypothesis_of(study, term)
+        used = study.orthonormal.kept & (np.abs(tested.on_design) > 1e-9).any(axis=1)
+        weights = tested.on_design[used].round(10).ravel()
+        if used.sum() > len(tested.names) and len(weights) <= MOST_WEIGHTS:
+            names, listed = np.array(study.design.names)[used], (f"{w + 0:.10g}" for w in weights)
+            yield (
+                f"print(matrix(c({', '.join(listed)}), {len(tested.names)}) %*% "
+                f"{table}[{texts(names)}, 1])  # {visible(label(term))}, averaged"
+            )
 
 
 def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:
