@@ -1,17 +1,30 @@
 """The ways in which an audit ends: its exit codes, and the errors raised on purpose."""
 
+import errno
+import re
+
 PASSED, FINDING, BAD_INPUT, NOT_AUDITED, INTERRUPTED = 0, 1, 2, 3, 130
+
+
+# Two code points that Unicode keeps for a program's own use.
+_OPEN, _CLOSE = "\ufdd0", "\ufdd1"
+
+
+def cell(text: object) -> str:
+    """Mark the part of an InputError's message that quotes the data."""
+    return f"{_OPEN}{str(text).replace(_CLOSE, '')}{_CLOSE}"
 
 
 class InputError(ValueError):
     """The data, formula or options cannot be used. The message names the cause and the remedy.
 
-    Whatever quotes the data's cells goes in `cells`, which follows it in no shared report.
+    `shared` is the message for a report that others may read, without the cells that it quotes.
     """
 
-    def __init__(self, message: str, cells: str = "") -> None:
-        super().__init__(f"{message} {cells}" if cells else message)
-        self.shared = message
+    def __init__(self, message: str) -> None:
+        super().__init__(re.sub(f"[{_OPEN}{_CLOSE}]", "", message))
+        self.marked = message
+        self.shared = re.sub(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}", "[not shown]", message)
 
 
 class FitError(RuntimeError):
@@ -40,12 +53,26 @@ class TooFewRows(FitError):
         return "There are too few rows to fit curves beside the model. Drop some controls."
 
 
-def describe_crash(error: Exception) -> str:
+def described(error: Exception) -> InputError:
+    """Any failure in words. A library's own message may quote the data."""
+    if isinstance(error, InputError):
+        return error
     if isinstance(error, FitError):
-        return str(error)
+        return InputError(str(error))
     if isinstance(error, MemoryError):
-        return "The audit ran out of memory. Audit fewer terms or checks, or lower --max-k."
-    return (
-        f"interaudit failed unexpectedly ({type(error).__name__}: {error}). Please report it, "
-        "with the traceback that INTERAUDIT_DEBUG=1 prints."
+        return InputError(
+            "The audit ran out of memory. Audit fewer terms or checks, or lower --max-k."
+        )
+    if is_disk_full(error):
+        return InputError("The disk is full, so the output is incomplete. Free some space.")
+    return InputError(
+        f"interaudit failed unexpectedly ({type(error).__name__}: {cell(error)}). Please report "
+        "it, with the traceback that INTERAUDIT_DEBUG=1 prints."
+    )
+
+
+def is_disk_full(error: Exception) -> bool:
+    return isinstance(error, OSError) and error.errno in (
+        errno.ENOSPC,
+        getattr(errno, "EDQUOT", -1),
     )

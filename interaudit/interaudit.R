@@ -6,7 +6,7 @@
 # This file holds no statistics. It hands the fit to the interaudit command, and reads the answer.
 
 interaudit <- local({
-  refuse <- function(...) stop(..., call. = FALSE)
+  refuse <- function(...) stop(gsub("[\001-\011\013-\037\177]", "?", paste0(...)), call. = FALSE)
   changed <- function(what) refuse("The data have changed since the model was fitted (", what, "). Fit it again.")
   text_of <- function(x) paste(trimws(deparse(x, 500L, backtick = TRUE, control = c("keepNA", "niceNames"))), collapse = " ")
 
@@ -226,8 +226,9 @@ interaudit <- local({
       found <- tryCatch(lapply(parts, function(part) eval(part, data, home)[rows]), error = function(e) changed("the clusters"))
       structure(if (length(found) == 1) found[[1]] else do.call(paste, found), title = paste(vapply(parts, text_of, ""), collapse = "^"))
     })
+    on_all_rows <- lapply(values, function(own) own[match(seq_len(fit$nobs_origin), rows, 1)])
     shape <- function(covariance) covariance / sum(diag(covariance))
-    again <- suppressMessages(suppressWarnings(stats::vcov(fit, cluster = lapply(values, as.vector), ssc = attr(stats::vcov(fit, attr = TRUE), "ssc"))))
+    again <- suppressMessages(suppressWarnings(stats::vcov(fit, cluster = on_all_rows, ssc = attr(stats::vcov(fit, attr = TRUE), "ssc"))))
     if (!isTRUE(all.equal(c(shape(again)), c(shape(stats::vcov(fit))), tolerance = 1e-6))) changed("the clusters")
     vapply(values, function(own) table$holding(c(attr(own, "title"), "cluster")[1], own, rows), "")
   }

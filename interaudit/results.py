@@ -220,6 +220,7 @@ class Interaction:
     averaged: TermTest | None = None
     standpoint: Standpoint | None = None
     two_step: TermTest = TermTest()
+    two_step_averaged: TermTest | None = None
     two_step_mixed: TermTest | None = None
     two_step_robust: TermTest | None = None
     adjusted: TermTest = TermTest()

@@ -100,7 +100,7 @@ class AuditResult:
         """Write each figure as PDF and PNG, and their captions, and return the paths."""
         from interaudit.report.figures.files import save_figures
 
-        return save_figures([self.entry()], folder)
+        return save_figures([self.entry()], folder, self._inputs)
 
     def step_one_residuals(self) -> "pd.Series":
         """What the additive model leaves, indexed by row or line number.
@@ -116,17 +116,17 @@ class AuditResult:
         return pd.Series(two_step.step_one.residuals, sample.table.frame.index[sample.rows])
 
     def to_json(self, path: PathLike | None = None) -> str:
-        return saved(as_json(self.to_dict()), path, self._inputs)
+        return saved("json", as_json(self.to_dict()), path, self._inputs)
 
     def to_html(self, path: PathLike | None = None) -> str:
         from interaudit.report.html import audit_page
 
-        return saved(audit_page([self.entry()]), path, self._inputs)
+        return saved("html", audit_page([self.entry()]), path, self._inputs)
 
     def to_markdown(self, path: PathLike | None = None) -> str:
         from interaudit.report.markdown import audit_markdown
 
-        return saved(audit_markdown([self.entry()]), path, self._inputs)
+        return saved("markdown", audit_markdown([self.entry()]), path, self._inputs)
 
     def entry(self, name: str | None = None) -> Entry:
         return Entry(

@@ -36,9 +36,9 @@ def inputs_of(data: object) -> tuple[str, ...]:
     )
 
 
-def saved(text: str, path: PathLike | None, inputs: Sequence[str]) -> str:
+def saved(kind: str, text: str, path: PathLike | None, inputs: Sequence[str]) -> str:
     if path is not None:
-        check_destinations([path], inputs)
+        check_destinations({kind: path}, inputs)
         write_whole(path, text)
     return text
 

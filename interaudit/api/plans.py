@@ -39,6 +39,7 @@ OPTIONS = (
     "decimal",
     "sheet",
     "encoding",
+    "keep_summaries",
 )
 
 
@@ -86,12 +87,12 @@ class PlanResult:
         return {"schema_version": SCHEMA_VERSION, **plain(self._planned.plan), **plain(further)}
 
     def to_json(self, path: PathLike | None = None) -> str:
-        return saved(as_json(self.to_dict()), path, self._inputs)
+        return saved("json", as_json(self.to_dict()), path, self._inputs)
 
     def to_html(self, path: PathLike | None = None) -> str:
         from interaudit.report.html import plan_page
 
-        return saved(plan_page(self._planned, self.assumed, self.notes), path, self._inputs)
+        return saved("html", plan_page(self._planned, self.assumed, self.notes), path, self._inputs)
 
     def __repr__(self) -> str:
         return "\n".join(map(visible, [*words.findings(self._planned.plan), *self.notes]))

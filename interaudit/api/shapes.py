@@ -44,12 +44,12 @@ class ShapeResult:
         return pd.DataFrame(plain(self.shape.fractional_polynomial.table))
 
     def to_json(self, path: PathLike | None = None) -> str:
-        return saved(as_json(self.to_dict()), path, self._inputs)
+        return saved("json", as_json(self.to_dict()), path, self._inputs)
 
     def to_html(self, path: PathLike | None = None) -> str:
         from interaudit.report.html import shape_page
 
-        return saved(shape_page(self.model, self.shape, self.run), path, self._inputs)
+        return saved("html", shape_page(self.model, self.shape, self.run), path, self._inputs)
 
     def __repr__(self) -> str:
         from interaudit.report.terminal import as_text, shape_summary

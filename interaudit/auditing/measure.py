@@ -48,6 +48,7 @@ class _Tests:
     names: list[str]
     reported: Estimate
     two_step: Estimate
+    two_step_as_coded: Estimate
     two_step_mixed: Estimate | None
     two_step_robust: Estimate | None
     target: Target
@@ -57,14 +58,14 @@ class _Tests:
 
 def _run_tests(fits: Fits, term: Term, reported: Estimate) -> _Tests:
     study, two_step, mixed = fits.study, fits.published, None
-    tested, target = hypothesis_of(two_step.study, term), isolate(study, term)
-    contrasts, names = tested.contrasts, tested.names
+    (contrasts, names), target = study.contrasts(term), isolate(study, term)
+    judged = two_step.estimate(hypothesis_of(two_step.study, term).contrasts)
     with suppress(FitError):  # it is for information, and must not cost the verdict
         mixed = two_step.mixed_estimate(contrasts)
     plain, robust = two_step.estimate(contrasts), two_step.robust_estimate(contrasts)
     adjusted = adjust(study, target, two_step.smooths, fits.ranks.two_step.step_one, fits.start)
     shift = measure_shift(adjusted.model, fits.options.alpha) if adjusted else None
-    return _Tests(names, reported, plain, mixed, robust, target, adjusted, shift)
+    return _Tests(names, reported, judged, plain, mixed, robust, target, adjusted, shift)
 
 
 def _case(fits: Fits, tests: _Tests, measured: Measurements) -> Case:
@@ -82,6 +83,7 @@ def _measurements(tests: Sequence[_Tests], fits: Fits) -> Measurements:
     measured = Measurements(
         reported=summarize_pooled([t.reported for t in tests], tests[0].names, alpha),
         two_step=summarize_pooled([t.two_step for t in tests], tests[0].names, alpha),
+        two_step_as_coded=variant([t.two_step_as_coded for t in tests]),
         two_step_mixed=variant([t.two_step_mixed for t in tests]),
         two_step_robust=variant([t.two_step_robust for t in tests]),
         has_curves=bool(study.lines),

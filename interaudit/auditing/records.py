@@ -8,7 +8,7 @@ from interaudit.auditing.checks import blank_details
 from interaudit.auditing.conditional import conditional_effects
 from interaudit.auditing.correction import correct, wants_correction
 from interaudit.auditing.sizes import needed_for_reported
-from interaudit.auditing.standpoint import standpoint_of
+from interaudit.auditing.standpoint import differ, standpoint_of
 from interaudit.engine.covariance.even import EvenErrors
 from interaudit.engine.families.likelihood import Support
 from interaudit.formula.terms import Term, label
@@ -138,6 +138,7 @@ def term_record(
     undecided = decision[0] is Verdict.AMBIGUOUS or decision[1] is Reason.BORDERLINE
     needed = needed_for_reported(case) if undecided else None
     standpoint = standpoint_of(case.two_step.study, case.target.term, printed, measured.reported)
+    as_coded = measured.two_step_as_coded or measured.two_step
     story = verdict_words.Story(
         *decision,
         measured=measured,
@@ -171,7 +172,8 @@ def term_record(
         reported=printed,
         averaged=measured.reported if standpoint else None,
         standpoint=standpoint,
-        two_step=measured.two_step,
+        two_step=as_coded,
+        two_step_averaged=measured.two_step if differ(as_coded, measured.two_step) else None,
         two_step_mixed=measured.two_step_mixed,
         two_step_robust=measured.two_step_robust,
         adjusted=measured.adjusted,

@@ -18,7 +18,7 @@ def standpoint_of(
 ) -> Standpoint | None:
     """None for a term that is judged as it is printed, and inside no other."""
     tested = hypothesis_of(study, term)
-    differs = not np.isclose(printed.f_statistic or 0, judged.f_statistic or 0, 1e-5, 1e-10)
+    differs = differ(printed, judged)
     if not (tested.enclosing or differs):
         return None
     averaged = words.averaged(
@@ -35,6 +35,10 @@ def standpoint_of(
     at = {study.variables.owner.get(atom, ""): value for atom, (_, value) in zeros.items() if value}
     reported = words.with_each(text for text, _ in zeros.values())
     return Standpoint(averaged, reported, at if len(at) == len(zeros) and "" not in at else {})
+
+
+def differ(first: TermTest, second: TermTest) -> bool:
+    return not np.isclose(first.f_statistic or 0, second.f_statistic or 0, 1e-5, 1e-10)
 
 
 def _further_atoms(term: Term, tested: Hypothesis) -> Iterator[Node]:

@@ -12,12 +12,13 @@ from rich.text import Text
 from interaudit import api
 from interaudit.cli.config import Job, acknowledge
 from interaudit.cli.progress import show_progress
-from interaudit.errors import BAD_INPUT, NOT_AUDITED, PASSED, InputError, describe_crash
+from interaudit.errors import BAD_INPUT, NOT_AUDITED, PASSED, InputError, described
 from interaudit.report import terminal
 from interaudit.report.entry import Entry
 from interaudit.report.markdown import audit_markdown
-from interaudit.report.writing import check_destinations, make_folder, write_whole
+from interaudit.report.writing import captions_in, check_destinations, write_whole
 from interaudit.results import FINDINGS, SCHEMA_VERSION
+from interaudit.text.phrases import visible_lines
 
 Destinations = Mapping[str, str]
 
@@ -29,9 +30,7 @@ def run_check(
     figures: str | None,
     verbose: bool,
 ) -> int:
-    check_destinations(destinations.values(), inputs)
-    if figures:
-        make_folder(figures)
+    check_destinations({**destinations, **captions_in(figures)}, inputs)
     entries, documents = [], list[dict[str, Any]]()
     for job in jobs:
         try:
@@ -40,14 +39,10 @@ def run_check(
             if job.name is None:
                 raise
             # One model's failure must not lose the others' results.
-            message = (
-                str(error).replace(str(job.data), job.data.name)
-                if isinstance(error, InputError)
-                else describe_crash(error)
-            )
+            failure = InputError(described(error).marked.replace(str(job.data), job.data.name))
             code = BAD_INPUT if isinstance(error, InputError) else NOT_AUDITED
-            entries.append(Entry(job.name, error=message, code=code))
-            documents.append({"name": job.name, "error": message})
+            entries.append(Entry(job.name, error=failure, code=code))
+            documents.append({"name": job.name, "error": failure.shared})
         else:
             code = result.exit_code(FINDINGS if job.fail_on is None else job.fail_on)
             entries.append(replace(result.entry(job.name), code=code, lapsed=lapsed))
@@ -73,7 +68,7 @@ def run_check(
     if figures:
         from interaudit.report.figures.files import save_figures
 
-        save_figures(entries, figures)
+        save_figures(entries, figures, inputs)
     _deliver(terminal.audit_summary(entries, verbose), writers, destinations)
     return max(entry.code for entry in entries)
 
@@ -86,7 +81,7 @@ def run_shape(
     options: Mapping[str, Any],
     destinations: Destinations,
 ) -> int:
-    check_destinations(destinations.values(), [data])
+    check_destinations(destinations, [data])
     with show_progress() as progress:
         progress("Fitting the curves", 0, 0)
         result = api.shape(data, formula, variable, by, **options)
@@ -101,16 +96,17 @@ def run_shape(
 def run_plan(
     pool: str, formula: str, out: str | None, options: Mapping[str, Any], destinations: Destinations
 ) -> int:
-    check_destinations([*destinations.values(), *filter(None, [out])], [pool])
+    destinations = {**destinations, **({"csv": out} if out else {})}
+    check_destinations(destinations, [pool])
     if out not in (None, "-") and not str(out).lower().endswith(".csv"):
         raise InputError("The chosen rows are written as CSV. Give --out a name that ends in .csv.")
     result = api.plan(pool, formula, **options)
     writers = {
         "json": result.to_json,
         "html": result.to_html,
-        "rows": result.chosen_csv,
+        "csv": result.chosen_csv,
     }
-    _deliver(Text(repr(result)), writers, {**destinations, **({"rows": out} if out else {})})
+    _deliver(Text(repr(result)), writers, destinations)
     return PASSED
 
 
@@ -126,7 +122,8 @@ def _audit(job: Job) -> tuple[api.AuditResult, tuple[str, ...]]:
 def write_reports(writers: Mapping[str, Callable[[], str]], destinations: Destinations) -> None:
     for kind, path in sorted(destinations.items(), key=lambda pair: pair[1] == "-"):
         if path == "-":
-            sys.stdout.buffer.write(writers[kind]().encode())
+            text = writers[kind]()
+            sys.stdout.buffer.write((visible_lines(text) if sys.stdout.isatty() else text).encode())
         else:
             write_whole(path, writers[kind]())
 

@@ -6,7 +6,7 @@ from interaudit import api
 from interaudit.cli.commands import write_reports
 from interaudit.errors import PASSED
 from interaudit.inputs.from_r import RFit
-from interaudit.report.writing import check_destinations, write_whole
+from interaudit.report.writing import captions_in, check_destinations, write_whole
 from interaudit.results import Verdict
 
 
@@ -14,7 +14,7 @@ def answer(folder: Path) -> int:
     fit = RFit.read(folder)
     reports = fit.mapping("reports")
     figures = reports.pop("figures", None)
-    check_destinations(reports.values(), [])
+    check_destinations(reports | captions_in(figures), [])
     result = api.audit(fit, **fit.mapping("given"))
     writers = {"json": result.to_json, "markdown": result.to_markdown, "html": result.to_html}
     write_reports(writers, reports)

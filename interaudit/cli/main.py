@@ -5,6 +5,7 @@ The numerical libraries load only when there is work.
 
 import codecs
 import gc
+import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -24,7 +25,8 @@ from interaudit.errors import (
     NOT_AUDITED,
     PASSED,
     InputError,
-    describe_crash,
+    described,
+    is_disk_full,
 )
 from interaudit.inputs.choices import names_among
 from interaudit.results import FINDINGS, CheckName, Verdict
@@ -92,6 +94,12 @@ pool_options = _all_of(
         help="A spreadsheet's sheet, a workspace's data frame, or a file in a zip.",
     ),
     option("--encoding", metavar="NAME", help="The file's encoding, such as windows-1250."),
+    option(
+        "--keep-summaries",
+        is_flag=True,
+        default=None,
+        help="Rows that look like totals or means of others are observations.",
+    ),
     option("--html", metavar="PATH", help="Write the full report. - is standard output."),
     option("--json", metavar="PATH", help="Write the results as JSON."),
 )
@@ -323,24 +331,28 @@ def run(arguments: Sequence[str]) -> int:
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
-        error.show()
+        error.show(shown := io.StringIO())
+        click.echo(visible_lines(shown.getvalue()), err=True, nl=False)
         return BAD_INPUT
     except KeyboardInterrupt:
         click.echo("Interrupted.", err=True)
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python complains again on exit
+        _give_up_output()
         return NOT_AUDITED
     except Exception as error:
-        bad_input = isinstance(error, InputError)
+        bad_input = isinstance(error, InputError) or is_disk_full(error)
         if os.environ.get("INTERAUDIT_DEBUG"):
             sys.excepthook(type(error), error, error.__traceback__)
-        click.echo(
-            f"Error: {visible_lines(str(error) if bad_input else describe_crash(error))}", err=True
-        )
+        click.echo(f"Error: {visible_lines(described(error))}", err=True)
+        if is_disk_full(error):
+            _give_up_output()
         return BAD_INPUT if bad_input else NOT_AUDITED
+
+
+def _give_up_output() -> None:
+    """Or Python would try again to write it, and complain, on exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _plain_signs(error: UnicodeError) -> tuple[str, int]:

@@ -10,7 +10,7 @@ from interaudit.curves.rewrite import rewrite
 from interaudit.curves.smoothers import fractional
 from interaudit.engine.blocks import Block
 from interaudit.engine.maximum import maximize
-from interaudit.errors import FitError, InputError
+from interaudit.errors import FitError, InputError, described
 from interaudit.formula.contrasts import Numbers
 from interaudit.formula.design import build_design
 from interaudit.formula.functions import column_names
@@ -141,7 +141,7 @@ def _fitted(study: Study, candidate: Candidate) -> Candidate:
         design = build_design(formula.fixed, evaluator.value, rows, study.absorbed)
         maximum = maximize(outcome, Block.of(candidate.formula, design.matrix).orthonormal())
     except (FitError, InputError) as error:
-        return replace(candidate, error=str(error).partition("\n")[0])
+        return replace(candidate, error=described(error).shared.partition("\n")[0])
     rows = study.observations
     deviance, count = -2 * maximum.log_likelihood, maximum.parameters
     aicc = deviance + 2 * count * rows / (rows - count - 1) if rows > count + 1 else math.inf

@@ -1,7 +1,8 @@
 """The functions of the formula language that give numbers."""
 
 import datetime
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +16,7 @@ from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally
 
 GROUPS = ("group1", "group2", "group3", "group4")
+TIME_OF_DAY = re.compile(r"[ T:,]+\d\d?:\d\d.*")
 EPOCH = datetime.date(1970, 1, 1)
 LAST_DAY = (datetime.date.max - EPOCH).days
 
@@ -121,14 +123,29 @@ def _as_date(call: Call) -> Column:
         moments = call.numbers()  # a date with a time arrives in seconds
         in_seconds = call.learn("seconds", lambda: bool((np.abs(moments) > LAST_DAY).any()))
         return np.asarray(moments // 86_400) if in_seconds else moments
+    written = call.given.get("format")
+    if written is not None and written.kind != "text":
+        raise written.error('The format is a text, such as "%d-%b-%y".')
     try:
-        days = [
-            (datetime.date.fromisoformat(level[:10].replace("/", "-")) - EPOCH).days
-            for level in column.levels
-        ]
-    except ValueError as error:
-        raise call.node.error("as.Date() needs dates that are written as 2024-12-31.") from error
-    return column.per_row(days)
+        return column.per_row(days_since_1970(column.levels, written.value if written else None))
+    except (ValueError, re.error) as error:
+        raise call.node.error(
+            "as.Date() needs dates that are all written as 2024-12-31, or in the format that "
+            'follows them, as in as.Date(day, "%d-%b-%y").'
+        ) from error
+
+
+def days_since_1970(texts: Sequence[str], form: str | None) -> list[int]:
+    """As in R, a time after the date is ignored."""
+
+    def read(text: str) -> datetime.date:
+        if form is None:
+            return datetime.date.fromisoformat(text[:10].replace("/", "-"))
+        return datetime.datetime.strptime(
+            text if ":" in form else TIME_OF_DAY.sub("", text), form
+        ).date()
+
+    return [(read(text) - EPOCH).days for text in texts]
 
 
 def _round(call: Call) -> Array:
@@ -199,7 +216,7 @@ NUMERIC_FUNCTIONS = {
     ),
     "as.numeric": Function(_as_numeric, Role.CONVERTS),
     "as.integer": Function(lambda call: np.asarray(np.trunc(_as_numeric(call))), Role.CONVERTS),
-    "as.Date": Function(_as_date, Role.LABELS),
+    "as.Date": Function(_as_date, Role.LABELS, ("x", "format")),
     "ave": Function(_group_means, parameters=("x", *GROUPS), required=2, labels=GROUPS),
     "mean": _summary(Tally.mean),
     "median": _summary(lambda present: present.quantile(0.5)),

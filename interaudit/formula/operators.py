@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from interaudit.errors import cell
 from interaudit.formula.syntax import Node
 from interaudit.formula.values import Column, Factor, Kind, is_missing, level_name
 from interaudit.support.arrays import Array
@@ -34,7 +35,7 @@ def as_numbers(node: Node, column: Column) -> Array:
     if not isinstance(column, Factor):
         return column
     if column.numbers is None or not column.counts_as_numbers:
-        example = f" (such as {column.levels[0]!r})" if column.levels else ""
+        example = f" (such as {cell(repr(column.levels[0]))})" if column.levels else ""
         raise node.error(
             f"{node} holds text{example}, but numbers are needed here. If its values are "
             f"numbers, write as.numeric(as.character({node}))."
@@ -60,7 +61,7 @@ def level_named(factor: Factor, item: Column) -> str | None:
 def position_of(node: Node, factor: Factor, item: Column) -> int:
     if (level := level_named(factor, item)) not in factor.levels:
         raise node.error(
-            f"There is no level {level!r}. The levels are: {', '.join(factor.levels[:12])}."
+            f"There is no level {level!r}. The levels are: {cell(', '.join(factor.levels[:12]))}."
         )
     return factor.levels.index(str(level))
 

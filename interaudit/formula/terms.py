@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 from interaudit.errors import InputError
-from interaudit.formula.stata import looks_like_stata, translated
+from interaudit.formula.stata import looks_like_stata, refusal
 from interaudit.formula.syntax import COMPARISONS, CONSTANTS, Node, name_node, parse
 from interaudit.support import limits
 
@@ -90,7 +90,7 @@ def _with_terms(tree: Node, additions: Sequence[str], response: str | None) -> s
 
 def parse_model(text: str) -> Node:
     if looks_like_stata(text):
-        raise InputError(f"This is Stata's notation. As a formula, it is: {translated(text)}")
+        raise refusal(text)
     tree = parse(text)
     if tree.kind == "call" and (
         inner := [child for child in tree.children if child.is_binary("~")]

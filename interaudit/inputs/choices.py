@@ -5,17 +5,18 @@ from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import TypeVar
 
-from interaudit.errors import InputError
+from interaudit.errors import InputError, cell
 
 Name = TypeVar("Name", bound=str)
 
 
-def one_of(what: str, value: str, allowed: Iterable[Name]) -> Name:
+def one_of(what: str, value: str, allowed: Iterable[Name], of_data: bool = False) -> Name:
     choices = {str(choice): choice for choice in allowed}
     if value not in choices:
         close = difflib.get_close_matches(value, choices, n=1)
         listed = ", ".join(map(repr, choices))
         hint = f"Did you mean {close[0]!r}?" if close else f"Choose from: {listed}."
+        hint = cell(hint) if of_data else hint
         raise InputError(f"Unknown {what}: {value!r}. {hint}")
     return choices[value]
 

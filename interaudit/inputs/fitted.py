@@ -152,9 +152,9 @@ def _own_fit(result: Any, rows: Array, options: Options) -> OwnFit:
     values, covariance = np.asarray(result.params), np.asarray(result.cov_params())
     estimate = Estimate(values[fixed], covariance[fixed, fixed], float(freedom))
     own = OwnFit(rows, columns, estimate, np.asarray(model.endog))
-    if (
-        options.model.robust or options.model.theta
-    ):  # their small-sample factors or scale may be any
+    rescaled = getattr(model, "scaletype", None) not in (None, "X2", "x2")
+    # The small-sample factor, or the scale, may then be any.
+    if options.model.robust or options.model.theta or rescaled:
         own = replace(own, error_factor=np.inf)
     elif kind not in ("OLS", "WLS", "GLM", "Logit", "Poisson"):
         own = replace(own, error_factor=1.5)

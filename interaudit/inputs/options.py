@@ -50,6 +50,7 @@ class FileOptions:
     decimal: str | None = None
     sheet: str | None = None
     encoding: str | None = None
+    keep_summaries: bool = False
 
     def __post_init__(self) -> None:
         one_of("decimal mark", self.decimal or ".", (".", ","))

@@ -44,10 +44,11 @@ def specify_pyfixest(model: Any, options: dict[str, Any]) -> tuple[ModelSpec, Op
     refuse_inherited(options, "cluster")
     family, link = MODELS[kind]
     frame = in_python_order(pd.DataFrame(model._data).reset_index(drop=True), model._fml)
-    if kind == "Fepois" and not (np.asarray(model._Y_untransformed) % 1).any():
+    left = model.resid() if kind == "Feols" else model._u_hat_response
+    response = (np.ravel(model._Y_hat_response) + np.ravel(left)).round(9)
+    if kind == "Fepois" and not (response % 1).any():
         family = "poisson"
     brought = {"family": family, "link": link, **_errors(model)}
-    response = np.asarray(model._Y_untransformed, dtype=float).ravel()
     if model._weights_name:
         counted = counts_answers(brought, frame[model._weights_name].to_numpy(float), response)
         usual = "frequency" if counted else WEIGHT_TYPES[model._weights_type]

@@ -1,5 +1,6 @@
 """What the user fitted. Files, data frames and fitted models all end in one of these."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -12,8 +13,9 @@ from interaudit.inputs.files.table import Reading, Table
 from interaudit.inputs.options import ModelOptions, Options, combined_columns
 from interaudit.inputs.own_fit import OwnFit
 
-# What SPSS, mice and Stata call the column that numbers imputations.
-IMPUTATION_COLUMNS = ("Imputation_", ".imp", "_mi_m", "_mj")
+# What SPSS, SAS (whose transport files cut it short), mice and Stata call the column that numbers
+# imputations. R's readers put an X before an underscore.
+IMPUTATION_COLUMN = re.compile(r"Imputation_|X?_Imputat(ion_)?|\.imp|X?_mi_m|X?_mj", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,9 @@ def specify(
         exact=own_fit is not None,
     )
     table = data if isinstance(data, Table) else read_table(data, reading)
-    formula = expand(tree, table.names, [*model.columns, *IMPUTATION_COLUMNS])
+    formula = expand(
+        tree, table.names, [*model.columns, *filter(IMPUTATION_COLUMN.fullmatch, table.names)]
+    )
     subset = subset and with_constants(subset, table.names)
     return ModelSpec(text, formula, model, table, reading, tuple(labels), own_fit, subset)
 

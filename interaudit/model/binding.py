@@ -90,7 +90,7 @@ def _tallied(spec: ModelSpec, outcome: Outcome, coefficients: int) -> int | None
 def respecified(study: Study, text: str) -> Study:
     """Another formula on the same data, with the same options."""
     spec = study.spec.with_formula(text)
-    formula, sample = spec.formula, draw_sample(spec)
+    formula, sample = spec.formula, draw_sample(spec, layout_checked=True)
     unchanged = np.array_equal(sample.rows, study.sample.rows) and all(
         getattr(formula, part) == getattr(study.formula, part)
         for part in ("response", "random", "offsets")

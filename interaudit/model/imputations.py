@@ -10,7 +10,7 @@ from interaudit.formula.functions import Use
 from interaudit.formula.syntax import name_node, quote_name
 from interaudit.formula.values import Factor
 from interaudit.inputs.files.columns import read_column
-from interaudit.inputs.spec import IMPUTATION_COLUMNS, ModelSpec
+from interaudit.inputs.spec import IMPUTATION_COLUMN, ModelSpec
 from interaudit.model.binding import bind
 from interaudit.model.sample import chosen_rows
 from interaudit.model.study import Study
@@ -50,7 +50,7 @@ def bind_each(spec: ModelSpec) -> list[Study]:
 def _numbering_column(spec: ModelSpec) -> str | None:
     named, names = spec.options.imputations, spec.table.names
     if named is None:
-        return next((name for name in IMPUTATION_COLUMNS if name in names), None)
+        return next(filter(IMPUTATION_COLUMN.fullmatch, names), None)
     if named and named not in names:
         raise InputError(spec.table.unknown(named))
     return named or None

@@ -9,7 +9,7 @@ from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.linalg import orthonormalize
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.units import Clusters, Units
-from interaudit.errors import InputError
+from interaudit.errors import InputError, cell
 from interaudit.formula.design import build_design
 from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.syntax import Node, name_node, quote_text
@@ -80,7 +80,7 @@ def _categories(node: Node, evaluator: Evaluator, remarks: list[str]) -> Array:
     value, factor = evaluator.value(node), evaluator.factor(node)
     if isinstance(value, Factor):
         if value.kind is Kind.PLAIN and value.numbers is None:
-            listed = ", ".join(map(quote_text, value.levels[:8]))
+            listed = cell(", ".join(map(quote_text, value.levels[:8])))
             raise node.error(
                 f"The response holds text ({listed}), which has no order. List all its levels in "
                 f'their order, as in ordered({node}, levels = c("lowest", "next", "highest")).'
@@ -119,7 +119,7 @@ def response_of(
             and family.support not in (Support.SHARES, Support.FRACTIONS)
             and "TRUE" not in value.levels
         ):
-            shown = ", ".join(value.levels[:4])
+            shown = cell(", ".join(value.levels[:4]))
             raise node.error(
                 f"The response holds text ({shown}). It must be numbers or, with --family "
                 "binomial, have two levels. For ordered categories, use --family ordinal."

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.errors import InputError
+from interaudit.errors import InputError, cell
 from interaudit.formula.functions import column_names
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
@@ -92,7 +92,7 @@ def _read_places(
         codes = {f"{code:g}": level for level, code in (factor.numbers or {}).items()}
         texts = [",".join(texts)] if ",".join(texts) in levels else [t.strip() for t in texts]
         texts = [text if text in levels else codes.get(text, text) for text in texts]
-        return [levels[one_of(f"level of {given} in --at", text, levels)] for text in texts]
+        return [levels[one_of(f"level of {given} in --at", text, levels, True)] for text in texts]
     try:
         values = np.array(texts, dtype=float)
     except ValueError as error:
@@ -105,8 +105,8 @@ def _read_places(
     known = column[evaluator.rows] if isinstance(column, np.ndarray) else axis
     if not ((known.min() <= values) & (values <= known.max())).all():
         raise InputError(
-            f"--at gives {given} a value outside the data. Choose from within its range.",
-            f"That is {known.min():.6g} to {known.max():.6g}.",
+            f"--at gives {given} a value outside the data. Choose one from "
+            f"{cell(f'{known.min():.6g} to {known.max():.6g}')}."
         )
     if name not in study.lines:
         if not np.isin(values, known).all():

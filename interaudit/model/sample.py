@@ -13,6 +13,7 @@ from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula
 from interaudit.formula.values import TRUTH, Column, Factor, is_missing
 from interaudit.inputs.files.columns import read_column
+from interaudit.inputs.files.layout import refuse_labels_of_runs, refuse_summaries
 from interaudit.inputs.files.notes import category_notes, column_notes, source_notes
 from interaudit.inputs.files.table import Table
 from interaudit.inputs.spec import ModelSpec
@@ -38,12 +39,14 @@ class Sample:
         return self.table.place(self.rows[rows])
 
 
-def draw_sample(spec: ModelSpec) -> Sample:
+def draw_sample(spec: ModelSpec, layout_checked: bool = False) -> Sample:
     table, reading, options = spec.table, spec.reading, spec.options
     # A split's source is no part of the user's model, so it must not cost that model rows.
     sources = [(name_node(name), Use.AS_IT_IS) for name in options.split_from.values() if name]
     uses, chosen = _uses(table, spec.parts + sources), chosen_rows(spec)
     columns = {name: read_column(table, name, reading, use, chosen) for name, use in uses.items()}
+    if not (layout_checked or reading.exact or reading.keep_summaries):
+        refuse_summaries(table, columns, uses, chosen)
     remarks = list(source_notes(table.source, reading))
     for name, use in uses.items():
         column = _only(columns[name], chosen)
@@ -65,6 +68,9 @@ def draw_sample(spec: ModelSpec) -> Sample:
         given = np.nan_to_num(evaluator.numeric(name_node(str(options.weights))), posinf=0)
         evaluator = replace(evaluator, counts=given.clip(0))
     rows, dropped = _usable_rows(spec, evaluator, chosen)
+    for name in (name for name in uses if notes.missing(name) in dropped):
+        if not table.source.typed and name not in column_names(spec.formula.response):
+            refuse_labels_of_runs(table, name)
     evaluator = replace(evaluator, rows=rows)
     if (counts := frequencies(spec.options, evaluator)) is not None:
         remarks.append(notes.frequencies(len(rows), int(counts.sum())))

@@ -15,6 +15,7 @@ from interaudit.inputs.options import Options
 from interaudit.inputs.spec import ModelSpec, specify
 from interaudit.model.binding import bind
 from interaudit.model.outcome import group_codes
+from interaudit.model.sample import draw_sample
 from interaudit.model.study import Study
 from interaudit.procedures.target import Target
 from interaudit.support.arrays import Array
@@ -66,7 +67,8 @@ def specify_pool(data: object, formula: str, options: Options) -> ModelSpec:
 
 def with_rows(spec: ModelSpec, rows: Array) -> Study:
     frame = spec.table.frame.iloc[rows].assign(**{RESPONSE: np.arange(len(rows)) % 2.0})
-    return bind(replace(spec, table=replace(spec.table, frame=frame)))
+    spec = replace(spec, table=replace(spec.table, frame=frame))
+    return bind(spec, draw_sample(spec, layout_checked=True))
 
 
 @dataclass(frozen=True)

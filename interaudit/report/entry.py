@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from interaudit.auditing.pipeline import Audit
+from interaudit.errors import InputError
 from interaudit.results import Run
 
 
@@ -13,7 +14,7 @@ class Entry:
     name: str | None
     audit: Audit | None = None
     run: Run | None = None
-    error: str | None = None
+    error: InputError | None = None
     # What the command would exit with for this model alone.
     code: int = 0
     lapsed: tuple[str, ...] = ()

@@ -29,7 +29,8 @@ def _entry(entry: Entry) -> Iterator[str]:
     if entry.name is not None:
         yield from ("", f"### {escaped(entry.name)}", "", f"**{words.outcome(entry.code)[0]}**")
     if entry.audit is None or entry.run is None:
-        yield from ("", f"**Not audited:** {escaped(words.cause(entry.error))}")
+        cause = entry.error.shared.splitlines()[0] if entry.error else ""
+        yield from ("", f"**Not audited:** {escaped(cause)}")
         return
     model, items = entry.audit.model, words.findings_first(entry.audit.interactions)
     yield from (

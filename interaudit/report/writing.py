@@ -2,21 +2,30 @@
 
 import os
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from interaudit.errors import InputError
-from interaudit.inputs.files.suffixes import COMPRESSED, KINDS
+from interaudit.errors import InputError, is_disk_full
 
 PathLike = str | os.PathLike[str]
-DATA_SUFFIXES = {*KINDS, *COMPRESSED, ".toml"} - {".txt"}
+# A report replaces only a file with a suffix of its own format, or with none.
+SUFFIXES = {
+    "html": (".html", ".htm"),
+    "json": (".json",),
+    "markdown": (".md", ".markdown"),
+    "csv": (".csv",),
+    "captions": (".txt",),
+    "pdf": (".pdf",),
+    "png": (".png",),
+}
 
 
-def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) -> None:
+def check_destinations(paths: Mapping[str, PathLike], inputs: Iterable[PathLike]) -> None:
+    """`paths` are by format."""
     sources, seen = [Path(os.path.expanduser(source)) for source in inputs], set()
-    for given in paths:
+    for kind, given in paths.items():
         path = Path(os.path.expanduser(given))
-        if (resolved := os.path.realpath(path)) in seen:
+        if (resolved := Path(os.path.realpath(path))) in seen:
             raise InputError(
                 f"Two reports would go to {'standard output' if str(given) == '-' else given}. "
                 "Give each its own path."
@@ -30,18 +39,24 @@ def check_destinations(paths: Iterable[PathLike], inputs: Iterable[PathLike]) ->
                     f"{given} is an input of this audit, and a report would overwrite it. Choose "
                     "another path."
                 )
-            if path.is_file() and path.suffix.lower() in DATA_SUFFIXES:
+            suffixes = {path.suffix.lower(), resolved.suffix.lower()}
+            if path.is_file() and path.stat().st_size and not suffixes <= {"", *SUFFIXES[kind]}:
                 raise InputError(
-                    f"{given} looks like a data file, and a report would overwrite it. Choose "
-                    "another path."
+                    f"{given} is a file of another format, and a report would overwrite it. Choose "
+                    f"a name that ends in {SUFFIXES[kind][0]}, or remove that file first."
                 )
             if path.is_dir() or str(given).endswith(("/", os.sep)):
                 raise InputError(f"{given} is a folder. Give a file name.")
             if path.is_file() or not path.exists():
-                (probe := _beside(Path(resolved))).touch(exist_ok=False)
+                (probe := _beside(resolved)).touch(exist_ok=False)
                 probe.unlink()
         except OSError as error:
             raise _unwritable(given, error) from error
+
+
+def captions_in(folder: PathLike | None) -> dict[str, Path]:
+    """Among the destinations, a folder of figures is known by this file. It is made if need be."""
+    return {"captions": make_folder(folder) / "captions.txt"} if folder else {}
 
 
 def make_folder(given: PathLike) -> Path:
@@ -83,6 +98,10 @@ def _beside(path: Path) -> Path:
 
 
 def _unwritable(path: PathLike, error: OSError) -> InputError:
+    if is_disk_full(error):
+        return InputError(
+            f"Cannot write {path}: the disk is full. Free some space, or use another."
+        )
     return InputError(
         f"Cannot write {path}: {error.strerror}. Create its folder, or choose another path."
     )

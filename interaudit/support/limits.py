@@ -17,6 +17,8 @@ CATEGORIES = 101
 IMPUTATIONS = 1_000
 DESIGN_CELLS = 200_000_000
 UNPACKED_BYTES = 1_000_000_000
+# The rectangle around a sheet's cells may be this large, or this many times as large as they are.
+SPARSE_CELLS, EMPTY_PER_FILLED = 1_000_000, 20
 LARGEST_VALUE = 1e100
 # Longer lists of levels could be the names of people, and stay out of reports.
 LISTED_LEVELS = 8

@@ -34,7 +34,8 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
             f"{item.adjusted_errors} ({version}). The term was then {_state(item.adjusted, run)}, "
             f"{_result(item.adjusted, run)}.",
             "The two-step procedure of Matuschek and Kliegl (2018), which tests the term on the "
-            f"residuals of an additive model, gave {_statistic(item.two_step)}.",
+            f"residuals of an additive model, gave "
+            f"{_statistic(item.two_step_averaged or item.two_step)}.",
             *([item.disagreement] if item.disagreement else []),
         ]
     else:

@@ -191,8 +191,3 @@ def page_title(subjects: Iterable[str]) -> str:
 
 def acknowledgment(item: Interaction) -> str | None:
     return item.acknowledged and f"Acknowledged, so it does not fail the check: {item.acknowledged}"
-
-
-def cause(error: str | None) -> str:
-    """An error's first sentence. The rest can list cells, which a shared report must not hold."""
-    return str(error).splitlines()[0].partition(". ")[0].removesuffix(".") + "."

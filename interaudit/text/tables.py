@@ -12,6 +12,7 @@ TEST_TITLES = {
     "two_step": ("Two-step", "the published test; shrunken, not an effect size"),
     "two_step_mixed": ("Two-step, mixed", "the same, with random effects in step two"),
     "two_step_robust": ("Two-step, robust", "the same, with the reported kind of errors"),
+    "two_step_averaged": ("Two-step, judged", "the same, where the verdict takes the term"),
     "adjusted": ("Adjusted", "curves allowed"),
     "overturning": ("Checked", ""),
     "corrected": ("Corrected", "the formula to report"),

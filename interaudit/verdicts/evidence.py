@@ -25,6 +25,8 @@ class Measurements:
     # In the user's model, averaged if the term lies inside a higher-order one.
     reported: TermTest
     two_step: TermTest = field(default_factory=TermTest)
+    # These three are of the term's own coefficients, as the published procedure has it.
+    two_step_as_coded: TermTest | None = None
     two_step_mixed: TermTest | None = None
     two_step_robust: TermTest | None = None
     adjusted: TermTest = field(default_factory=TermTest)

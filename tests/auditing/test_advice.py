@@ -247,3 +247,21 @@ def test_variables_that_share_a_column_act_as_stored_columns_do(computed, stored
         return [*np.ravel(effects), item.checks["reliability"].details.get("retained", 0)]
 
     assert figures(computed) == pytest.approx(figures(stored), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ x * z | pair", {"cluster": "pair"}),
+        ("y ~ x * z | pair", {}),
+        ("y ~ x * z + (1 | pair)", {}),
+        ("y ~ x * z", {"cluster": ["pair", "batch"]}),
+    ],
+)
+def test_the_statsmodels_result_has_the_reports_errors(formula, options):
+    data = draw("quadratic")
+    data = data.assign(pair=data.index // 2, batch=data.index % 13)
+    result = interaudit.audit(data, formula, checks=[], **options)
+    test, fitted = result["x:z"].corrected.test, result.corrected_model("x:z")
+    assert fitted.bse["x:z"] == pytest.approx(test.coefficients[0].std_error)
+    assert fitted.pvalues["x:z"] == pytest.approx(test.p_value, rel=1e-3)

@@ -230,3 +230,29 @@ def test_units_that_are_numbered_by_condition_are_not_taken_for_time():
         data = pd.DataFrame({"id": unit, "t": period, "x": 1 * (unit < 50), "z": 1 * (period > 4)})
         item = term(data.assign(y=0.2 * data.x * data.z * period + noise), checks=["dependence"])
         assert ["id"] not in [one["columns"] for one in item.checks["dependence"]["found"]]
+
+
+def test_a_small_table_gets_the_verdict_of_its_observations():
+    cells = pd.DataFrame({"x": [0, 0, 1, 1], "z": [0, 1, 0, 1], "hits": [20, 22, 19, 52]})
+    people = cells.loc[cells.index.repeat(60)].assign(
+        y=lambda d: 1 * (np.arange(240) % 60 < d.hits)
+    )
+    table, rows = (
+        interaudit.audit(data, f"{response} ~ x * z", family="binomial")
+        for data, response in ((cells, "cbind(hits, 60 - hits)"), (people[["x", "z", "y"]], "y"))
+    )
+    assert table.model.observations == 240
+    assert table["x:z"].verdict == rows["x:z"].verdict == "not_applicable"
+    assert t(table["x:z"].adjusted) == pytest.approx(t(rows["x:z"].adjusted), rel=0.03)
+
+
+def test_a_small_table_that_fits_badly_gets_wider_errors():
+    rng, x, z = np.random.default_rng(0), np.arange(12) % 2, np.arange(12) // 6
+    claims = [
+        term(
+            pd.DataFrame({"y": rng.poisson(rng.gamma(4, 20, 12)), "x": x, "z": z}), family="poisson"
+        )
+        for _ in range(100)
+    ]
+    assert np.mean([item.reported.significant(0.05) for item in claims]) > 0.4
+    assert np.mean([item.adjusted.significant(0.05) for item in claims]) < 0.12

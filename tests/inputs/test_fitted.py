@@ -1,13 +1,22 @@
 import numpy as np
+import polars as pl
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from statsmodels.regression.mixed_linear_model import MixedLMParams
 
 import interaudit
 from tests.support import draw, study
 
 DATA = study().set_index("item", drop=False)
 HOLED = DATA.assign(y=DATA.y.mask(DATA.u < 0.7), z=DATA.z.mask(DATA.w < 0.4)).reset_index(drop=True)
+
+
+def held(coefficients, covariances):
+    free = MixedLMParams.from_components(coefficients, covariances)
+    return smf.mixedlm("y ~ x * z", study(), groups="subject", re_formula="~x").fit(free=free)
+
+
 FITS = {
     "ols with missing rows": lambda: smf.ols("y ~ center(x) * z * h", HOLED).fit(),
     "text levels in Python's order": lambda: smf.ols("y ~ np.log(u) * g", DATA).fit(),
@@ -26,6 +35,21 @@ FITS = {
     "trials": lambda: smf.glm(
         "hits + I(8 - hits) ~ x * z", DATA, family=sm.families.Binomial()
     ).fit(),
+    "patsy's own scale": lambda: smf.ols("y ~ scale(x) * scale(z)", DATA.head(30)).fit(),
+    "functions that we lack": lambda: smf.ols("np.cbrt(time) ~ np.tanh(x) * z", DATA).fit(),
+    "polars": lambda: smf.ols("y ~ x * z", pl.from_pandas(study())).fit(),
+    "odd unused columns": lambda: smf.wls(
+        "y ~ x * z",
+        DATA.assign(a=[[1]] * 480, b=DATA.f.astype("Int64").where(DATA.f > 1), c=b"\xe9"),
+        weights=DATA.w**2,
+    ).fit(),
+    "held size": lambda: smf.glm(
+        "count ~ x * z", DATA, family=sm.families.NegativeBinomial(alpha=0.5)
+    ).fit(),
+    "a table": lambda: smf.glm(
+        "yes ~ x * z", DATA, family=sm.families.Binomial(), var_weights=DATA.f
+    ).fit(),
+    "uncorrelated": lambda: held(np.ones(4), np.eye(2)),
     "logit": lambda: smf.logit("yes ~ x * z", DATA).fit(disp=0),
     "probit": lambda: smf.probit("yes ~ x * z", DATA).fit(disp=0),
     "exposure": lambda: smf.poisson("count ~ x * z", DATA, exposure=DATA.u).fit(disp=0),
@@ -57,6 +81,13 @@ def test_reported_numbers_are_the_objects_own(name):
         ("exposure", "count ~ x * z + offset(log(u))", {"family": "poisson"}),
         ("trials", "cbind(hits, 8 - hits) ~ x * z", {"family": "binomial"}),
         ("slopes", "y ~ x * z + (x|subject)", {}),
+        ("uncorrelated", "y ~ x * z + (x||subject)", {}),
+        ("held size", "count ~ x * z", {"family": "negative-binomial", "theta": 2}),
+        (
+            "a table",
+            "yes ~ x * z",
+            {"family": "binomial", "weights": "f", "weight_type": "frequency"},
+        ),
         ("nested", "y ~ x * z + (1|school/subject)", {}),
     ],
 )
@@ -138,6 +169,7 @@ def stripped():
             {},
             "not converge",
         ),
+        (lambda: held(np.array([1, 1, 0, 1]), np.eye(2)), {}, "starting values"),
         (stripped, {}, "remove_data"),
         (lambda: smf.ols("y ~ x * g", DATA, drop_cols=["x:g[T.low]"]).fit(), {}, "columns dropped"),
         (lambda: smf.ols("x ~ u * w", HOLED).fit(), {"cluster": "z"}, "missing z"),

@@ -16,7 +16,7 @@ CHANGES = {
     "a late comment": {50: "1,2,a,TRUE,fine"},
     "line breaks in a cell": {20: '1,2,"' + "a long, long answer\n" * 12 + '",TRUE,'},
     "blank lines": dict.fromkeys(range(20, 35), ""),
-    "totals above empty rows": {20: "{y},{x},Total,,", **dict.fromkeys(range(21, 60), ",,,,")},
+    "empty rows at the end": dict.fromkeys(range(21, 60), ",,,,"),
     "an open quote": {30: '1,2,"a,TRUE,'},
     "a short row": {30: "1,2,a"},
     **{f"a long row at {row}": {row: "1,2,a,TRUE,,7,8"} for row in range(20, 26)},
@@ -41,16 +41,10 @@ def test_pieces_make_no_difference(tmp_path, monkeypatch, change, ending, encodi
         for n, (y, x) in enumerate(rng.normal(size=(60, 2)))
     ]
     rows = [CHANGES[change].get(number, row) for number, row in enumerate(rows)]
-    sums = {
-        name: sum(float(row.split(",")[i] or 0) for row in rows[:20]) for i, name in enumerate("yx")
-    }
-    rows = [row.format(**sums) for row in rows]
     path = tmp_path / "data.csv"
     path.write_bytes(ending.join(["y,x,word,truth,comment", *rows]).encode(encoding))
     whole = outcome(path)
-    assert isinstance(whole, str) == any(
-        word in change for word in ("open", "short", "long row", "totals")
-    )
+    assert isinstance(whole, str) == any(word in change for word in ("open", "short", "long row"))
     monkeypatch.setattr("interaudit.inputs.files.body.PIECE_CHARACTERS", 90)
     assert outcome(path) == whole
 
@@ -60,9 +54,3 @@ def test_a_byte_order_mark_is_no_part_of_a_name_whatever_follows(tmp_path):
     path.write_bytes(b"\xef\xbb\xbfy,x,town\n1,2,Z\xfcrich\n")
     table = read_table(path, READING)
     assert (table.names, table.frame.town.tolist()) == (["y", "x", "town"], ["Zürich"])
-
-
-def test_totals_are_found_in_columns_that_spell_out_missing_values(tmp_path):
-    path = tmp_path / "data.csv"
-    path.write_text("y,x\n" + "1,2\n2,1\n" * 10 + "NA,NA\n1,1\n31,31\n")
-    assert "is a summary" in outcome(path)

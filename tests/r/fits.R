@@ -6,6 +6,10 @@ data(list = c("wine", "soup"), package = "ordinal")
 data(trade, base_did, package = "fixest")
 gaps <- transform(airquality, w = Day / 10, month = month.name[Month])
 center <- 60
+own <- function(v) tanh(v / 3) + sqrt(v)
+basis <- function(v) cbind(low = pmin(v, 3), high = pmax(v, 3))
+SF <- with(esoph, cbind(ncases, ncontrols))
+dated <- transform(airquality, when = as.POSIXct(sprintf("1973-%d-%d", Month, Day), tz = "UTC"), note = "caf\xe9")
 
 fits <- alist(
   lm = lm(mpg ~ wt * hp, mtcars),
@@ -33,6 +37,26 @@ fits <- alist(
   feols_plain = fixest::feols(Ozone ~ Temp * Wind, gaps, weights = ~w, vcov = "hetero", notes = FALSE),
   fepois = fixest::fepois(Euros ~ log(dist_km) * Year | Origin + Destination, trade[trade$Product < 3, ], cluster = ~ Origin^Destination),
   feglm = fixest::feglm(y > 3 ~ x1 * treat | period, base_did, binomial, offset = ~ x1 / 9),
+  own_function = lm(mpg ~ own(wt) * hp, mtcars),
+  beside_its_variable = lm(mpg ~ wt * hp + own(wt), mtcars),
+  own_basis = lm(mpg ~ basis(wt) * hp, mtcars),
+  own_response = lm(qlogis(mpg / 40) ~ wt * rev(qsec)[32:1] + offset(own(drat)), mtcars),
+  own_factor = lm(mpg ~ wt * addNA(factor(vs), TRUE), mtcars),
+  two_sources = lm(mpg ~ poly(wt, qsec, degree = 1) * hp, mtcars),
+  matrix_response = glm(SF ~ as.numeric(agegp) * alcgp, binomial, esoph),
+  times = lm(Ozone ~ Temp * when, dated),
+  one_imputation = lm(mpg ~ wt * hp, cbind(rbind(mtcars, mtcars), .imp = rep(1:2, each = 32)), subset = .imp == 1),
+  eagles = glm(cbind(y, n - y) ~ P * A + V, binomial, MASS::eagles),
+  saturated = glm(Freq ~ Hair * Sex, poisson, as.data.frame(margin.table(HairEyeColor, c(1, 3)))),
+  held_size = glm(Days ~ Sex * Age, MASS::negative.binomial(1.3), MASS::quine),
+  estimated_size = lme4::glmer.nb(count ~ mined * cover + (1 | site), glmmTMB::Salamanders),
+  quasi_gamma = glm(mpg ~ wt * hp, quasi("log", "mu^2"), mtcars),
+  diagonal = glmmTMB::glmmTMB(score ~ Machine * as.numeric(Worker) + (Machine || Worker), nlme::Machines),
+  feglm_table = fixest::feglm(I(1 * (Survived == "Yes")) ~ Sex * Class, subset(as.data.frame(Titanic), Freq > 0), binomial, weights = ~Freq),
+  fepois_offset = fixest::fepois(breaks ~ wool * tension, transform(warpbreaks, t = 1:54), offset = ~ log(t)),
+  clustered_anew = summary(fixest::feols(mpg ~ wt * hp, mtcars, cluster = mtcars$cyl), cluster = mtcars$carb),
+  varying_slopes = fixest::feols(y ~ x1 * post | id[period], base_did),
+  positive_sign = ordinal::clm(rating ~ temp * contact, data = wine, sign.location = "positive"),
   clm = ordinal::clm(rating ~ temp * contact, data = wine, link = "probit"),
   clmm = ordinal::clmm(rating ~ temp * contact + (1 | judge), data = wine),
   polr = MASS::polr(Sat ~ Infl * Cont + Type, MASS::housing, weights = Freq)
@@ -46,9 +70,14 @@ refused <- alist(
   scale = ordinal::clm(rating ~ temp * contact, scale = ~temp, data = wine),
   Instrumental = fixest::feols(mpg ~ wt * hp | qsec ~ drat, mtcars),
   Newey = fixest::feols(y ~ x1 * post, base_did, vcov = NW ~ id + period),
-  tanh = lm(mpg ~ tanh(wt) * hp, mtcars),
+  prior = glmmTMB::glmmTMB(mpg ~ wt * hp, mtcars, priors = data.frame(prior = "normal(0, 1)", class = "fixef", coef = "wt")),
+  map = glmmTMB::glmmTMB(angle ~ recipe * temp + (1 | replicate), cake, map = list(theta = factor(NA))),
+  ar1 = glmmTMB::glmmTMB(weight ~ Time * Diet + ar1(factor(Time) + 0 | Chick), ChickWeight),
+  clusters = (function() { d <- mtcars; fit <- fixest::feols(mpg ~ wt * hp, d, cluster = ~carb); d$carb <- rev(d$carb); fit })(),
+  predictor = (function() { d <- mtcars; fit <- fixest::feols(mpg ~ wt * hp | carb, d); d$carb <- rev(d$carb); fit })(),
+  penalty = (function() { fit <- lm(mpg ~ wt * hp, mtcars); fit$coefficients[4] <- 0; fit })(),
   changed = (function() { d <- mtcars; fit <- lm(mpg ~ wt * hp, d); d$wt[1] <- 9; fit })(),
-  refit = (function() { d <- mtcars; fit <- fixest::feols(mpg ~ wt * hp, d); d$mpg[1:9] <- 9; fit })()
+  response = (function() { d <- mtcars; fit <- fixest::feols(mpg ~ wt * hp, d); d$mpg[1:9] <- 9; fit })()
 )
 
 answer <- function(call) {

@@ -56,8 +56,39 @@ def test_the_reported_numbers_are_the_fits_own(answers, name):
 
 
 @needs_r
-def test_a_table_of_counts_stands_for_its_people(answers):
-    result = answers["table"]["result"]
+def test_a_small_table_is_audited_by_its_observations(answers):
+    result = answers["eagles"]["result"]
+    assert result["model"]["observations"] == 160
+    assert result["interactions"][0]["adjusted"]["p_value"] < 0.05
+
+
+@needs_r
+def test_a_part_from_r_keeps_its_spelling_and_its_variable(answers):
+    terms = {name: answers[name]["result"]["interactions"][0] for name in FITS}
+    assert terms["own_function"]["term"] == "own(wt):hp"
+    assert terms["own_basis"]["variables"] == ["wt", "hp"]
+    assert list(terms["beside_its_variable"]["checks"]["basis"]["k"]) == ["wt", "hp"]
+    assert "offset(offset)" in answers["fepois_offset"]["result"]["model"]["formula"]
+    assert answers["clustered_anew"]["result"]["run"]["options"]["cluster"] == "carb"
+    assert "theta" not in answers["estimated_size"]["result"]["run"]["options"]
+
+
+@needs_r
+def test_an_aov_fit_reports_its_tables_tests(packages):
+    done = in_r(
+        SOURCE + "d <- CO2[-(1:5), ]\n"
+        "fit <- aov(uptake ~ Type * Treatment * factor(conc), d, weights = conc)\n"
+        'terms <- interaudit(fit, checks = "none")$interactions\n'
+        "ours <- sapply(terms, function(term) term$reported$p_value)\n"
+        "stopifnot(all.equal(ours, anova(fit)[4:7, 5], tolerance = 1e-8))\n"
+    )
+    assert not done.returncode, done.stderr
+
+
+@needs_r
+@pytest.mark.parametrize("name", ["table", "feglm_table"])
+def test_a_table_of_counts_stands_for_its_people(answers, name):
+    result = answers[name]["result"]
     assert result["model"]["observations"] == 2201
     assert result["interactions"][0]["verdict"] == "not_applicable"
 

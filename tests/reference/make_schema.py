@@ -27,6 +27,7 @@ LATER_KEYS = (
     "adjusted_errors",
     "averaged",
     "standpoint",
+    "two_step_averaged",
 )
 LATER_MODEL_KEYS = ("observations", "errors", "weights", "imputations")
 SIMPLE = {

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from interaudit.errors import InputError
+from interaudit.errors import InputError, cell
 from interaudit.formula.functions import Use
 from interaudit.formula.syntax import quote_name
 from interaudit.formula.values import Column, Factor, Kind
 from interaudit.inputs.files import missing
-from interaudit.inputs.files.dates import as_times
+from interaudit.inputs.files.dates import as_times, date_formats, is_date
 from interaudit.inputs.files.numerals import NUMBER, parse_numerals
 from interaudit.inputs.files.table import Reading, Table, tidy
 from interaudit.support.arrays import Array
@@ -73,7 +73,7 @@ class _Reader:
             ) from error
         if self.table.source.typed and kind == "string":
             return self._typed_text(codes, cells.tolist())
-        return self._untyped(codes, [tidy(cell) for cell in cells.tolist()])
+        return self._untyped(codes, list(map(tidy, cells.tolist())))
 
     def _categories(self, series: "pd.Series") -> Factor:
         declared, absent = self.table.declared(self.name), self.codes
@@ -93,7 +93,7 @@ class _Reader:
     def _typed_text(self, codes: Array, cells: list[str]) -> Factor:
         """Text is a factor, digits or not, and only the file's own missing value is missing."""
         absent = self.codes
-        factor = Factor.of_texts(codes, [None if tidy(cell) in absent else cell for cell in cells])
+        factor = Factor.of_texts(codes, [None if tidy(own) in absent else own for own in cells])
         if self.use is not Use.AS_IT_IS or self.reading.exact:
             return factor
         numerals = [
@@ -104,7 +104,7 @@ class _Reader:
             name = quote_name(self.name)
             raise InputError(
                 f"Column {self.name!r} is stored as text, but holds numbers such as "
-                f"{numerals[-1]}. Write as.numeric({name}) if they are measurements, or "
+                f"{cell(numerals[-1])}. Write as.numeric({name}) if they are measurements, or "
                 f"factor({name}) if they are categories."
             )
         return factor if are_codes else self._checked(factor)
@@ -114,7 +114,7 @@ class _Reader:
         absent = (missing.MISSING - set(real)) | self.codes
         if self.as_labels:
             self._query_identifiers(np.array(missing.as_numbers(cells)))
-        texts = [None if cell in absent else cell for cell in cells]
+        texts = [None if own in absent else own for own in cells]
         # Beside a few numbers, as in doses of none, 10 and 20, that word may well be a level.
         words = missing.MISSING_AMONG_NUMBERS - ({"none"} if len(texts) <= FEW_LEVELS else set())
         words = set() if self.as_labels else words
@@ -154,9 +154,9 @@ class _Reader:
         counts = np.bincount(codes[codes >= 0], minlength=len(texts))
         mostly_numbers = counts[parsed].sum() >= counts[stray].sum() > 0
         if mostly_numbers or parsed.sum() > min(FEW_LEVELS, max(2, stray.sum())):
-            example = str(texts[int(stray.argmax())])
+            example = cell(repr(texts[int(stray.argmax())]))
             raise InputError(
-                f"Column {self.name!r} holds numbers, but also text such as {example!r} in "
+                f"Column {self.name!r} holds numbers, but also text such as {example} in "
                 f"{self.table.place(np.flatnonzero(np.append(stray, False)[codes]))}. Correct "
                 "those cells, declare a missing code with --na "
                 f"{missing.column_option(self.name, 'TEXT')}, or write "
@@ -194,17 +194,22 @@ class _Reader:
             pairs = "; ".join(f"{levels[a]!r} and {levels[b]!r}" for a, b in twins[:3])
             raise InputError(
                 f"Column {self.name!r} has levels that differ only in case, spacing or padding: "
-                f"{pairs}. Make the spelling agree, or write {explicit} if they are different."
+                f"{cell(pairs)}. Make the spelling agree, or write {explicit} if they are "
+                "different."
             )
-        decorated = [level for level in levels if DECORATED_NUMBER.fullmatch(level)]
+        decorated = [
+            level for level in levels if DECORATED_NUMBER.fullmatch(level) or is_date(level)
+        ]
         all_amounts = len(levels) > 2 and all(re.search(r"[%$€£]", level) for level in decorated)
         if len(decorated) > max(FEW_LEVELS, len(levels) / 2) or (
             all_amounts and len(decorated) == len(levels)
         ):
+            name, formats = quote_name(self.name), date_formats(levels)
+            calls = [f"as.Date({name}, '{own}')".replace(", '%Y-%m-%d'", "") for own in formats]
+            dated = f"write {' or '.join(calls)} if they are dates, " * bool(calls)
             raise InputError(
                 f"Column {self.name!r} holds dates, or numbers with units, such as "
-                f"{decorated[0]!r}. Save them as plain numbers, write "
-                f"as.Date({quote_name(self.name)}) for dates such as 2024-12-31, or write "
+                f"{cell(repr(decorated[0]))}. Save them as plain numbers, {dated}or write "
                 f"{explicit} if they are categories."
             )
         return factor

@@ -4,6 +4,9 @@ import io
 from collections.abc import Callable
 from functools import partial
 
+from interaudit.errors import InputError
+from interaudit.support import limits
+
 Content = Callable[[], io.BufferedReader | io.BytesIO]
 
 
@@ -19,3 +22,11 @@ def whole(content: Content) -> bytes:
 def starts_with(content: Content, signatures: bytes | tuple[bytes, ...]) -> bool:
     with content() as stream:
         return stream.read(16).startswith(signatures)
+
+
+def refuse_if_too_large(size: int) -> None:
+    if size > limits.UNPACKED_BYTES:
+        raise InputError(
+            f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes. Keep only the "
+            "columns that the model needs."
+        )

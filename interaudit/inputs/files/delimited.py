@@ -5,6 +5,7 @@ from itertools import islice
 
 import pandas as pd
 
+from interaudit import errors
 from interaudit.errors import InputError
 from interaudit.inputs.files.body import Body, Text, record_at
 from interaudit.inputs.files.content import Content, whole
@@ -83,7 +84,7 @@ def _decoded(content: Content, encoding: str | None) -> Text:
             text = raw.decode(encoding).removeprefix("\ufeff")
         except UnicodeError as error:
             raise InputError(
-                f"The file is not in {encoding} ({error}). Check --encoding."
+                f"The file is not in {encoding} ({errors.cell(error)}). Check --encoding."
             ) from error
     if "\0" in text:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Spreadsheets, the files of statistics programs, Arrow's files, and data frames in memory."""
+"""The files of statistics programs, Arrow's files, and data frames in memory."""
 
 import io
 from typing import Any
@@ -7,41 +7,14 @@ import pandas as pd
 
 from interaudit.errors import InputError
 from interaudit.inputs.files.table import (
-    HEAD_ROWS,
     Declared,
-    Reading,
     Source,
     Table,
-    best_header,
-    choose_table,
-    extra_headers,
-    names_to_try,
     numbered,
     tidy,
 )
-from interaudit.support.process import quietly
 
-
-def read_spreadsheet(raw: bytes, reading: Reading) -> Table:
-    from python_calamine import CalamineWorkbook
-
-    book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
-    with quietly():  # it warns about an argument that we do not pass
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in names_to_try(book.sheet_names, reading.sheet, "sheet")
-        }
-    found = {name: best_header(rows[:HEAD_ROWS], reading.wanted) for name, rows in sheets.items()}
-    sheet, rows = choose_table(sheets, {name: found[name][0] for name in sheets}, "sheet")
-    if not rows:
-        raise InputError("The sheet is empty. It needs a header row and rows of data.")
-    skipped = found[sheet][1]
-    header = [tidy(cell) for cell in rows[skipped]]
-    extra = extra_headers(header, rows[skipped + 1 : skipped + 3])
-    frame = pd.DataFrame(rows[skipped + extra + 1 :], columns=header, dtype=object)
-    frame.index = frame.index + skipped + extra + 2
-    source = Source(kind="xlsx", skipped_lines=skipped, extra_headers=extra, sheet=sheet)
-    return Table(frame.mask(frame == "").infer_objects(), source)
+ARROW_STREAM = b"\xff\xff\xff\xff"
 
 
 def read_labeled(raw: bytes, kind: str, encoding: str | None) -> Table:
@@ -50,6 +23,10 @@ def read_labeled(raw: bytes, kind: str, encoding: str | None) -> Table:
 
     reader: Any = getattr(pyreadstat, {"xpt": "read_xport"}.get(kind, f"read_{kind}"))
     frame, meta = reader(io.BytesIO(raw), encoding=encoding)
+    # The library makes a time of day of any span, which wraps it at 24 hours.
+    if spans := [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "time"]:
+        stored = reader(io.BytesIO(raw), usecols=spans, disable_datetime_conversion=True)[0]
+        frame[spans] = stored[spans].apply(pd.to_timedelta, unit="ms" if kind == "dta" else "s")
     for name in frame.select_dtypes(exclude=["number", "datetime", "timedelta"]):
         frame[name] = frame[name].mask(frame[name] == "")
     declarations = {
@@ -74,7 +51,12 @@ def _value_labels(values: "pd.Series", given: dict[Any, str], measure: str) -> D
 
 def read_arrow(raw: bytes, kind: str) -> Table:
     try:
-        frame = (pd.read_parquet if kind == "parquet" else pd.read_feather)(io.BytesIO(raw))
+        if raw.startswith(ARROW_STREAM):
+            from pyarrow import ipc
+
+            frame = ipc.open_stream(raw).read_pandas()
+        else:
+            frame = (pd.read_parquet if kind == "parquet" else pd.read_feather)(io.BytesIO(raw))
     except ImportError as error:
         raise InputError(
             f"{kind.capitalize()} files need pyarrow. Install it with: pip install pyarrow"

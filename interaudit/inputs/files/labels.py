@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from interaudit.inputs.files.dates import as_times
+from interaudit.inputs.files.dates import as_times, is_date
 from interaudit.inputs.files.table import Table
 from interaudit.support.arrays import Array
 from interaudit.support.process import quietly
@@ -46,7 +46,11 @@ def read_labels(table: Table, name: str, rows: Array) -> Labels | None:
 
 
 def _numbers(cells: "pd.Series") -> tuple[Array | None, bool]:
-    if len(cells) and isinstance(cells.iloc[0], str) and DATE.match(cells.iloc[0]):
+    if (
+        len(cells)
+        and isinstance(cells.iloc[0], str)
+        and (DATE.match(cells.iloc[0]) or is_date(cells.iloc[0]))
+    ):
         with quietly():  # it warns where it has to guess the format
             cells = pd.to_datetime(cells.astype(str), errors="coerce", utc=True)
     times = as_times(cells)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.errors import InputError
+from interaudit.errors import InputError, cell
 from interaudit.inputs.files.table import Reading, Table, tidy
 from interaudit.support.arrays import Array
 from interaudit.text.phrases import shell_word
@@ -141,10 +141,10 @@ def refuse_undeclared_codes(table: Table, name: str, values: Array, codes: Seque
     texts = [f"{code:.10g}" for code in codes]
     declared = " ".join(f"--na {column_option(name, text)}" for text in texts)
     raise InputError(
-        f"Column {name!r} has {', '.join(texts)} in "
+        f"Column {name!r} has {cell(', '.join(texts))} in "
         f"{table.place(np.flatnonzero(np.isin(values, codes)))}, far from all its other values. "
-        f"For codes that mark missing values, add {declared}. For real values, use --not-na in "
-        "the same way."
+        f"For codes that mark missing values, add {cell(declared)}. For real values, use "
+        "--not-na in the same way."
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from interaudit.errors import InputError
+from interaudit.errors import InputError, cell
 from interaudit.formula.functions import Use
 from interaudit.formula.syntax import quote_name
 from interaudit.formula.values import Column, Factor, Kind
@@ -53,8 +53,9 @@ def category_notes(table: Table, name: str, reading: Reading, column: Column) ->
         option = missing.column_option(name, f"{found[0]:.10g}")
         meaning = f" ({labels[found[0]]})" if found[0] in labels else ""
         raise InputError(
-            f"{name} has the value {found[0]:g}{meaning}, apart from its other categories. If it "
-            f"marks missing answers, add --na {option}; if it is a category, --not-na {option}."
+            f"{name} has the value {cell(f'{found[0]:g}{meaning}')}, apart from its other "
+            f"categories. If it marks missing answers, add --na {cell(option)}; if it is a "
+            f"category, --not-na {cell(option)}."
         )
     if len(labels) > 2:
         values = np.unique(column[~np.isnan(column)]).tolist()

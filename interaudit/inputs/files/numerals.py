@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from interaudit.errors import InputError
+from interaudit.errors import InputError, cell
 from interaudit.inputs.files.table import Source
 from interaudit.support.arrays import Array
 
@@ -23,7 +23,7 @@ DECIMAL = re.compile(r"[-+]?(?:\d*([.,])(?:\d{1,2}|\d{4,})|(?:0|\d{4,})([.,])\d+
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
     """The marks that can only be decimal."""
-    return {found[1] or found[2] for cell in cells if (found := DECIMAL.fullmatch(cell.strip()))}
+    return {found[1] or found[2] for own in cells if (found := DECIMAL.fullmatch(own.strip()))}
 
 
 def parse_numerals(
@@ -65,7 +65,7 @@ def parse_numerals(
     elif source.decimal == other:
         return readings[other]
     raise InputError(
-        f"Column {name!r} has values such as {examples[0]}, where the mark could be decimal or "
-        f"group thousands. Add --decimal {mark} if it is decimal, or --decimal {other} if it "
-        "groups thousands."
+        f"Column {name!r} has values such as {cell(examples[0])}, where the mark could be "
+        f"decimal or group thousands. Add --decimal {mark} if it is decimal, or "
+        f"--decimal {other} if it groups thousands."
     )

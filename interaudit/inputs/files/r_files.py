@@ -3,8 +3,8 @@
 Only the data frames in a file are converted, so the models and functions beside them do no harm.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -72,19 +72,20 @@ def read_r_file(raw: bytes, reading: Reading) -> Table:
     if not frames:
         raise InputError(f"The file holds no data frame. {SAVE_ALONE}")
     if not is_workspace:
-        return reader.table(frames[""], Source(kind="rds"))
+        return reader.table(frames[""], Source(kind="rds"), reading.wanted)
     frames = {name: frames[name] for name in names_to_try([*frames], reading.sheet, "data frame")}
     scores = {
         name: best_header([reader.texts(reader.attributes(item)["names"])], reading.wanted)[0]
         for name, item in frames.items()
     }
     name, chosen = choose_table(frames, scores, "data frame")
-    return reader.table(chosen, Source(kind="rdata", sheet=name))
+    return reader.table(chosen, Source(kind="rdata", sheet=name), reading.wanted)
 
 
+@dataclass(frozen=True)
 class _Reader:
-    def __init__(self, encoding: str) -> None:
-        self.encoding = encoding
+    encoding: str
+    strict: bool = True
 
     def entries(self, pairs: RObject | None) -> Iterator[tuple[str, RObject]]:
         """The named items of a pairlist: a workspace's objects, or an object's attributes."""
@@ -98,6 +99,8 @@ class _Reader:
 
     def _text(self, item: RObject) -> str | None:
         text = convert_char(item, default_encoding=self.encoding)
+        if isinstance(text, bytes) and not self.strict:
+            return text.decode(errors="backslashreplace")
         if isinstance(text, bytes):
             raise InputError(
                 f"The file's text is not in {self.encoding}. Give its encoding with --encoding, "
@@ -112,16 +115,18 @@ class _Reader:
     def classes(self, item: RObject) -> list[str | None]:
         return self.texts(self.attributes(item).get("class"))
 
-    def table(self, frame: RObject, source: Source) -> Table:
+    def table(self, frame: RObject, source: Source, wanted: Sequence[str]) -> Table:
         names = self.texts(self.attributes(frame).get("names"))
-        cells = [self._cells(column) for column in frame.value]
+        # A column that the model does not name need not be readable.
+        readers = [replace(self, strict=tidy(name) in wanted) for name in names]
+        cells = [reader._cells(column) for reader, column in zip(readers, frame.value, strict=True)]
         rows = max((len(column) for column in cells if column is not None), default=0)
         unusable = pd.Series([[]] * rows, dtype=object)  # refused if the formula names it
         table = pd.DataFrame({i: unusable if c is None else c for i, c in enumerate(cells)})
         table.columns = pd.Index(names)
         declarations = {
-            tidy(name): self._declared(column)
-            for name, column in zip(names, frame.value, strict=True)
+            tidy(name): reader._declared(column)
+            for name, reader, column in zip(names, readers, frame.value, strict=True)
         }
         return Table(numbered(table), source, declarations)
 

@@ -1,31 +1,40 @@
 """A path, standard input or a data frame to a table."""
 
-import bz2
-import gzip
 import hashlib
 import io
-import lzma
 import os
 import sys
 import zipfile
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
-from interaudit.errors import InputError
+from interaudit.errors import InputError, cell
 from interaudit.inputs.files import formats
-from interaudit.inputs.files.content import Content, in_memory, starts_with, whole
+from interaudit.inputs.files.content import (
+    Content,
+    in_memory,
+    refuse_if_too_large,
+    starts_with,
+    whole,
+)
 from interaudit.inputs.files.delimited import read_delimited
 from interaudit.inputs.files.missing import refuse_unknown_columns
 from interaudit.inputs.files.suffixes import COMPRESSED, KINDS
-from interaudit.inputs.files.summary_rows import refuse_summary_row
 from interaudit.inputs.files.table import Reading, Table, best_header, choose_table, numbered
 from interaudit.support import limits
 
-UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ\0": lzma.open}
+# The module that opens each kind, by its first bytes.
+UNPACKERS = {
+    b"\x1f\x8b": "gzip",
+    b"BZh": "bz2",
+    b"\xfd7zXZ\0": "lzma",
+    b"\x28\xb5\x2f\xfd": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+}
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -73,12 +82,11 @@ def _read_file(path: Path, reading: Reading) -> Table:
         raise
     except Exception as error:  # each format's library has its own exceptions for a damaged file
         raise InputError(
-            f"{path.name} is damaged or not what its extension says ({error}). Save it again, or "
-            "as CSV."
+            f"{path.name} is damaged or not what its extension says ({cell(error)}). Save it "
+            "again, or as CSV."
         ) from error
     if not table.source.typed:
         table = replace(table, frame=_without_blank_rows(table.frame))
-        refuse_summary_row(table)
     source = replace(table.source, name=path.name, sha256=digest)
     return replace(table, source=source)
 
@@ -109,7 +117,8 @@ def _decode(content: Content, name: str, reading: Reading) -> Table:
     for _ in range(2):  # R compresses its own files, which may then be compressed again
         for signature, unpacker in UNPACKERS.items():
             if starts_with(content, signature):
-                content = in_memory(_unpacked(unpacker(io.BytesIO(whole(content)))))
+                stream = import_module(unpacker).open(io.BytesIO(whole(content)))
+                content = in_memory(_unpacked(stream))
                 break
     if starts_with(content, tuple(UNPACKERS)):
         raise InputError("The file is compressed several times over. Unpack it first.")
@@ -123,7 +132,9 @@ def _decode(content: Content, name: str, reading: Reading) -> Table:
     if kind == "zip":
         return _read_archive(raw, reading)
     if kind == "xlsx":
-        return formats.read_spreadsheet(raw, reading)
+        from interaudit.inputs.files.spreadsheets import read_spreadsheet
+
+        return read_spreadsheet(raw, reading)
     if kind in ("parquet", "feather"):
         return formats.read_arrow(raw, kind)
     if kind in ("rds", "rdata"):
@@ -135,16 +146,8 @@ def _decode(content: Content, name: str, reading: Reading) -> Table:
 
 def _unpacked(stream: IO[bytes]) -> bytes:
     raw = stream.read(limits.UNPACKED_BYTES + 1)
-    _refuse_if_too_large(len(raw))
+    refuse_if_too_large(len(raw))
     return raw
-
-
-def _refuse_if_too_large(size: int) -> None:
-    if size > limits.UNPACKED_BYTES:
-        raise InputError(
-            f"The file unpacks to more than {limits.UNPACKED_BYTES:,} bytes. Keep only the "
-            "columns that the model needs."
-        )
 
 
 def _read_archive(raw: bytes, reading: Reading) -> Table:
@@ -161,13 +164,13 @@ def _read_archive(raw: bytes, reading: Reading) -> Table:
         names, reading = [str(reading.sheet)], replace(reading, sheet=None)
     if not names:
         raise InputError("The zip file holds no data file. Unpack it, and give the file itself.")
-    _refuse_if_too_large(sum(archive.getinfo(name).file_size for name in names))
+    refuse_if_too_large(sum(archive.getinfo(name).file_size for name in names))
     tables, refusals = {}, []
     for name in names:
         try:
             tables[name] = _decode(in_memory(archive.read(name)), name, reading)
         except InputError as error:  # a read-me need not be a table
-            refusals.append(InputError(f"{name}: {error}"))
+            refusals.append(InputError(f"{name}: {error.marked}"))
     scores = {name: best_header([t.names], reading.wanted)[0] for name, t in tables.items()}
     if refusals and max(scores.values(), default=0) <= 1:
         raise refusals[0]

@@ -6,11 +6,11 @@ KINDS = {
     **dict.fromkeys((".sav", ".zsav"), "sav"),
     **dict.fromkeys((".rdata", ".rda"), "rdata"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    **dict.fromkeys((".feather", ".arrow", ".ipc"), "feather"),
+    **dict.fromkeys((".feather", ".arrow", ".arrows", ".ipc"), "feather"),
     ".dta": "dta",
     ".sas7bdat": "sas7bdat",
     ".xpt": "xpt",
     ".rds": "rds",
     ".zip": "zip",
 }
-COMPRESSED = (".gz", ".bz2", ".xz")
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")

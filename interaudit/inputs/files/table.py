@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import pandas as pd
 
+from interaudit import errors
 from interaudit.errors import InputError
 from interaudit.formula.contrasts import Numbers
 from interaudit.formula.values import level_name
@@ -99,13 +100,15 @@ class Table:
         listed = ", ".join(column[:30] for column in self.names[:15]) + (
             ", ..." if len(self.names) > 15 else ""
         )
-        hint = f"Did you mean {lowered[close[0]]!r}?" if close else f"The columns are: {listed}."
+        # Without a header, these are the first row's cells.
+        listed = f"The columns are: {errors.cell(listed)}."
+        hint = f"Did you mean {lowered[close[0]]!r}?" if close else listed
         return f"The data have no column {name!r}. {hint}"
 
-    def place(self, rows: Array) -> str:
+    def place(self, rows: Array, most: int = 5) -> str:
         unit = "line" if self.source.kind == "text" else "row"
-        numbers = ", ".join(str(number) for number in self.frame.index[rows[:5]])
-        more = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
+        numbers = ", ".join(str(number) for number in self.frame.index[rows[:most]])
+        more = f" and {len(rows) - most:,} more" if len(rows) > most else ""
         return f"{unit}{'s' * (len(rows) > 1)} {numbers}{more}"
 
     def fingerprint(self, names: Sequence[str]) -> str:
@@ -138,7 +141,7 @@ def best_header(rows: Sequence[Sequence[object]], wanted: Sequence[str]) -> tupl
     """How well the likeliest header row matches the wanted names, and its position."""
 
     def score(row: Sequence[object]) -> float:
-        cells = {tidy(cell) for cell in set(row)} - {"", "nan"}
+        cells = {tidy(cell) for cell in row} - {"", "nan"}
         folded = {cell.casefold() for cell in cells}
         return (
             sum((name in cells) + (name.casefold() in folded) for name in wanted)

@@ -8,7 +8,13 @@ from pathlib import Path
 from interaudit.report.entry import Entry
 from interaudit.report.figures.easel import easel
 from interaudit.report.figures.gallery import galleries
-from interaudit.report.writing import PathLike, make_folder, write_whole
+from interaudit.report.writing import (
+    PathLike,
+    captions_in,
+    check_destinations,
+    make_folder,
+    write_whole,
+)
 from interaudit.text.phrases import visible
 
 DOTS_PER_INCH = 600
@@ -16,7 +22,10 @@ DOTS_PER_INCH = 600
 METADATA = {"pdf": {"CreationDate": None}, "png": {}}
 
 
-def save_figures(entries: Sequence[Entry], folder: PathLike) -> list[Path]:
+def save_figures(
+    entries: Sequence[Entry], folder: PathLike, inputs: Sequence[PathLike]
+) -> list[Path]:
+    check_destinations(captions_in(folder), inputs)
     place, paths, captions = make_folder(folder), [], list[str]()
     with easel() as painter:
         for entry in entries:
@@ -39,6 +48,7 @@ def save_figures(entries: Sequence[Entry], folder: PathLike) -> list[Path]:
                             metadata=metadata,
                         )
                         paths.append(place / f"{stem}.{kind}")
+                        check_destinations({kind: paths[-1]}, inputs)
                         write_whole(paths[-1], buffer.getvalue())
     write_whole(place / "captions.txt", "\n\n".join(captions) + "\n")
     return [*paths, place / "captions.txt"]

@@ -108,7 +108,7 @@ def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
     shrunken = {
         tables.TEST_TITLES[name][0]: test
         for name, test in tables.tests_of(item).items()
-        if name.startswith("two_step")
+        if name.startswith("two_step_averaged" if item.two_step_averaged else "two_step")
     }
     shrunken |= {f["title"]: f["test"] for f in item.checks["smoothers"]["fits"][1:]}
     shrunken = {} if item.added else shrunken

@@ -9,13 +9,13 @@ jobs:
     env:
       INTERAUDIT_SOURCE: ${{ vars.INTERAUDIT_SOURCE }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install "${INTERAUDIT_SOURCE:?Set this CI variable to a wheel or git URL of interaudit.}"
       - run: interaudit check --html audit.html --json audit.json --markdown - >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: interaction-audit
