@@ -13,16 +13,14 @@ from multiprocessing import Pool
 
 import numpy as np
 import pandas as pd
-import studies
-import variations
+from catalog import FALSE, TRUE
 from scenarios import CLEAN, CURVES, OTHER_CAUSES, SCENARIOS
 from threadpoolctl import threadpool_limits
 
 import interaudit
 
-CHECKS = ("basis", "dependence", "moderation", "slopes", "influence", "scale")
+CHECKS = ("basis", "dependence", "baseline", "moderation", "slopes", "influence", "scale")
 CLAIMS = ("robust", "masked", "reversed", "not_applicable")
-FALSE, TRUE = studies.FALSE | variations.FALSE, studies.TRUE | variations.TRUE
 TIPPING = "tipping_point"
 TESTS = ("reported", "two_step", "adjusted", "shift")
 FINDINGS = ("ambiguous", "reversed", "fragile")

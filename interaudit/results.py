@@ -48,6 +48,7 @@ class Reason(StrEnum):
     DEPENDENCE = auto()
     SCALE = auto()
     RELIABILITY = auto()
+    REGRESSION_TO_MEAN = auto()
 
 
 class Status(StrEnum):
@@ -64,10 +65,11 @@ class CheckName(StrEnum):
     SIMULATION = auto()
     SMOOTHERS = auto()
     DEPENDENCE = auto()
-    MODERATION = auto()
-    SLOPES = auto()
+    BASELINE = auto()
     INFLUENCE = auto()
     SCALE = auto()
+    SLOPES = auto()
+    MODERATION = auto()
     RELIABILITY = auto()
     TENSOR = auto()
 
@@ -110,7 +112,7 @@ class ShiftTest:
 
 @dataclass(frozen=True)
 class Check:
-    """`details` join the JSON object. Their type is the `Details` of the check's module."""
+    """`details` join the JSON object. Their type is that of the check's finding."""
 
     status: Status
     message: str
@@ -125,11 +127,30 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Corrected:
-    """A formula that reaches the audit's conclusion, with its own test of the term."""
+class Deciding:
+    """The user's model with the alternatives that the data support, and its adjusted test.
+
+    `options` are the words of a command.
+    """
 
     formula: str
+    options: tuple[str, ...]
     test: TermTest
+
+
+@dataclass(frozen=True)
+class Corrected:
+    """A model whose ordinary test reaches the audit's conclusion."""
+
+    formula: str
+    options: tuple[str, ...]
+    test: TermTest
+    # Where the term lies inside a higher-order one, and `test` is of another hypothesis.
+    averaged: TermTest | None = None
+
+    @property
+    def judged(self) -> TermTest:
+        return self.averaged or self.test
 
 
 @dataclass(frozen=True)
@@ -224,6 +245,8 @@ class Interaction:
     two_step_mixed: TermTest | None = None
     two_step_robust: TermTest | None = None
     adjusted: TermTest = TermTest()
+    deciding: Deciding | None = None
+    crossover: bool | None = None
     shift: ShiftTest = ShiftTest()
     holm_p_value: float | None = None
     suggested_formula: str | None = None

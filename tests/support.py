@@ -6,7 +6,8 @@ import pandas as pd
 
 import interaudit
 from benchmarks.scenarios import SCENARIOS
-from interaudit.inputs.options import Options
+from interaudit.cli.main import cli
+from interaudit.inputs.options import OPTION_TYPES, Options
 from interaudit.inputs.spec import specify
 from interaudit.model.binding import bind
 from interaudit.model.smooths import Smooths
@@ -49,3 +50,13 @@ def two_step_of(model):
 def adjusted_of(model, two_step):
     target = isolate(model, model.interactions[-1])
     return adjust(model, target, two_step.smooths, two_step.step_one).model
+
+
+def audited_as_typed(data, model, name, *more):
+    """A deciding or corrected model's term, with its options parsed as the command parses them."""
+    words = ["unused.csv", "--formula", model.formula, *model.options, *more]
+    given = cli.commands["check"].make_context("check", words).params
+    options = {key: value for key, value in given.items() if key in OPTION_TYPES and value != ()}
+    return interaudit.audit(data, model.formula, **options | {"terms": [name], "simulations": 0})[
+        name
+    ]

@@ -23,7 +23,7 @@ from interaudit.inputs.from_r import RFit, specify_r_fit
 from interaudit.inputs.options import Options
 from interaudit.inputs.pyfixest import is_pyfixest, specify_pyfixest
 from interaudit.inputs.spec import specify
-from interaudit.model.binding import respecified
+from interaudit.model.binding import bind
 from interaudit.model.imputations import bind_each
 from interaudit.report import frames
 from interaudit.report.entry import Entry
@@ -90,9 +90,9 @@ class AuditResult:
         """The term's corrected model, as a fitted statsmodels result."""
         from interaudit.api.statsmodels_fit import fit_in_statsmodels
 
-        if (corrected := self[term].corrected) is None:
+        if (spec := self._audit.corrections.get(self[term].term)) is None:
             raise InputError(f"{term} has no corrected model. Its next_steps say what to do.")
-        study = respecified(self._audit.study, corrected.formula)
+        study = replace(bind(spec), imputations=self.model.imputations)
         own = next(t for t in study.interactions if self[term].is_named(label(t)))
         return fit_in_statsmodels(study, own)
 

@@ -42,6 +42,8 @@ def fit_in_statsmodels(study: Study, term: Term) -> Any:
     """With the report's errors, and with its degrees of freedom for the term."""
     if study.imputations > 1:
         raise _lacking("multiple imputation")
+    if not study.outcome.family.r_source:
+        raise _lacking("truncated responses or a lower asymptote")
     reported = fit_reported(study)
     result = _fitted(study, reported)
     # Its intercept is another where dummies or thresholds stand beside it.

@@ -1,162 +1,170 @@
-"""Everything that is fitted when a term's checks begin."""
+"""One term in one model: the user's, or an edit of it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from interaudit.engine.blocks import beside
-from interaudit.engine.fit import fit
-from interaudit.engine.fitted import Fit
-from interaudit.engine.outcome import Outcome
-from interaudit.errors import FitError
-from interaudit.inputs.options import AuditOptions
-from interaudit.model.hypothesis import Hypothesis, hypothesis_of
-from interaudit.model.sharing import Sharing
+from interaudit.auditing.settling import Allowance, settle
+from interaudit.auditing.variants import Variant
+from interaudit.formula.terms import Term
+from interaudit.model.baselines import Baseline, find_baseline
+from interaudit.model.hypothesis import Hypothesis, hypothesis_of, printed_contrasts
+from interaudit.model.separation import depends_on_separated
 from interaudit.model.study import Study
-from interaudit.procedures.adjusted import Adjusted, TermFit
-from interaudit.procedures.allowance import Source
-from interaudit.procedures.pooling import moved_alike
-from interaudit.procedures.ranks import Settled
-from interaudit.procedures.reported import Reported
+from interaudit.procedures.adjusted import Adjusted, TermFit, adjust
+from interaudit.procedures.pooling import require_alike
 from interaudit.procedures.shift import straight_estimator
-from interaudit.procedures.summary import summarize_pooled, summarize_term
-from interaudit.procedures.target import Target
-from interaudit.procedures.two_step import TwoStep
-from interaudit.results import TermTest
-from interaudit.support.arrays import Array, constant_within
-from interaudit.support.caching import Once
-from interaudit.verdicts.evidence import Measurements, Skip, Skipped
-
-Result = TypeVar("Result")
+from interaudit.procedures.summary import summarize, summarize_fits, summarize_pooled
+from interaudit.procedures.target import Target, isolate
+from interaudit.procedures.two_step import TwoStep, run_two_step
+from interaudit.results import CheckName, TermTest
+from interaudit.support.arrays import Array
+from interaudit.support.caching import cached_property
+from interaudit.verdicts.evidence import Edit
 
 
-@dataclass(frozen=True)
-class Fits:
-    """What a model's terms share. `study` and `ranks` allow for the `sources` of dependence."""
+@dataclass(frozen=True, eq=False)
+class Case:
+    """`given` is the model as it was typed, and `model` the same with its `allowances`."""
 
-    study: Study
-    options: AuditOptions
-    reported: Reported
-    ranks: Settled
-    # The two-step test of the model as it was given.
-    published: TwoStep
-    sources: Sequence[Source]
-    sharings: Sequence[Sharing]
-    _once: Once = field(default_factory=Once, repr=False)
+    term: Term
+    given: Variant
+    model: Variant
+    allowances: tuple[Allowance, ...] = ()
+    # The way from the user's model to `model`. Each step has its plainer edits, then its own.
+    path: tuple[tuple[Edit, ...], ...] = ()
+    # Under multiple imputation, each one's own case. The tests are then pooled from them.
+    imputed: tuple["Case", ...] = ()
 
-    def once(self, compute: Callable[["Fits"], Result]) -> Result:
-        """A result that does not depend on the term, computed for the first that needs it."""
-        return self._once(compute, lambda: compute(self))
+    @classmethod
+    def unsettled(cls, term: Term, givens: Sequence[Variant]) -> "Case":
+        """`givens` are the imputations, or a single model."""
+        term = next(own for own in givens[0].study.formula.fixed.terms if set(own) == set(term))
+        cases = tuple(cls(term, given, given) for given in givens)
+        return replace(cases[0], imputed=cases) if len(cases) > 1 else cases[0]
+
+    @classmethod
+    def settled(cls, term: Term, givens: Sequence[Variant]) -> "Case":
+        """With the dependence that the first of them shows."""
+        case = cls.unsettled(term, givens)
+        allowances = settle(case.given, case.term)
+        path = tuple((*own.plainer, own.edit) for own in allowances)
+
+        def allowing(own: Case) -> Case:
+            model = own.given
+            for allowance in allowances:
+                model = model.edited(allowance.edit, shared=True)
+            return replace(own, model=model, allowances=allowances, path=path)
+
+        return replace(allowing(case), imputed=tuple(map(allowing, case.imputed)))
+
+    def under(self, edit: Edit, plainer: Sequence[Edit] = ()) -> "Case":
+        """The one way to refit: the same term, as an audit of the edited model would have it."""
+        other = Case.settled(self.term, [own.model.edited(edit) for own in self.each])
+        return replace(other, path=(*self.path, (*plainer, edit), *other.path))
 
     @property
-    def start(self) -> Fit:
-        """Where the terms' fits start. With random effects, a good start is worth a fit."""
-        several = self.study.outcome.mixed and len(self.study.interactions) > 1
-        return self.once(whole_model) if several else self.ranks.two_step.step_one
+    def each(self) -> Sequence["Case"]:
+        return self.imputed or (self,)
 
-    def whole(self, outcome: Outcome, start: Fit) -> Fit:
-        """All of the user's terms beside the curves. Each term's adjusted fit is close to it."""
-        curves = list(self.ranks.two_step.smooths.curves.values())
-        fixed = beside("the model", [self.study.fixed, *self.study.lines.values()]).orthonormal()
-        return fit(outcome, [fixed], curves, start)
-
-
-def whole_model(fits: Fits) -> Fit:
-    step_one = fits.ranks.two_step.step_one
-    try:
-        return fits.whole(fits.study.outcome, step_one if fits.sources else fits.reported.working)
-    except FitError:
-        return step_one
-
-
-@dataclass(frozen=True)
-class Case:
-    fits: Fits
-    target: Target
-    adjusted: Adjusted | None
-    measured: Measurements
-    # Whether the term has passed so far, so that another cause could overturn it.
-    stands: bool
-    # Under multiple imputation, each one's own case, and `measured` is pooled from them.
-    imputed: tuple["Case", ...] = ()
+    @property
+    def formula_alone(self) -> str | None:
+        """The model's formula, if it needs no other options than the user's."""
+        other_options = any(step[-1].options or step[-1].condition for step in self.path)
+        return None if other_options else self.study.spec.text
 
     @property
     def study(self) -> Study:
-        return self.fits.study
-
-    @property
-    def two_step(self) -> TwoStep:
-        return self.fits.published
+        return self.model.study
 
     @property
     def alpha(self) -> float:
-        return self.fits.options.alpha
+        return self.model.options.alpha
 
     @property
     def hypothesis(self) -> Hypothesis:
-        return hypothesis_of(self.two_step.study, self.target.term)
+        return hypothesis_of(self.given.study, self.term)
+
+    @cached_property
+    def target(self) -> Target:
+        return self.imputed[0].target if self.imputed else isolate(self.study, self.term)
 
     @property
     def smoothed(self) -> list[str]:
         """The term's variables that have a smooth."""
         return [name for name in self.target.variables if name in self.study.lines]
 
+    @cached_property
+    def baseline(self) -> Baseline | None:
+        chosen = CheckName.BASELINE in self.model.options.checks
+        return find_baseline(self.study, self.term) if chosen else None
+
     @property
-    def standing(self) -> TermFit | None:
-        """The adjusted fit, if the term is significant there and so has something to lose."""
-        significant = self.stands and self.measured.adjusted.significant(self.alpha)
-        return self.adjusted.model if self.adjusted and significant else None
+    def circular(self) -> bool:
+        return self.baseline is not None and self.baseline.later_waves < 2
+
+    @property
+    def two_step(self) -> TwoStep:
+        """Of the model as it was given, at the settled ranks."""
+        settled = self.model.ranks.two_step
+        if self.model is self.given:
+            return settled
+        return self.given.once(
+            lambda given: run_two_step(given.study, settled.smooths, given.reported.working),
+            ("two-step", *settled.smooths.ranks.items()),
+        )
+
+    def judged(self, two_step: TwoStep) -> TermTest:
+        """A two-step test in this data set, where the term is judged."""
+        tested = self.hypothesis
+        return summarize(two_step.estimate(tested.contrasts), tested.names, self.alpha)
+
+    @cached_property
+    def adjusted(self) -> Adjusted | None:
+        """Under multiple imputation, the first one's."""
+        if self.imputed:
+            return self.imputed[0].adjusted if all(c.adjusted for c in self.imputed) else None
+        if self.circular or depends_on_separated(self.study, self.term):
+            return None
+        first = self.model.ranks.two_step
+        return adjust(self.study, self.target, first.smooths, first.step_one, self.model.start)
+
+    @property
+    def fits(self) -> list[TermFit]:
+        """The adjusted fit of each imputation, or none."""
+        return [own.adjusted.model for own in self.each if own.adjusted] if self.adjusted else []
+
+    @cached_property
+    def test(self) -> TermTest:
+        """The adjusted test."""
+        return summarize_fits(self.fits, self.alpha)
+
+    @cached_property
+    def reported(self) -> TermTest:
+        """The ordinary test of the model as it was given, where the term is judged."""
+        require_alike([own.hypothesis.names for own in self.each])
+        if not (names := self.hypothesis.names):
+            return TermTest()
+        found = [own.given.reported.estimate(own.hypothesis.contrasts) for own in self.each]
+        return summarize_pooled(found, names, self.alpha)
+
+    @cached_property
+    def printed(self) -> TermTest:
+        """The same, as the user's software prints it."""
+        givens = [own.given for own in self.each]
+        names = [given.study.contrasts(self.term)[1] for given in givens]
+        require_alike(names)
+        found = [own.reported.estimate(printed_contrasts(own.study, self.term)) for own in givens]
+        return summarize_pooled(found, names[0], self.alpha)
 
     @property
     def reported_effect(self) -> Array:
         """The reported estimate, on the adjusted fit's columns of the term."""
         assert self.adjusted is not None
         model = self.adjusted.model
-        reported = {c.name: c.estimate for c in self.measured.reported.coefficients}
+        reported = {c.name: c.estimate for c in self.reported.coefficients}
         if list(reported) == self.target.names and model.estimable.all():
             return np.asarray(np.linalg.solve(self.target.to_user, list(reported.values())))
         # Completing the model changed the term's columns.
         return np.asarray(straight_estimator(model).T @ model.fit.response)
-
-    def varying_within(self, codes: Array) -> list[str]:
-        """The term's variables that are not constant within those groups."""
-        return [
-            name
-            for name, atoms in self.target.variables.items()
-            if not constant_within(codes, self.study.block_of(atoms).columns).all()
-        ]
-
-    def not_standing(self) -> Skipped:
-        if self.adjusted is None:
-            return Skipped(Skip.NOT_ESTIMABLE)
-        against = self.measured.reported.significant(self.alpha) and not self.stands
-        return Skipped(Skip.ALREADY_AGAINST if against else Skip.NOTHING_TO_LOSE)
-
-    def test(self, other: TermFit | None) -> TermTest:
-        """The term's test in another fit."""
-        own = self.adjusted.model if self.adjusted else None
-        if not (self.imputed and own and other) or other.names != own.names:
-            return summarize_term(other, self.alpha)
-        each = [case.adjusted.model.user_estimate for case in self.imputed if case.adjusted]
-        moved = moved_alike(each, own.user_estimate, other.user_estimate)
-        return summarize_pooled(moved, own.names, self.alpha)
-
-    def lost_in(self, other: TermFit | None) -> bool:
-        """Whether the term is no longer significant, or has turned around, in another fit."""
-        assert self.adjusted is not None
-        if other is None or not self.test(other).significant(self.alpha):
-            return True
-        return self.adjusted.model.retained_in(other) < 0
-
-    @property
-    def intercepts(self) -> list[str]:
-        """The random intercepts that were added for dependence, where a formula can name them."""
-        named = [
-            s.sharing for s in self.fits.sources if s.sharing.kind == "column" and not s.robust
-        ]
-        return [f"(1 | {sharing.groups[0].name})" for sharing in named]
-
-    def formula_with(self, additions: Sequence[str]) -> str:
-        return self.study.formula.adding([*self.intercepts, *additions])

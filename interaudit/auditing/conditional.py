@@ -16,7 +16,7 @@ from interaudit.errors import FitError, InputError
 from interaudit.model.places import Place, asked_places, levels_of, places_of
 from interaudit.model.settings import axis_of, central_range
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.effects import Effects, effects_of
+from interaudit.procedures.effects import EffectWeights, effects_of
 from interaudit.procedures.pooling import pool
 from interaudit.results import Band, Effect, EffectCurve, Interval
 from interaudit.support.arrays import Array, constant_within
@@ -30,7 +30,7 @@ RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
 
 
 @dataclass(frozen=True)
-class _Model:
+class _Fitted:
     """A fit in each imputation: its columns, and its errors for combinations of them."""
 
     layouts: Sequence[Layout]
@@ -38,11 +38,11 @@ class _Model:
 
 
 @dataclass(frozen=True)
-class _Table:
+class _EffectTable:
     """Effects in the order (further moderators, the moderator's places and grid, contrasts)."""
 
-    effects: Sequence[Effects]
-    model: _Model
+    effects: Sequence[EffectWeights]
+    model: _Fitted
 
     @cached_property
     def _contrasts(self) -> list[Array]:
@@ -66,7 +66,7 @@ class _Table:
 
 def conditional_effects(case: Case, flexible: bool) -> results.Effects | None:
     """Of the chosen variable, or of the term's first whose effect the model determines."""
-    names, asked = list(case.target.variables), case.fits.options.focal
+    names, asked = list(case.target.variables), case.model.options.focal
     study = case.study
     chosen = [name for name in names if study.variables.is_called(name, asked)] or sorted(
         names, key=lambda name: bool(asked_places(study, name, case.target.variables[name]))
@@ -89,7 +89,7 @@ def _is_absorbed(case: Case, name: str) -> bool:
 
 
 def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> results.Effects | None:
-    study, variables, cases = case.study, case.target.variables, case.imputed or (case,)
+    study, variables, cases = case.study, case.target.variables, case.each
 
     def shown(name: str, shares: Sequence[float]) -> list[Place]:
         atoms = variables[name]
@@ -105,11 +105,11 @@ def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> resul
     effects = [effects_of(own.study, case.target.term, focal, by, cells) for own in cases]
     if not _is_determined(case, effects[0]):
         return None
-    models = [own.adjusted.model for own in cases if own.adjusted]
-    reported = _Model(
-        [c.study.fixed.layout for c in cases], [c.fits.reported.estimate for c in cases]
+    models = case.fits
+    reported = _Fitted(
+        [c.given.study.fixed.layout for c in cases], [c.given.reported.estimate for c in cases]
     )
-    tables = [_Table(effects, model) for model in (reported, _adjusted(models))]
+    tables = [_EffectTable(effects, model) for model in (reported, _adjusted(models))]
     compared: list[str | None] = [
         f"{level} vs {first}" for level, first in effects[0].compared
     ] or [None]
@@ -121,7 +121,7 @@ def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> resul
             .reshape(len(cells), -1)[len(places) : len(positions), 0]
         )
     bent = _flexible(case, models[0], focal, by[0]) if flexible and len(by) == 1 else None
-    bent_table = _Table(effects[:1], _adjusted([bent])) if bent else None
+    bent_table = _EffectTable(effects[:1], _adjusted([bent])) if bent else None
 
     ratio = _ratio_name(study.outcome.family)
     found, curves = [], []
@@ -146,17 +146,17 @@ def _ratio_name(family: Likelihood) -> str | None:
     return "rate ratio" if family.support in (Support.COUNTS, Support.RATES) else "ratio of means"
 
 
-def _adjusted(models: Sequence[TermFit]) -> _Model:
-    return _Model([model.fit.layout for model in models], [model.estimate_of for model in models])
+def _adjusted(models: Sequence[TermFit]) -> _Fitted:
+    return _Fitted([model.fit.layout for model in models], [model.estimate_of for model in models])
 
 
-def _is_determined(case: Case, effects: Effects) -> bool:
+def _is_determined(case: Case, effects: EffectWeights) -> bool:
     """Where columns were dropped as aliased, an effect may depend on which ones."""
-    study = case.study
+    study = case.given.study
     if (kept := study.orthonormal.kept).all():
         return True
     wanted = effects.contrasts(study.design_block.layout)
-    estimator = case.fits.reported.working.estimator(effects.contrasts(study.fixed.layout))
+    estimator = case.given.reported.working.estimator(effects.contrasts(study.fixed.layout))
     gaps = study.design.matrix[:, ~kept].T @ estimator - wanted[~kept]
     return bool((np.abs(gaps).max(axis=1) <= 1e-4 * np.abs(wanted).max()).all())
 
@@ -171,7 +171,7 @@ def _flexible(case: Case, model: TermFit, focal: str, by: str) -> TermFit | None
         return [study.block_of(case.target.variables[name]).standardized(study.counts)]
 
     products = [a.times(b) for a, b in product(margins(focal), margins(by))][1:]
-    return model.refit(ridges=products)
+    return model.widened(ridges=products)
 
 
 def _interval(estimate: Estimate, alpha: float) -> Interval:

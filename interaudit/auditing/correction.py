@@ -1,117 +1,123 @@
-"""The corrected model: the user's own, with the least that reaches the audit's conclusion.
+"""The corrected model: the plainest one whose ordinary test reaches the audit's conclusion.
 
-Every candidate is fitted as it is printed, and must also pass the adjusted test's judgment.
+Every candidate is fitted as it is printed, and an audit of it must conclude the same.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
-
-import numpy as np
+from itertools import islice, product
 
 from interaudit.auditing.case import Case
-from interaudit.errors import FitError, InputError
-from interaudit.formula.terms import Term, label
+from interaudit.auditing.deciding import Tried
+from interaudit.auditing.variants import REFIT_ERRORS, Variant
+from interaudit.formula.terms import label
 from interaudit.formula.values import Factor
-from interaudit.model.binding import respecified
-from interaudit.model.hypothesis import hypothesis_of
-from interaudit.model.study import Study
-from interaudit.procedures.adjusted import adjust
-from interaudit.procedures.reported import Reported, fit_reported
-from interaudit.procedures.summary import summarize_pooled, summarize_term
-from interaudit.procedures.target import isolate
-from interaudit.results import CheckName, Corrected, Reason, TermTest, Verdict
-from interaudit.verdicts import rules, thresholds
-from interaudit.verdicts.evidence import Finding
+from interaudit.results import CheckName, Reason, TermTest, Verdict
+from interaudit.verdicts import rules
+from interaudit.verdicts.evidence import Edit, Measurements
 
-Curve = tuple[str, tuple[str, ...]]
-SPLINE_DEGREES = (3, 5, 9)
-# What a formula can mend.
+Imitator = tuple[str, tuple[str, ...]]
+SPLINE_DEGREES, MOST_PLAINER = (3, 5, 9), 4
+# A curve with fewer degrees of freedom beyond its line is as good as straight.
+BENT_EDF = 0.5
+# A robust term needs no other model if curves move it by a smaller share.
+NOTABLE_SHIFT = 0.2
+# Curves are rich enough once the estimate is within this many errors of the adjusted one.
+NEAR_ERRORS = 1.0
+CURVED = (Reason.EXPLAINED, Reason.INDISTINGUISHABLE, Reason.SIGN_CHANGE, Reason.HIDDEN_BY_CURVES)
+# What another model can mend.
 MENDABLE = (
     Reason.INCOMPLETE_MODEL,
     Reason.OMITTED_MODERATION,
     Reason.RANDOM_SLOPE,
     Reason.DEPENDENCE,
     Reason.SCALE,
+    Reason.CENSORING,
+    Reason.REGRESSION_TO_MEAN,
 )
 
 
-def wants_correction(case: Case, decision: rules.Decision) -> bool:
-    verdict, reason = decision
-    if verdict is Verdict.ROBUST:  # the term stands, but its size is another
-        shift = case.measured.shift
-        return (shift.p_value or 0) < case.alpha and abs(
-            shift.explained or 0
-        ) > thresholds.NOTABLE_SHIFT
-    return reason in MENDABLE or verdict in (Verdict.AMBIGUOUS, Verdict.REVERSED, Verdict.MASKED)
+def _by_curves(measured: Measurements, reason: Reason, alpha: float) -> bool:
+    shift = measured.shift
+    notable = (shift.p_value or 0) < alpha and abs(shift.explained or 0) > NOTABLE_SHIFT
+    return reason in CURVED or (reason is Reason.SURVIVES_CURVES and notable)
+
+
+def wants_correction(measured: Measurements, decision: rules.Decision, tried: Tried) -> bool:
+    """To leave out a row is no advice for a term that holds without it."""
+    adopted = any(own.adopted for n, own in tried.findings.items() if n is not CheckName.INFLUENCE)
+    other_model = decision[1] in MENDABLE or (rules.stands(decision[0]) and adopted)
+    wanted = other_model or _by_curves(measured, decision[1], tried.case.alpha)
+    return wanted and tried.test.p_value is not None
 
 
 def correct(
     case: Case,
+    measured: Measurements,
     decision: rules.Decision,
-    findings: Mapping[CheckName, Finding],
-    curves: Sequence[Curve],
-) -> Corrected | None:
-    """The simplest candidate that agrees with the audit's estimate, or else with its test."""
-    if case.adjusted is None:
-        return None
-    causes = [finding for finding in findings.values() if finding.overturns]
-    response = next((cause.response for cause in causes if cause.response), None)
-    missing = [name for name in case.target.added if name != "the intercept"]
-    missing += [*_groups(case), *(text for cause in causes for text in cause.additions)]
-    by_curves = decision[0] is not Verdict.FRAGILE
-    if not (by_curves or missing or response):
-        return None
-    fallback = None
-    for added in _curves(case, curves, by_curves, needed=by_curves and not missing):
-        text = case.study.formula.adding([*missing, *added], response)
-        with suppress(FitError, InputError, np.linalg.LinAlgError):
-            if test := _concluding_test(case, text, rules.is_claim(decision[0])):
-                if not by_curves or _is_near(test, case.measured.adjusted):
-                    return Corrected(text, test)
-                fallback = fallback or Corrected(text, test)
+    tried: Tried,
+    likeliest: Sequence[Imitator],
+) -> Case | None:
+    """The first candidate that agrees with the deciding estimate, or else with its test."""
+    by_curves, fallback = _by_curves(measured, decision[1], case.alpha), None
+    significant = tried.test.significant(case.alpha) and decision[0] is not Verdict.FRAGILE
+    for edits in _candidates(case, tried.case, likeliest):
+        with suppress(*REFIT_ERRORS):
+            models = [own.given.edited(*edits) for own in case.each]
+            test = Case.unsettled(case.term, models).reported
+            if not _agrees(test, tried.test, significant, case.alpha):
+                continue
+            near = not by_curves or _is_near(test, tried.test)
+            if (near or not fallback) and (other := _audited(case, tried, models, significant)):
+                if near:
+                    return other
+                fallback = other
     return fallback
 
 
-def _groups(case: Case) -> Iterator[str]:
-    """Random effects for the groupings that were found, with a slope where the term has one."""
-    for source in case.fits.sources:
-        groups = source.sharing.units
-        if source.sharing.kind == "predictors" or groups is None:
-            continue
-        varying = [label(case.target.variables[name]) for name in case.varying_within(groups.codes)]
-        known = any(groups.name == own.name for own in case.two_step.study.random_groups)
-        slope = varying[0] if source.robust and len(varying) == 1 else None
-        if not (known or source.clustered):
-            yield f"(1{f' + {slope}' if slope else ''} | {groups.name})"
+def _audited(case: Case, tried: Tried, models: Sequence[Variant], significant: bool) -> Case | None:
+    specs = models[0].study.spec, tried.case.study.spec
+    if len({(spec.text, repr(spec.options)) for spec in specs}) == 1:  # the deciding model itself
+        return Case.unsettled(case.term, models)
+    other = Case.settled(case.term, models)
+    return other if other.test.significant(case.alpha) == significant else None
 
 
-def _curves(
-    case: Case, likeliest: Sequence[Curve], blamed: bool, needed: bool
-) -> Iterator[list[str]]:
+def _candidates(
+    case: Case, deciding: Case, likeliest: Sequence[Imitator]
+) -> Iterator[tuple[Edit, ...]]:
+    """Ever closer to the deciding model: its alternatives, its curves, and then its errors."""
+    exact = tuple(step[-1] for step in deciding.path)
+    ways = [*islice((way for way in product(*deciding.path) if way != exact), MOST_PLAINER), exact]
+    missing = [name for name in case.target.added if name != "the intercept"]
+    curves = list(_curves(deciding, likeliest))
+    errors = [{}] if deciding.study.covariance.robust else [{}, {"robust_errors": True}]
+    for options, terms, way in product(errors, curves, ways):
+        if way or missing or terms:
+            yield (*way, Edit((*missing, *terms), options=options))
+
+
+def _curves(case: Case, likeliest: Sequence[Imitator]) -> Iterator[list[str]]:
     """No curves; squares where the data bend; squares of all that imitate the term; splines."""
-    two_step, smooths = case.two_step, case.two_step.smooths
+    two_step = case.model.ranks.two_step
     bent = {
         name
-        for name in smooths.ranks
-        if two_step.step_one.edf_of(smooths.curve(name).layout) > thresholds.BENT_EDF
+        for name, curve in two_step.smooths.curves.items()
+        if two_step.step_one.edf_of(curve.layout) > BENT_EDF
     }
     imitating = list(
         dict.fromkeys([*(case.adjusted.mimicry.shares if case.adjusted else ()), *likeliest])
     )
-    ladder = [([curve for curve in likeliest if curve[0] in bent], 2), (imitating, 2)]
-    ladder += [(imitating, degree) for degree in SPLINE_DEGREES]
-    if not blamed:  # adding curves until a p-value crosses alpha would be a search for one
-        ladder = ladder[:1]
-    seen: list[list[str]] = [[]] if needed else []
-    for curves, degree in [([], 0), *ladder]:
+    ladder = [([], 0), ([curve for curve in likeliest if curve[0] in bent], 2), (imitating, 2)]
+    seen: list[list[str]] = []
+    for curves, degree in [*ladder, *((imitating, degree) for degree in SPLINE_DEGREES)]:
         terms = [text for curve in curves if (text := _spelled(case, curve, degree))]
         if terms not in seen:
             seen.append(terms)
             yield terms
 
 
-def _spelled(case: Case, curve: Curve, degree: int) -> str | None:
+def _spelled(case: Case, curve: Imitator, degree: int) -> str | None:
     study, (name, moderators) = case.study, curve
     variable = study.variables.by_name[name]
     degree = min(degree, variable.distinct - 1)
@@ -127,44 +133,6 @@ def _spelled(case: Case, curve: Curve, degree: int) -> str | None:
     return " * ".join([f"({text})" if by and " + " in text else text, *by])
 
 
-def _concluding_test(case: Case, text: str, claimed: bool) -> TermTest | None:
-    """The model's own test of the term, if it and its adjusted test conclude as the audit did."""
-    given = [own.two_step.study for own in case.imputed or (case,)]
-    studies = [respecified(study, text) for study in given]
-    fits, term = list(map(fit_reported, studies)), same_term_in(studies[0], case.target.term)
-    tested = [hypothesis_of(study, term) for study in studies]
-    contrasts, names = [own.contrasts for own in tested], [own.names for own in tested]
-    if not names[0] or any(own != names[0] for own in names):
-        return None
-    estimates = [fitted.estimate(own) for fitted, own in zip(fits, contrasts, strict=True)]
-    test = summarize_pooled(estimates, names[0], case.alpha)
-    if test.significant(case.alpha) != claimed or (claimed and not _same_way(test, case)):
-        return None
-    if case.imputed:
-        return test
-    return (
-        test
-        if _adjusted_test(case, studies[0], fits[0]).significant(case.alpha) == claimed
-        else None
-    )
-
-
-def _adjusted_test(case: Case, study: Study, fitted: Reported) -> TermTest:
-    """As an audit of the corrected model would run it."""
-    outcome, start, same_rows = fitted.outcome, fitted.working, study.rows == case.study.rows
-    if case.fits.sources and same_rows and study.formula.random == case.study.formula.random:
-        outcome = replace(case.study.outcome, values=outcome.values)
-        start = case.fits.ranks.two_step.step_one
-    study, k = replace(study, outcome=outcome), case.fits.options.k
-    smooths = case.two_step.smooths.for_other(study.variables, k, () if same_rows else None)
-    again = adjust(study, isolate(study, same_term_in(study, case.target.term)), smooths, start)
-    return summarize_term(again.model if again else None, case.alpha)
-
-
-def same_term_in(study: Study, term: Term) -> Term:
-    return next(own for own in study.formula.fixed.terms if set(own) == set(term))
-
-
 def _pairs(test: TermTest, adjusted: TermTest) -> Iterator[tuple[float, float]]:
     """Each coefficient of both tests, in the adjusted test's errors."""
     own = {coefficient.name: coefficient.estimate for coefficient in test.coefficients}
@@ -173,11 +141,11 @@ def _pairs(test: TermTest, adjusted: TermTest) -> Iterator[tuple[float, float]]:
             yield own[coefficient.name] / coefficient.std_error, coefficient.statistic
 
 
-def _same_way(test: TermTest, case: Case) -> bool:
-    return sum(ours * theirs for ours, theirs in _pairs(test, case.measured.adjusted)) > 0
+def _agrees(test: TermTest, deciding: TermTest, significant: bool, alpha: float) -> bool:
+    if test.p_value is None or test.significant(alpha) != significant:
+        return False
+    return not significant or sum(ours * theirs for ours, theirs in _pairs(test, deciding)) > 0
 
 
 def _is_near(test: TermTest, adjusted: TermTest) -> bool:
-    return all(
-        abs(ours - theirs) < thresholds.NEAR_ERRORS for ours, theirs in _pairs(test, adjusted)
-    )
+    return all(abs(ours - theirs) < NEAR_ERRORS for ours, theirs in _pairs(test, adjusted))

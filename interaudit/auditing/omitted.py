@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from itertools import combinations
 from typing import Literal
 
@@ -14,27 +14,31 @@ from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node, quote_text
 from interaudit.formula.terms import Term, as_columns, label
 from interaudit.formula.values import Factor, is_missing
+from interaudit.model.fixed_effects import LEAST_GROUPS, LEAST_UNITS
 from interaudit.model.outcome import group_codes
 from interaudit.model.settings import axis_of
 from interaudit.model.study import Study
-from interaudit.procedures.target import lower_terms
+from interaudit.procedures.target import lower_terms, with_margins
 from interaudit.support.arrays import Array
-from interaudit.verdicts import thresholds
 
 # Past these, a slope for each level is too costly, and the products with means stand for them.
 MOST_DUMMIES, MOST_CELLS = 400, 20_000_000
 MOST_LEVELS_WITH_MEANS = 4
+# A control factor's slopes cannot be estimated from fewer rows per level.
+ROWS_PER_LEVEL = 8
+# Group means with less of a variable's variance come from a few missing rows in a balanced design.
+LEAST_BETWEEN = 0.005
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Product:
-    """With a `control`, the dummies of `units`, their `means`, or a variable's `own mean`.
+    """With a `control`, the dummies of `units`, their `trend` or `means`, or its `own mean`.
 
     Its columns are made on demand: all of them at once could be very wide.
     """
 
     name: str
-    kind: Literal["control", "units", "means", "own mean"]
+    kind: Literal["control", "units", "trend", "means", "own mean"]
     width: int
     block: Callable[[], Block]
     # Those of the term that it multiplies a control or dummies by.
@@ -60,33 +64,26 @@ def omitted_products(case: Case) -> list[Product]:
                         tuple(grouped),
                     )
                 )
-    given = case.two_step.study
     named = {name for name, _, _ in controls}
-    for term in given.unit_effects:
+    for term in study.unit_effects:
         if variables.owner.get(term[0]) not in named or len(term) > 1:
             products += _with_units(case, term, present)
         products += _with_means(case, term, fixed=True)
-    for term in dict.fromkeys(random.group for random in given.formula.random):
+    for term in study.random_terms:
         products += _with_means(case, term, fixed=False)
     return products
 
 
 def _with_margins(study: Study, variables: dict[str, Term]) -> Block:
-    """With its margins, a product does not depend on where its variables are centered."""
-    constant = Block.constant(study.rows)
-    margins = [
-        beside(name, [constant, study.block_of(atoms).standardized(study.counts)])
-        for name, atoms in variables.items()
-    ]
-    return reduce(Block.times, margins).select(slice(1, None))
+    return with_margins(study, variables).select(slice(1, None))
 
 
 def _controls(case: Case) -> Iterator[tuple[str, Node, Block]]:
     study = case.study
     most = np.clip(
-        study.observations / thresholds.ROWS_PER_LEVEL,
-        thresholds.FEW_PRODUCTS,
-        thresholds.LEAST_GROUPS,
+        study.observations / ROWS_PER_LEVEL,
+        LEAST_UNITS - 1,
+        LEAST_GROUPS,
     )
     for name, variable in study.variables.by_name.items():
         if name in case.target.variables or (variable.atoms[0],) in study.fixed_effects:
@@ -106,7 +103,7 @@ def _with_units(case: Case, units: Term, present: set[frozenset[str]]) -> Iterat
     """Slopes for each unit, and a moderator's own effect in each period."""
     study, variables = case.study, case.target.variables
     codes = group_codes(units, study.sample.evaluator)
-    levels, varying = int(codes.max()) + 1, set(case.varying_within(codes))
+    levels, varying = int(codes.max()) + 1, set(study.varying_within(case.term, codes))
     factors = [str(a) if isinstance(study.value(a), Factor) else f"factor({a})" for a in units]
     for lower in lower_terms(variables):
         grouped = study.variables.of_term(lower)
@@ -127,6 +124,11 @@ def _with_units(case: Case, units: Term, present: set[frozenset[str]]) -> Iterat
                 partial(_slopes, own, codes),
                 tuple(grouped),
             )
+        # Few units can show a trend over the periods where they cannot show each period's shock.
+        column, *others = as_columns(units)
+        if not (held or others or isinstance(study.value(column), Factor)):
+            line = study.block_of((column,)).standardized(study.counts)
+            yield Product(f"{label(lower)}:{column}", "trend", own.width, partial(own.times, line))
 
 
 def _slopes(own: Block, codes: Array) -> Block:
@@ -137,9 +139,9 @@ def _with_means(case: Case, groups: Term, fixed: bool) -> Iterator[Product]:
     """What the term holds of differences between groups, where it claims ones within them."""
     study, variables = case.study, case.target.variables
     codes = group_codes(groups, study.sample.evaluator)
-    if codes.max() + 1 < thresholds.LEAST_GROUPS:
+    if codes.max() + 1 < LEAST_GROUPS:
         return
-    varying = case.varying_within(codes)
+    varying = study.varying_within(case.term, codes)
     means = [(name, *mean) for name in varying for mean in _means(case, name, groups, codes)]
     two_way, operator = len(variables) == 2, ":" if fixed and len(variables) == 2 else " * "
 
@@ -187,5 +189,5 @@ def _means(case: Case, name: str, groups: Term, codes: Array) -> Iterator[tuple[
     counts = study.outcome.frequencies
     for text, values in columns.items():
         means = (np.bincount(codes, counts * values) / np.bincount(codes, counts))[codes]
-        if means.var() > thresholds.LEAST_BETWEEN * values.var():
+        if means.var() > LEAST_BETWEEN * values.var():
             yield f"ave({', '.join([text, *by])})", Block.of(name, means).standardized(study.counts)

@@ -1,35 +1,37 @@
-"""An audit from start to end: fit what all terms share, then measure, decide and word each."""
+"""An audit from start to end: for each term, settle, measure, try alternatives, decide and word."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 
 import numpy as np
 
-from interaudit.auditing.case import Fits
-from interaudit.auditing.fitting import Fitting
-from interaudit.auditing.measure import measure_term, run_checks
+from interaudit.auditing.case import Case
+from interaudit.auditing.deciding import run_checks
+from interaudit.auditing.measure import measure
 from interaudit.auditing.records import model_record, term_record, unaudited
+from interaudit.auditing.variants import Variant
 from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions
+from interaudit.inputs.spec import ModelSpec
 from interaudit.model.binding import with_sources
 from interaudit.model.calibration import measured_variables
-from interaudit.model.hypothesis import hypothesis_of, printed_contrasts
+from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.places import require_places
 from interaudit.model.separation import depends_on_separated, separated_places
-from interaudit.model.sharing import require_time
+from interaudit.model.sharing import require_coordinates, require_time
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
-from interaudit.procedures.pooling import require_alike
+from interaudit.procedures.own_fit import with_own_numbers
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.rivals import refuse_if_too_many
-from interaudit.procedures.summary import holm, summarize_pooled
+from interaudit.procedures.summary import holm
 from interaudit.procedures.two_step import TwoStep
-from interaudit.results import FINDINGS, Interaction, Model, Reason, TermTest, same_term
+from interaudit.results import FINDINGS, Interaction, Model, Reason, same_term
 from interaudit.support.parallel import each, on_calling_thread
 from interaudit.text import notes
 from interaudit.text import verdicts as words
@@ -55,6 +57,8 @@ class Audit:
     interactions: tuple[Interaction, ...]
     kept: tuple[Kept, ...]
     study: Study
+    # Each term's corrected model, if it has one.
+    corrections: Mapping[str, ModelSpec] = field(default_factory=dict)
 
     @property
     def has_our_errors(self) -> bool:
@@ -87,6 +91,7 @@ def run_audit(
 def _require_fitting_options(study: Study, options: AuditOptions) -> None:
     if options.time:
         require_time(study, options.time)
+    require_coordinates(study, options.place)
     measured_variables(study, options.reliability)
     if options.focal:
         study.interacting_variable("--focal", options.focal)
@@ -152,65 +157,61 @@ def _audit_terms(
 
     try:
         announce("Fitting the model")
-        fitting = Fitting(studies, options, terms)
+        givens = _fit_given(studies, options, terms)
     except FitError as error:
         failed = tuple(unaudited(term, Reason.FIT_FAILED, str(error)) for term in terms)
         return Audit(model_record(studies[0], None, converged=False), failed, (), studies[0])
 
     announce("Fitting the curves")
-    items, shared = [], dict[int, Kept]()
-    audited = partial(_audit_term, fitting, announce=announce, alone=len(terms) == 1)
-    for item, fits in each(audited, terms, studies[0].worth_threads):
+    audited = partial(_audit_term, givens, announce=announce, alone=len(terms) == 1)
+    items, shared, corrections = [], dict[int, Kept](), dict[str, ModelSpec]()
+    for item, two_step, corrected in each(audited, terms, studies[0].worth_threads):
         items.append(item)
-        if fits is not None:
-            kept = shared.get(id(fits), Kept(fits.reported, fits.published, ()))
-            shared[id(fits)] = replace(kept, terms=(*kept.terms, item.term))
+        corrections |= {item.term: corrected} if corrected else {}
+        if two_step is not None:
+            kept = shared.get(id(two_step), Kept(givens[0].reported, two_step, ()))
+            shared[id(two_step)] = replace(kept, terms=(*kept.terms, item.term))
     converged = all(item.reason is not Reason.FIT_FAILED for item in items)
-    model = model_record(fitting.given[0].study, fitting.reported[0], converged)
-    return Audit(model, tuple(items), tuple(shared.values()), studies[0])
+    model = model_record(givens[0].study, givens[0].reported, converged)
+    return Audit(model, tuple(items), tuple(shared.values()), studies[0], corrections)
+
+
+def _fit_given(
+    studies: Sequence[Study], options: AuditOptions, terms: Sequence[Term]
+) -> list[Variant]:
+    first = Variant.fitted(studies[0], options, None)
+    first = replace(first, reported=with_own_numbers(first.study, first.reported, terms))
+    return [first, *(Variant.fitted(study, options, first) for study in studies[1:])]
 
 
 def _audit_term(
-    fitting: Fitting,
-    term: Term,
-    announce: Callable[[str], None],
-    alone: bool,
-) -> tuple[Interaction, Fits | None]:
+    givens: Sequence[Variant], term: Term, announce: Callable[[str], None], alone: bool
+) -> tuple[Interaction, TwoStep | None, ModelSpec | None]:
     announce(f"Testing {label(term)}")
-    studies = [model.study for model in fitting.given]
+    studies, reported = [given.study for given in givens], None
     if not any(study.contrasts(term)[1] for study in studies):
-        return unaudited(term, Reason.ALIASED, words.ALIASED), None
+        return unaudited(term, Reason.ALIASED, words.ALIASED), None, None
     for study in studies:
         if depends_on_separated(study, term):
             places = separated_places(study, name_all_levels=True)
-            return unaudited(term, Reason.FIT_FAILED, words.separated(places)), None
-    reported, tested = None, [hypothesis_of(study, term) for study in studies]
+            return unaudited(term, Reason.FIT_FAILED, words.separated(places)), None, None
     try:
-        require_alike([study.contrasts(term)[1] for study in studies])
-        reported = _as_printed(fitting, term)
-        if not all(own.names for own in tested):
-            return unaudited(term, Reason.ALIASED, words.NO_ROWS_THERE, reported), None
-        pairs = zip(fitting.reported, tested, strict=True)
-        estimates = [fitted.estimate(own.contrasts) for fitted, own in pairs]
-        case = measure_term(fitting.for_term(term), term, estimates)
-        findings = run_checks(case, announce)
-        decision = rules.after_checks(rules.decide(case.measured, case.alpha), findings)
-        return term_record(case, decision, findings, reported), case.fits
+        reported = Case.unsettled(term, givens).printed
+        if not all(hypothesis_of(study, term).names for study in studies):
+            return unaudited(term, Reason.ALIASED, words.NO_ROWS_THERE, reported), None, None
+        case = Case.settled(term, givens)
+        measured = measure(case)
+        decision = rules.decide(measured, case.alpha)
+        tried = run_checks(case, decision[0], lambda name: announce(f"{label(term)}: {name}"))
+        decision = rules.after_checks(decision, tried.findings)
+        item, corrected = term_record(case, measured, tried, decision)
+        return item, case.two_step, corrected
     except (FitError, np.linalg.LinAlgError) as error:
-        return unaudited(term, Reason.FIT_FAILED, str(error), reported), None
+        return unaudited(term, Reason.FIT_FAILED, str(error), reported), None, None
     except InputError as error:  # a term past the limits must not cost the others their results
         if alone:
             raise
-        return unaudited(term, Reason.TOO_LARGE, error.shared, reported), None
-
-
-def _as_printed(fitting: Fitting, term: Term) -> TermTest:
-    estimates = [
-        fitted.estimate(printed_contrasts(model.study, term))
-        for fitted, model in zip(fitting.reported, fitting.given, strict=True)
-    ]
-    names = fitting.given[0].study.contrasts(term)[1]
-    return summarize_pooled(estimates, names, fitting.options.alpha)
+        return unaudited(term, Reason.TOO_LARGE, error.shared, reported), None, None
 
 
 def _tried_with_sources(
@@ -236,7 +237,9 @@ def _tried_with_sources(
             items[item.term] = words.held_with_sources(items[item.term], item, sources)
     kept = [replace(k, terms=tuple(t for t in k.terms if t not in stricter)) for k in audit.kept]
     kept += [replace(k, terms=stricter) for k in tried.kept if stricter]
-    return replace(audit, interactions=tuple(items.values()), kept=tuple(kept))
+    corrections = {term: own for term, own in audit.corrections.items() if term not in stricter}
+    corrections |= {term: own for term, own in tried.corrections.items() if term in stricter}
+    return Audit(audit.model, tuple(items.values()), tuple(kept), audit.study, corrections)
 
 
 def _passes(item: Interaction) -> bool:

@@ -19,6 +19,7 @@ from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
 from interaudit.model.moderators import equal_bins, moderator_groups
+from interaudit.model.prediction import predictions
 from interaudit.model.settings import axis_of, set_to
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import TermFit, fit_term
@@ -100,9 +101,8 @@ class _Predictor:
         count = len(next(iter(settings.values())))
         repeated = {name: values.repeat(len(rows)) for name, values in settings.items()}
         points = set_to(self.study, np.tile(rows, count), repeated)
-        return np.asarray(
-            (self.layout.at(points) @ self.coefficients).reshape(count, -1).mean(axis=1)
-        )
+        means = np.full((1, len(rows)), 1 / len(rows))
+        return np.asarray(self.coefficients @ predictions(self.layout, points, means))
 
 
 def ordered_variables(study: Study, term: Term) -> list[tuple[str, Term]]:

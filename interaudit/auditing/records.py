@@ -1,29 +1,37 @@
 """The last stage: measurements and a decision, put into words as the records that users get."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from interaudit.auditing.case import Case
 from interaudit.auditing.checks import blank_details
 from interaudit.auditing.conditional import conditional_effects
-from interaudit.auditing.correction import correct, wants_correction
-from interaudit.auditing.sizes import needed_for_reported
+from interaudit.auditing.correction import MENDABLE, correct, wants_correction
+from interaudit.auditing.deciding import POOLED, Tried
 from interaudit.auditing.standpoint import differ, standpoint_of
-from interaudit.engine.covariance.even import EvenErrors
+from interaudit.auditing.variants import REFIT_ERRORS, Variant
+from interaudit.engine.covariance.calibrated import Calibrated
 from interaudit.engine.families.likelihood import Support
 from interaudit.formula.terms import Term, label
+from interaudit.inputs.options import AuditOptions, FileOptions, Options, as_words
+from interaudit.inputs.spec import ModelSpec
 from interaudit.model.panels import behind_bar, counted_dummies
 from interaudit.model.separation import separated_places
 from interaudit.model.smooths import Ranks
 from interaudit.model.study import Study
-from interaudit.procedures.power import units_of
+from interaudit.procedures.crossover import Crossover, find_crossover
+from interaudit.procedures.power import Precision, needed_sizes, units_of
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.summary import detectable_effect
 from interaudit.results import (
     Check,
     CheckName,
+    Corrected,
+    Deciding,
     Interaction,
     Model,
+    Needed,
     Reason,
     Status,
     TermTest,
@@ -33,8 +41,8 @@ from interaudit.text import checks as check_words
 from interaudit.text import notes
 from interaudit.text import verdicts as verdict_words
 from interaudit.text.checks.parts import Wording
-from interaudit.verdicts.evidence import Finding, Skip, Skipped
-from interaudit.verdicts.rules import OVERTURNING, Decision
+from interaudit.verdicts.evidence import Finding, Measurements, Skip, Skipped
+from interaudit.verdicts.rules import Decision
 
 # A smooth is named as a cause if it imitates the term by this share of what the best one does.
 CREDITED_SHARE = 0.25
@@ -125,23 +133,29 @@ def unaudited(
 
 
 def term_record(
-    case: Case, decision: Decision, findings: Mapping[CheckName, Finding], printed: TermTest
-) -> Interaction:
-    measured, ranks = case.measured, case.two_step.smooths.ranks
+    case: Case, measured: Measurements, tried: Tried, decision: Decision
+) -> tuple[Interaction, ModelSpec | None]:
+    """And the corrected model, if there is one."""
+    findings, ranks = tried.findings, case.two_step.smooths.ranks
     wordings = {name: check_words.word(name, finding) for name, finding in findings.items()}
-    for name in set(findings) - set(OVERTURNING) if case.imputed else ():
+    for name in set(findings) - set(POOLED) if case.imputed else ():
         if findings[name].status is not Status.NOT_RUN:
             message = notes.in_first_imputation(wordings[name].message)
             wordings[name] = replace(wordings[name], message=message)
-    curves, wanted = _likeliest_curves(case), wants_correction(case, decision)
-    corrected = correct(case, decision, findings, curves) if wanted else None
+    curves, wanted = _likeliest_curves(case), wants_correction(measured, decision, tried)
+    mended = correct(case, measured, decision, tried, curves) if wanted else None
+    corrected = _corrected(mended) if mended else None
+    declared = case.model.options.reliability if findings[CheckName.RELIABILITY].adopted else {}
+    deciding = Deciding(*_typed(tried.case.model, tried.case.term, declared), tried.test)
+    given = Deciding(*_typed(case.given, case.term, {}), measured.adjusted)
     undecided = decision[0] is Verdict.AMBIGUOUS or decision[1] is Reason.BORDERLINE
-    needed = needed_for_reported(case) if undecided else None
-    standpoint = standpoint_of(case.two_step.study, case.target.term, printed, measured.reported)
-    as_coded = measured.two_step_as_coded or measured.two_step
+    needed = _needed(case) if undecided and decision[1] not in MENDABLE else None
+    standpoint = standpoint_of(case.given.study, case.term, case.printed, measured.reported)
+    as_coded, crossover = measured.two_step_as_coded or measured.two_step, _crossover(case)
     story = verdict_words.Story(
         *decision,
         measured=measured,
+        deciding=deciding,
         findings=findings,
         wordings=wordings,
         alpha=case.alpha,
@@ -149,18 +163,24 @@ def term_record(
         smoothed=case.smoothed,
         curves=curves,
         added=case.target.added,
-        printed=printed,
+        printed=case.printed,
         standpoint=standpoint,
-        mixed=case.two_step.study.outcome.mixed,
-        overdispersion=case.fits.reported.overdispersion,
+        crossover=(crossover.of, crossover.by) if crossover else None,
+        mixed=case.given.study.outcome.mixed,
+        overdispersion=case.given.reported.overdispersion,
         corrected=corrected,
+        given=given,
         wants_correction=wanted,
         needed=needed,
         rows=case.study.outcome.tallied or case.study.observations,
         groups={own.name: own.count for own in units_of(case.study)},
     )
-    return Interaction(
-        label(case.target.term),
+    checks = {str(n): _check(n, findings[n], wordings[n], ranks) for n in findings}
+    if not isinstance(findings[CheckName.SCALE], Skipped):
+        scale = checks[CheckName.SCALE]
+        checks["scale"] = replace(scale, details={**scale.details, "crossover": bool(crossover)})
+    item = Interaction(
+        label(case.term),
         *decision,
         sentence=verdict_words.sentence(story),
         next_steps=tuple(verdict_words.next_steps(story)),
@@ -169,7 +189,7 @@ def term_record(
         overlap=measured.overlap.share if measured.overlap else 1.0,
         overlap_by_chance=measured.overlap.chance if measured.overlap else None,
         detectable_effect=detectable_effect(measured.adjusted, case.alpha),
-        reported=printed,
+        reported=case.printed,
         averaged=measured.reported if standpoint else None,
         standpoint=standpoint,
         two_step=as_coded,
@@ -178,7 +198,11 @@ def term_record(
         two_step_robust=measured.two_step_robust,
         adjusted=measured.adjusted,
         shift=measured.shift,
-        suggested_formula=corrected.formula if corrected else None,
+        deciding=deciding,
+        crossover=bool(crossover) if case.adjusted else None,
+        suggested_formula=corrected.formula
+        if corrected and corrected.options == given.options
+        else None,
         corrected=corrected,
         effects=conditional_effects(case, findings[CheckName.TENSOR].status is Status.FLAGGED),
         needed=needed,
@@ -186,19 +210,67 @@ def term_record(
         disagreement=verdict_words.disagreement(story),
         added=case.target.added,
         adjusted_errors=_adjusted_errors(case),
-        checks={str(n): _check(n, findings[n], wordings[n], ranks) for n in findings},
+        checks=checks,
     )
+    return item, mended.given.study.spec if mended else None
+
+
+def _typed(
+    model: Variant, term: Term, reliability: Mapping[str, float]
+) -> tuple[str, tuple[str, ...]]:
+    """The formula, and the options that give the model's tests again."""
+    spec, own = model.study.spec, model.options
+    terms = (label(term),) if term in model.study.control_terms else ()
+    audit = AuditOptions(
+        terms,
+        own.alpha,
+        own.k,
+        own.max_k,
+        checks=own.checks,
+        time=own.time,
+        place=own.place,
+        reliability=reliability,
+    )
+    file = FileOptions(**{name: getattr(spec.reading, name) for name in vars(FileOptions())})
+    return spec.text, tuple(as_words(Options(spec.options, audit, file).changed()))
+
+
+def _corrected(case: Case) -> Corrected:
+    averaged = case.reported if differ(case.printed, case.reported) else None
+    return Corrected(*_typed(case.given, case.term, {}), case.printed, averaged)
+
+
+def _needed(case: Case) -> Needed | None:
+    """The sizes that would find an effect of the reported size."""
+    if case.adjusted is None:
+        return None
+    return needed_sizes(case.study, Precision.of(case.adjusted, case.reported_effect), case.alpha)
+
+
+def _crossover(case: Case) -> Crossover | None:
+    if case.test.significant(case.alpha):
+        with suppress(*REFIT_ERRORS):  # a model may have no prediction where it has no data
+            return find_crossover(case.study, case.fits[0], case.alpha)
+    return None
 
 
 def _adjusted_errors(case: Case) -> str:
     clusters = [own.name for own in case.study.outcome.units.clusters]
+    errors = case.fits[0].covariance if case.fits else Calibrated()
+    even = errors.even or bool(case.study.outcome.tallied)
     return notes.adjusted_errors(
-        clusters, bool(case.adjusted and isinstance(case.adjusted.model.errors, EvenErrors))
+        clusters,
+        even,
+        errors.few[0].name if errors.few and errors.lone else None,
+        errors.factor != 1,
     )
 
 
 def _check(name: CheckName, finding: Finding, wording: Wording, ranks: Ranks) -> Check:
     details = {**blank_details(name, ranks), **finding.details, **wording.details}
+    if finding.trial:
+        details |= {"test": finding.trial.after}
+        details |= {"formula": finding.trial.formula} if finding.trial.formula else {}
     return Check(
         finding.status, wording.message, details | ({"failed": True} if finding.unfinished else {})
     )

@@ -18,10 +18,11 @@ from interaudit.formula.terms import Term, label
 from interaudit.model.moderators import moderator_groups
 from interaudit.model.settings import central_range
 from interaudit.model.study import Study
-from interaudit.procedures.correlation import Dependence, dependence
+from interaudit.procedures.correlation import dependence
 from interaudit.support.arrays import Array
 from interaudit.support.limits import LEAST_IN_CELL
 from interaudit.support.tally import Tally
+from interaudit.text.checks.residualization import Dependence
 
 MOST_LEVELS = 12
 

@@ -106,6 +106,7 @@ pool_options = _all_of(
 model_options = _all_of(
     option("--link", metavar="NAME", help="The link function, if not the family's usual one."),
     option("--theta", type=float, help="The negative binomial's size, if it was held fixed."),
+    option("--asymptote", type=float, metavar="P", help="A binomial link's lower asymptote."),
     option(
         "--imputations",
         metavar="COLUMN",
@@ -159,6 +160,7 @@ def cli() -> None:
     "--split-from", multiple=True, metavar="X=x", help="Factor X was cut from column x. Repeatable."
 )
 @option("--time", metavar="COLUMN", help="The column that orders the rows in time.")
+@option("--place", multiple=True, metavar="COLUMN", help="A column of coordinates. Give both.")
 @option("--chance", type=float, metavar="P", help="The guessing rate of a forced-choice task.")
 @option(
     "--own-scale",

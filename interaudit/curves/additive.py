@@ -11,13 +11,14 @@ from interaudit.engine.blocks import Block
 from interaudit.engine.fit import fit
 from interaudit.engine.fitted import Fit
 from interaudit.model.points import Points
+from interaudit.model.prediction import predictions
 from interaudit.model.study import Study
 from interaudit.procedures.two_step import TwoStep, additive_block
 from interaudit.support.arrays import Array
 
 
 @dataclass(frozen=True)
-class Effect:
+class AdditivePart:
     """One variable's part of an additive fit."""
 
     component: Component
@@ -31,7 +32,7 @@ class Effect:
 class Curves:
     study: Study
     fit: Fit
-    terms: Mapping[str, Effect]
+    terms: Mapping[str, AdditivePart]
 
     def at(self, name: str, values: Array) -> tuple[Array, Array]:
         """The linear predictor and its standard error, with everything else at its average."""
@@ -42,8 +43,8 @@ class Curves:
         means = fitted.columns.cross(shares)
         contrasts = np.tile(means[:, None], len(values))
         for block in filter(None, (term.unpenalized, term.ridge)):
-            change = block.layout.at(points) - shares @ block.columns
-            contrasts += fitted.contrasts_of(block.layout) @ change.T
+            change = predictions(block.layout, points) - (shares @ block.columns)[:, None]
+            contrasts += fitted.contrasts_of(block.layout) @ change
         mean = contrasts.T @ fitted.coefficients + shares @ (
             fitted.linear_predictor - fitted.fixed_part
         )
@@ -83,7 +84,7 @@ class Curves:
 def spline_curves(two_step: TwoStep) -> Curves:
     """Step one's own curves."""
     terms = {
-        name: Effect(Component(f"k = {curve.width + 2}"), two_step.study.lines[name], curve)
+        name: AdditivePart(Component(f"k = {curve.width + 2}"), two_step.study.lines[name], curve)
         for name, curve in two_step.smooths.curves.items()
     }
     return Curves(two_step.study, two_step.step_one, terms)
@@ -119,16 +120,16 @@ def fit_curves(two_step: TwoStep, components: Mapping[str, Component]) -> Curves
     return Curves(study, result, terms)
 
 
-def _term(study: Study, name: str, component: Component) -> Effect:
+def _term(study: Study, name: str, component: Component) -> AdditivePart:
     x = study.variables.smoothed[name]
 
     def block(build: Function | None) -> Block | None:
         return Block.of(name, build(x), partial(_built_at, build, name)) if build else None
 
     if component.curve is None:
-        return Effect(component, block(component.columns), block(component.ridge))
+        return AdditivePart(component, block(component.columns), block(component.ridge))
     # A curve fitted elsewhere keeps a free slope, which the random effects may need to move.
-    return Effect(component, study.lines[name], None, component.curve(x))
+    return AdditivePart(component, study.lines[name], None, component.curve(x))
 
 
 def _built_at(build: Function, name: str, points: Points) -> Array:

@@ -19,9 +19,10 @@ from interaudit.formula.terms import expand, parse_model
 from interaudit.model.outcome import build_outcome
 from interaudit.model.study import Study
 from interaudit.support.arrays import is_binary
-from interaudit.verdicts import thresholds
 
 HIGHEST_DEGREE = 4
+# A polynomial is recommended over the chosen powers only if its BIC is lower by this much.
+CLEARLY_LOWER_BIC = 6
 
 
 @dataclass(frozen=True)
@@ -191,5 +192,5 @@ def recommend(powers: PowerTable, polynomials: Sequence[Candidate], alpha: float
     best = next((c for c in fitted if len(c.powers or ()) == order), fitted[0])
     if p_values.get(("straight line", richest), 0) >= alpha:
         best = next(candidate for candidate in fitted if candidate.powers == (1.0,))
-    richer = [c for c in polynomials if c.bic < best.bic - thresholds.CLEARLY_LOWER_BIC]
+    richer = [c for c in polynomials if c.bic < best.bic - CLEARLY_LOWER_BIC]
     return richer[0] if richer else best

@@ -16,11 +16,13 @@ from interaudit.model.thinplate import ThinPlate, Values
 from interaudit.procedures.two_step import main_effects
 from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally
-from interaudit.text import shape as words
+from interaudit.text import notes
 
 LEAST_ROWS = 6
 LEAST_AVERAGED = 5
 GRID = 30
+# A person's spline is straight below this many degrees of freedom: 1, and rounding.
+STRAIGHT_EDF = 1.001
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,9 @@ def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array, 
     distinct, size = len(values.distinct), Tally(x, counts).size
     others = others[:, np.ptp(others, axis=0) > 0]
     if distinct < 3 or size < LEAST_ROWS + others.shape[1]:
-        return Person(level, len(rows), note=words.PERSON_TOO_SMALL)
+        return Person(level, len(rows), note=notes.PERSON_TOO_SMALL)
     if np.ptp(whole.values[rows]) == 0:
-        return Person(level, len(rows), note=words.PERSON_CONSTANT)
+        return Person(level, len(rows), note=notes.PERSON_CONSTANT)
     spline = ThinPlate(values, min(k, distinct, size - others.shape[1] - 1))
     line = Block.of("line", np.column_stack([np.ones(len(x)), (x - x.mean()) / x.std()]))
     controls = [Block.of("controls", others - others.mean(axis=0))] if others.size else []
@@ -73,7 +75,7 @@ def _fit_person(study: Study, level: str, rows: Array, x: Array, others: Array, 
     try:
         result = fit(outcome, [line, *controls], [curve])
     except FitError:
-        return Person(level, len(rows), note=words.PERSON_NOT_CONVERGED)
+        return Person(level, len(rows), note=notes.PERSON_NOT_CONVERGED)
     grid, (intercept, slope) = (
         np.linspace(x.min(), x.max(), GRID),
         result.coefficients_of(line.layout),

@@ -6,7 +6,7 @@ import numpy as np
 
 from interaudit.curves.additive import Curves, fit_curves, spline_curves, working_data
 from interaudit.curves.fractional import Candidate, PowerTable, atoms_of, compare_powers, recommend
-from interaudit.curves.people import Crowd, Person, fit_people
+from interaudit.curves.people import STRAIGHT_EDF, Crowd, Person, fit_people
 from interaudit.curves.rewrite import rewrite
 from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE
 from interaudit.curves.smoothers.interface import MOST_POINTS
@@ -22,8 +22,7 @@ from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
 from interaudit.procedures.reported import Reported, fit_reported
 from interaudit.procedures.two_step import run_two_step
-from interaudit.text import shape as words
-from interaudit.verdicts import thresholds
+from interaudit.text import notes
 
 DETAIL, DETAIL_FOR_MANY_ROWS, MANY_ROWS = 96, 32, 20_000
 
@@ -76,7 +75,7 @@ def survey(
 
     def described(smoother: str, title: str, curves: Curves) -> Curve:
         component, (mean, error) = curves.terms[name].component, curves.at(name, grid)
-        note = words.WITHOUT_RANDOM_EFFECTS if component.curve and study.outcome.mixed else None
+        note = notes.WITHOUT_RANDOM_EFFECTS if component.curve and study.outcome.mixed else None
         columns = (
             tuple(values.tolist())
             for values in (grid, mean, mean - critical * error, mean + critical * error)
@@ -97,14 +96,14 @@ def survey(
                 )
             )
         except FitError as error:
-            found.append(Curve(smoother.name, smoother.title, note=words.not_run(error)))
+            found.append(Curve(smoother.name, smoother.title, note=notes.not_run(error)))
     powers, polynomials = compare_powers(study, name)
     best = recommend(powers, polynomials, options.alpha)
     shape = Shape(name, best.formula, best, found[0], tuple(found), powers, polynomials)
     if by is None:
         return shape
     people = fit_people(study, name, study.sample.evaluator.factor(name_node(by)), options.k)
-    straight = [person.edf < thresholds.STRAIGHT_EDF for person in people if person.edf is not None]
+    straight = [person.edf < STRAIGHT_EDF for person in people if person.edf is not None]
     return replace(
         shape, by=by, groups=people, share_straight=float(np.mean(straight)) if straight else None
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from interaudit.engine.blocks import Block, columns_of, joint_layout
 from interaudit.engine.families.links import LINKS
-from interaudit.engine.fitted import Design, Fit
+from interaudit.engine.fitted import Fit, FitColumns
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.smoothing import MODERATE, Search
 from interaudit.engine.working import fit_working, with_free_shape
@@ -34,7 +34,7 @@ def fit(
     Unpenalized columns that add nothing to those before them get a coefficient of zero.
     """
     blocks = [*fixed, *ridges]
-    design = Design(
+    design = FitColumns(
         Columns(columns_of(blocks)), joint_layout("fit", blocks), [ridge.width for ridge in ridges]
     )
     theta = None
@@ -52,7 +52,7 @@ def fit(
 
 
 def _reweight(
-    outcome: Outcome, design: Design, theta: Array | None, start: Fit | None, search: Search
+    outcome: Outcome, design: FitColumns, theta: Array | None, start: Fit | None, search: Search
 ) -> Fit:
     """Iteratively reweighted fits, choosing variances and smoothness on each working model."""
     family, y, prior = outcome.family, outcome.values, outcome.weights

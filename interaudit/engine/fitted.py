@@ -16,7 +16,7 @@ from interaudit.support.caching import cached_property
 
 
 @dataclass(frozen=True)
-class Design:
+class FitColumns:
     """A fit's columns: the unpenalized ones, then ridge blocks of the given `sizes`."""
 
     columns: Columns

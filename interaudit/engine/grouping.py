@@ -44,15 +44,6 @@ class GroupFactor:
     def of_dummies(cls, name: str, codes: Array) -> "GroupFactor":
         return cls(name, codes, np.ones((len(codes), 1)), np.zeros((1, 1), dtype=bool))
 
-    def extended(self, blocks: Sequence[Array]) -> "GroupFactor":
-        """This factor with further blocks of effects, independent of those that it has."""
-        if not blocks:
-            return self
-        added = self.of_blocks(self.name, self.codes, blocks)
-        free = np.zeros((self.width + added.width,) * 2, dtype=bool)
-        free[: self.width, : self.width], free[self.width :, self.width :] = self.free, added.free
-        return GroupFactor(self.name, self.codes, np.hstack([self.values, added.values]), free)
-
     @property
     def absorbed(self) -> bool:
         return not self.free.any()

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from interaudit.engine.blocks import Layout
-from interaudit.engine.fitted import Design, Fit
+from interaudit.engine.fitted import Fit, FitColumns
 from interaudit.engine.information import to_parameters
 from interaudit.engine.laplace import Addition, LaplacePoint, Problem
 from interaudit.engine.laplace_fit import minimize_from
@@ -73,7 +73,7 @@ def refined(fit: Fit, tested: Layout) -> Fit:
         mode = best.mode
         weights = mode.observed.weights
         residuals = (mode.score - best.determinant_slope / 2) / weights
-        design = Design(fit.columns, fit.layout, point.data.blocks)
+        design = FitColumns(fit.columns, fit.layout, point.data.blocks)
         outcome = replace(outcome, family=best.family)
         result = fit_at(
             outcome, design, mode.eta, residuals, weights, best.theta, fit.solution.spreads

@@ -12,7 +12,7 @@ from interaudit.support.caching import cached_property
 class Clusters:
     name: str
     codes: Array
-    # Whether they are stretches of time that the audit has cut, and no units of the study.
+    # Whether they are stretches of time or tiles of a map, and no units of the study.
     made_up: bool = False
 
     @cached_property

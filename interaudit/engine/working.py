@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from interaudit.engine import reml
-from interaudit.engine.fitted import Design, Fit
+from interaudit.engine.fitted import Fit, FitColumns
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.engine.shape_covariance import ShapeCovariance
@@ -17,7 +17,7 @@ from interaudit.support.arrays import Array, Columns
 
 def fit_working(
     outcome: Outcome,
-    design: Design,
+    design: FitColumns,
     response: Array,
     weights: Array,
     theta: Array | None,
@@ -50,7 +50,7 @@ def fit_working(
 
 
 def _solved(
-    outcome: Outcome, design: Design, response: Array, rows: RowCovariance, search: Search
+    outcome: Outcome, design: FitColumns, response: Array, rows: RowCovariance, search: Search
 ) -> Fit:
     """The fit under a covariance that is known."""
     level, everything = _centered(design.columns, response, rows.weights)
@@ -83,7 +83,7 @@ def _restored(solution: Solution, level: float, converged: bool = True) -> Solut
     return replace(solution, coefficients=coefficients)
 
 
-def with_free_shape(held: Fit, design: Design, eta: Array, settled: bool) -> tuple[Fit, Array]:
+def with_free_shape(held: Fit, design: FitColumns, eta: Array, settled: bool) -> tuple[Fit, Array]:
     """The fit with the family's shape free too, and that shape's Newton step.
 
     A `settled` shape is the likeliest already, and only its uncertainty is added.
@@ -103,7 +103,7 @@ def with_free_shape(held: Fit, design: Design, eta: Array, settled: bool) -> tup
 
 def fit_at(
     outcome: Outcome,
-    design: Design,
+    design: FitColumns,
     eta: Array,
     residuals: Array,
     weights: Array,

@@ -7,10 +7,11 @@ from interaudit.formula.calls import Role
 from interaudit.formula.factor_functions import FACTOR_FUNCTIONS
 from interaudit.formula.given import GIVEN_FUNCTIONS
 from interaudit.formula.numeric_functions import NUMERIC_FUNCTIONS
+from interaudit.formula.row_functions import ROW_FUNCTIONS
 from interaudit.formula.splines import SPLINE_FUNCTIONS
 from interaudit.formula.syntax import Node
 
-TYPED_FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS | SPLINE_FUNCTIONS
+TYPED_FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS | SPLINE_FUNCTIONS | ROW_FUNCTIONS
 FUNCTIONS = TYPED_FUNCTIONS | GIVEN_FUNCTIONS
 NUMPY_NAMES = {"minimum": "pmin", "maximum": "pmax", "ceil": "ceiling", "arcsinh": "asinh"}
 LISTS = ("c", "seq")

@@ -67,7 +67,7 @@ def refusal(text: str) -> InputError:
 
 
 @dataclass
-class _Model:
+class _Command:
     command: str
     terms: list[str] = field(default_factory=list)
     absorbed: list[str] = field(default_factory=list)
@@ -93,7 +93,7 @@ def translated(text: str) -> tuple[str, list[str]]:
     if not command and "~" not in fixed and len(words) > 2 and not NOTATION.search(words[1]):
         raise _Untranslatable(words[0], "If that is the response, write regress before it.")
     response = "y" if "#" in words[0] else _column(words.pop(0))
-    model = _Model(command, options=list(COMMANDS.get(command, ())))
+    model = _Command(command, options=list(COMMANDS.get(command, ())))
     model.terms += [term for word in words for term in _terms(word, command == "anova")]
     outer: list[str] = []
     for level in levels:
@@ -167,7 +167,7 @@ def _spelled(atoms: list[Atom]) -> str:
     return ":".join(one(*atom, power) for atom, power in Counter(atoms).items())
 
 
-def _random_effects(model: _Model, level: str, outer: list[str]) -> list[str]:
+def _random_effects(model: _Command, level: str, outer: list[str]) -> list[str]:
     """Each level is nested in those before it. Options of the whole command are returned."""
     effects, settings = _split_options(level)
     name, _, slopes = (part.strip() for part in effects.partition(":"))
@@ -185,14 +185,14 @@ def _random_effects(model: _Model, level: str, outer: list[str]) -> list[str]:
     return [setting for setting in settings if setting not in own]
 
 
-def _weights(model: _Model, text: str) -> None:
+def _weights(model: _Command, text: str) -> None:
     found = re.fullmatch(r"\s*([paf])w\w*\s*=\s*(\w+)\s*", text)
     if not found:
         raise _Untranslatable(f"[{text}]", "Give a column with --weights, and --weight-type.")
     model.options += ["--weights", found[2], "--weight-type", WEIGHT_TYPES[found[1]]]
 
 
-def _setting(model: _Model, name: str, inside: str) -> None:
+def _setting(model: _Command, name: str, inside: str) -> None:
     def short_for(word: str, least: int) -> bool:
         return len(name) >= least and word.startswith(name)
 
@@ -239,7 +239,7 @@ def _combination(word: str) -> str:
     return "^".join(_column(own.removeprefix("i.")) for own in word.split("#"))
 
 
-def _panel(model: _Model) -> None:
+def _panel(model: _Command) -> None:
     if model.command != "xtreg":
         return
     if not model.within:

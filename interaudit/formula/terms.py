@@ -67,20 +67,13 @@ class Formula:
     def slopes(self) -> list[Node]:
         return [atom for random in self.random for term in random.effects.terms for atom in term]
 
-    def adding(self, additions: Sequence[str], response: str | None = None) -> str:
-        """The formula's text with further terms, and perhaps another response."""
-        return _with_terms(self.tree, additions, response)
-
     @property
     def groups(self) -> list[Node]:
         return [atom for random in self.random for atom in random.group]
 
 
-def with_terms(text: str, additions: Sequence[str]) -> str:
-    return _with_terms(parse_model(text), additions, None)
-
-
-def _with_terms(tree: Node, additions: Sequence[str], response: str | None) -> str:
+def with_terms(tree: Node, additions: Sequence[str], response: str | None = None) -> str:
+    """A model's text with further terms, and perhaps another response."""
     left, right = response or tree.children[0], tree.children[1]
     added = "".join(f" + {term}" for term in dict.fromkeys(additions))
     if right.is_binary("|"):
@@ -140,15 +133,17 @@ def _absorbed(bar: Node) -> tuple[Term, ...]:
     if bar.children[0].is_binary("|") or any(part.kind == "number" for part in before[1:]):
         raise bar.error("A random effect needs its own brackets, as in (1 | subject).")
 
-    def combined(node: Node) -> Term:
-        if node.is_binary("^", ":"):
-            return (*combined(node.children[0]), *combined(node.children[1]))
-        if node.kind not in ("name", "call"):
-            raise node.error("After the bar come columns, joined by + or combined by ^.")
-        return (node,)
-
     effects = [part for part in summands(bar.children[1]) if str(part) != "0"]
     return tuple(dict.fromkeys(map(combined, effects)))
+
+
+def combined(node: Node) -> Term:
+    """The columns of a grouping such as a:b, or fixest's a^b."""
+    if node.is_binary("^", ":"):
+        return (*combined(node.children[0]), *combined(node.children[1]))
+    if node.kind not in ("name", "call"):
+        raise node.error("Groups are columns, or columns combined by ^.")
+    return (node,)
 
 
 def summands(node: Node) -> list[Node]:

@@ -12,7 +12,7 @@ from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import InputError
 from interaudit.formula.contrasts import Numbers
 from interaudit.formula.syntax import quote_name
-from interaudit.formula.terms import with_terms
+from interaudit.formula.terms import parse_model, with_terms
 from interaudit.formula.values import Factor
 from interaudit.inputs.files.read import read_table
 from interaudit.inputs.files.table import Table
@@ -71,7 +71,7 @@ def specify_r_fit(fit: RFit, given: Mapping[str, Any]) -> tuple[ModelSpec, Optio
     options = Options.of({**brought, **given})
     table, text, stand_ins = find_stand_ins(table, described["formula"], parts, rows)
     if offset := described.get("offset"):
-        text = with_terms(text, [f"offset({quote_name(offset)})"])
+        text = with_terms(parse_model(text), [f"offset({quote_name(offset)})"])
     estimate = Estimate(
         np.array(described["values"], dtype=float),
         np.array(described["covariance"], dtype=float),

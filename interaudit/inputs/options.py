@@ -11,10 +11,12 @@ from numbers import Integral, Real
 from typing import Any
 
 from interaudit.engine.families import FAMILIES
+from interaudit.engine.families.guessing import GUESSING
 from interaudit.engine.families.likelihood import Likelihood
 from interaudit.engine.families.negative_binomial import HeldNegativeBinomial, NegativeBinomial
 from interaudit.errors import InputError
-from interaudit.formula.syntax import format_number
+from interaudit.formula.syntax import format_number, name_node, parse
+from interaudit.formula.terms import Term, combined
 from interaudit.inputs.choices import names_among, one_of, texts
 from interaudit.results import CheckName
 from interaudit.support import limits
@@ -32,13 +34,19 @@ AUDIT_ONLY = (
     "seed",
     "checks",
     "time",
+    "place",
     "focal",
     "at",
     "chance",
     "own_scale",
     "reliability",
 )
-OPTIONS_OF_CHECKS = {"time": "dependence", "chance": "scale", "reliability": "reliability"}
+OPTIONS_OF_CHECKS = {
+    "time": "dependence",
+    "place": "dependence",
+    "chance": "scale",
+    "reliability": "reliability",
+}
 
 
 @dataclass(frozen=True)
@@ -70,6 +78,7 @@ class ModelOptions:
     family: str = "gaussian"
     link: str | None = None
     theta: float | None = None
+    asymptote: float | None = None
     cluster: str | tuple[str, ...] | None = None
     weights: str | None = None
     weight_type: str | None = None
@@ -93,6 +102,9 @@ class ModelOptions:
             raise InputError(
                 "--theta takes a number above 0, and needs --family negative-binomial."
             )
+        _require_rate("asymptote", self.asymptote)
+        if self.asymptote and self.family not in GUESSING:
+            raise InputError("--asymptote needs --family binomial or quasibinomial.")
         one_of(f"link for the {self.family} family", self.likelihood.link, self.likelihood.links)
         one_of("contrasts", self.contrasts, ("treatment", "sum"))
         if len(self.clusters) > 2 or len(set(self.clusters)) < len(self.clusters):
@@ -113,6 +125,8 @@ class ModelOptions:
         family = FAMILIES[self.family]
         if self.theta:
             return HeldNegativeBinomial(self.link or family.links[0], 1 / self.theta)
+        if self.asymptote:
+            return GUESSING[self.family](self.link or family.links[0], floor=self.asymptote)
         return family(self.link or family.links[0])
 
     @property
@@ -128,7 +142,12 @@ class ModelOptions:
     @property
     def cluster_names(self) -> list[str]:
         """The columns that the clusters may mean."""
-        return [name for text in self.clusters for name in (text, *combined_columns(text))]
+        names = list(self.clusters)
+        for text in self.clusters:
+            with suppress(InputError):  # a column's own name may have any signs
+                nodes = (node for atom in cluster_term(text) for node in atom.walk())
+                names += [node.value for node in nodes if node.kind == "name"]
+        return names
 
     @property
     def columns(self) -> list[str]:
@@ -149,6 +168,7 @@ class AuditOptions:
     seed: int = 1
     checks: tuple[CheckName, ...] = tuple(CheckName)
     time: str | None = None
+    place: tuple[str, ...] = ()
     focal: str | None = None
     chance: float | None = None
     own_scale: bool = False
@@ -162,11 +182,9 @@ class AuditOptions:
             _whole("max-k", self.max_k, self.k, limits.BASIS_SIZE)
         _whole("simulations", self.simulations, 0, limits.SIMULATIONS)
         _whole("seed", self.seed, 0, 2**63 - 1)
-        if self.chance is not None and not (isinstance(self.chance, Real) and 0 < self.chance < 1):
-            raise InputError(
-                "chance must lie between 0 and 1, such as 0.5 for two choices, not "
-                f"{self.chance!r}."
-            )
+        _require_rate("chance", self.chance)
+        if len(set(self.place)) != len(self.place) or len(self.place) not in (0, 2):
+            raise InputError("Give --place twice, once for each of two columns of coordinates.")
         for name, check in OPTIONS_OF_CHECKS.items():
             if getattr(self, name) and check not in self.checks:
                 raise InputError(f"--{name} needs the {check} check. Add it to --checks.")
@@ -214,8 +232,28 @@ class Options:
         }
 
 
-def combined_columns(text: str) -> list[str]:
-    return [name.strip() for name in text.split("^")]
+def as_words(options: Mapping[str, Any]) -> list[str]:
+    """Options as the words of a command."""
+    words = []
+    for name, value in options.items():
+        flag = "--term" if name == "terms" else f"--{name.replace('_', '-')}"
+        if isinstance(value, Mapping):
+            value = tuple(
+                f"{key}={','.join(own) if isinstance(own, tuple) else own}"
+                for key, own in value.items()
+            )
+        elif name == "checks":
+            value = ",".join(value) or "none"
+        for text in value if isinstance(value, tuple) else [value]:
+            words += [flag] if text is True else [flag, str(text)]
+    return words
+
+
+def cluster_term(text: str) -> Term:
+    """Columns combined by ^. With brackets or backticks, they are written as in a formula."""
+    if "(" in text or "`" in text:
+        return combined(parse(text))
+    return tuple(name_node(name.strip()) for name in text.split("^"))
 
 
 def _converted(name: str, value: object) -> object:
@@ -293,6 +331,13 @@ def _reliability(column: str, text: str) -> float:
         f"The reliability of {column} must be a number above 0 and up to 1, such as 0.8, not "
         f"{text!r}."
     )
+
+
+def _require_rate(name: str, value: object) -> None:
+    if value is not None and not (isinstance(value, Real) and 0 < float(value) < 1):
+        raise InputError(
+            f"{name} must lie between 0 and 1, such as 0.5 for two choices, not {value!r}."
+        )
 
 
 def _whole(name: str, value: object, least: int, most: int) -> None:

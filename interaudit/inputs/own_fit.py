@@ -14,7 +14,17 @@ from interaudit.support.arrays import Array
 
 # The options that every fit has settled.
 INHERITED = (
-    *("family", "link", "theta", "weights", "contrasts", "robust_errors", "subset", "ml"),
+    *(
+        "family",
+        "link",
+        "theta",
+        "asymptote",
+        "weights",
+        "contrasts",
+        "robust_errors",
+        "subset",
+        "ml",
+    ),
     *vars(FileOptions()),
 )
 INSTEAD = "Pass the data and a formula instead."

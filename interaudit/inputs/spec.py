@@ -10,7 +10,7 @@ from interaudit.formula.syntax import Node, name_node, parse
 from interaudit.formula.terms import Formula, Term, expand, parse_model, with_constants
 from interaudit.inputs.files.read import read_table
 from interaudit.inputs.files.table import Reading, Table
-from interaudit.inputs.options import ModelOptions, Options, combined_columns
+from interaudit.inputs.options import ModelOptions, Options, cluster_term
 from interaudit.inputs.own_fit import OwnFit
 
 # What SPSS, SAS (whose transport files cut it short), mice and Stata call the column that numbers
@@ -30,22 +30,33 @@ class ModelSpec:
     labels: tuple[str, ...] = ()
     own_fit: OwnFit | None = None
     subset: Node | None = None
+    # Whether the audit has changed it, so that it is no longer the model of `own_fit`.
+    edited: bool = False
 
-    def with_formula(self, text: str) -> "ModelSpec":
-        formula = expand(_parsed(text, self.own_fit), self.table.names)
-        return replace(self, text=text, formula=formula)
+    def restated(self, text: str, options: ModelOptions) -> "ModelSpec":
+        """Another model of the same data."""
+        formula = expand(
+            _parsed(text, self.own_fit), self.table.names, _reserved(options, self.table)
+        )
+        subset = _subset(options, self.table)
+        own_fit = self.own_fit and replace(self.own_fit, sequential=False)
+        return replace(
+            self,
+            text=text,
+            formula=formula,
+            options=options,
+            subset=subset,
+            own_fit=own_fit,
+            edited=True,
+        )
 
     @property
     def clusters(self) -> list[Term]:
-        """Each is a column or, written as a^b, a combination of columns."""
+        names = self.table.names
         return [
-            tuple(map(name_node, [text] if text in self.table.names else combined_columns(text)))
+            (name_node(text),) if text in names else cluster_term(text)
             for text in self.options.clusters
         ]
-
-    @property
-    def cluster_columns(self) -> list[str]:
-        return [atom.value for term in self.clusters for atom in term]
 
     @property
     def parts(self) -> list[tuple[Node, Use]]:
@@ -57,7 +68,8 @@ class ModelSpec:
         labels = [
             *formula.groups,
             *effects,
-            *map(name_node, (*self.cluster_columns, *self.labels)),
+            *(atom for term in self.clusters for atom in term),
+            *map(name_node, self.labels),
         ]
         weights = [name_node(self.options.weights)] if self.options.weights else []
         return [
@@ -95,11 +107,18 @@ def specify(
         exact=own_fit is not None,
     )
     table = data if isinstance(data, Table) else read_table(data, reading)
-    formula = expand(
-        tree, table.names, [*model.columns, *filter(IMPUTATION_COLUMN.fullmatch, table.names)]
+    formula = expand(tree, table.names, _reserved(model, table))
+    return ModelSpec(
+        text, formula, model, table, reading, tuple(labels), own_fit, _subset(model, table)
     )
-    subset = subset and with_constants(subset, table.names)
-    return ModelSpec(text, formula, model, table, reading, tuple(labels), own_fit, subset)
+
+
+def _reserved(options: ModelOptions, table: Table) -> list[str]:
+    return [*options.columns, *filter(IMPUTATION_COLUMN.fullmatch, table.names)]
+
+
+def _subset(options: ModelOptions, table: Table) -> Node | None:
+    return None if options.subset is None else with_constants(parse(options.subset), table.names)
 
 
 def _parsed(text: str, own_fit: OwnFit | None) -> Node:

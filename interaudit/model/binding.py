@@ -87,22 +87,6 @@ def _tallied(spec: ModelSpec, outcome: Outcome, coefficients: int) -> int | None
     return total if few and total > cells else None
 
 
-def respecified(study: Study, text: str) -> Study:
-    """Another formula on the same data, with the same options."""
-    spec = study.spec.with_formula(text)
-    formula, sample = spec.formula, draw_sample(spec, layout_checked=True)
-    unchanged = np.array_equal(sample.rows, study.sample.rows) and all(
-        getattr(formula, part) == getattr(study.formula, part)
-        for part in ("response", "random", "offsets")
-    )
-    linear = spec.options.likelihood.linear
-    unchanged &= (
-        tuple(fixed_effects.absorbed_terms(formula, sample.evaluator, linear)) == study.absorbed
-    )
-    other = bind(spec, sample, outcome=study.outcome if unchanged and linear else None)
-    return replace(other, imputations=study.imputations)
-
-
 def with_sources(study: Study, sources: Mapping[str, str]) -> Study:
     """The study as if the splits that other columns of the file suggest had been declared."""
     spec, sample = study.spec, study.sample

@@ -15,10 +15,16 @@ from interaudit.formula.terms import Formula, Term
 from interaudit.formula.values import Factor
 from interaudit.model.variables import Variables
 from interaudit.support.arrays import Array, Columns, is_binary
-from interaudit.verdicts import thresholds
 
 # Whether dummies are absorbed is a matter of cost alone. No result depends on it.
 ABSORB_ABOVE = 50
+# A control factor with more levels than this is a set of groups, not a variable to interpret.
+MANY_LEVELS = 50
+# Fewer levels make a variable, not a set of groups, unless the term is constant within them.
+LEAST_GROUPS, LEAST_UNITS = 10, 5
+# Dummies are also many where there is one for every 25 rows: correcting their leverage twice would
+# then inflate the variance by 4% or more. A handful never are.
+ROWS_PER_DUMMY, LEAST_DUMMIES = 25, 10
 
 
 def lone_factors(formula: Formula, evaluator: Evaluator, levels_above: int) -> list[Term]:
@@ -81,9 +87,7 @@ def many_dummies(
     chosen = kept & np.array([term in categorical for term in design.terms])
     absorbed = outcome.grouping.absorbed if outcome.grouping else []
     count = chosen.sum() + sum(factor.levels - 1 for factor in absorbed)
-    crowded = count >= max(
-        thresholds.LEAST_DUMMIES, outcome.observations / thresholds.ROWS_PER_DUMMY
-    )
-    if not (absorbed or crowded or count >= thresholds.MANY_LEVELS):
+    crowded = count >= max(LEAST_DUMMIES, outcome.observations / ROWS_PER_DUMMY)
+    if not (absorbed or crowded or count >= MANY_LEVELS):
         return None
     return np.column_stack([np.ones(len(design.matrix)), design.matrix[:, chosen]])

@@ -18,6 +18,7 @@ from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
 from interaudit.model.carriers import carrier, power_of
 from interaudit.model.places import Place, asked_places, held_at, levels_of
+from interaudit.model.prediction import predictions
 from interaudit.model.settings import axis_of, set_to
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array, row_products
@@ -134,7 +135,11 @@ def _averages(study: Study, term: Term, outer: Term, held: Mapping[str, list[Pla
     settings = dict(zip(further | nodes, grid.T, strict=True))
     points = set_to(study, np.zeros(len(grid), dtype=np.intp), settings)
     count = int(np.prod([len(own) for own in nodes.values()]))
-    columns = study.design_block.layout.at(points).reshape(len(grid) // count, count, -1).mean(0)
+    columns = (
+        predictions(study.design_block.layout, points)
+        .T.reshape(len(grid) // count, count, -1)
+        .mean(0)
+    )
 
     # What else the average holds: lower-order terms, and higher powers around the held value.
     margins, marks = [], []

@@ -1,10 +1,13 @@
 """The response, weights, offset and groups of a model, checked against its family."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from interaudit.engine.families.likelihood import Likelihood, Support
+from interaudit.engine.families.positive_counts import PositiveCounts
+from interaudit.engine.families.truncated import Truncated
 from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.linalg import orthonormalize
 from interaudit.engine.outcome import Outcome
@@ -12,6 +15,7 @@ from interaudit.engine.units import Clusters, Units
 from interaudit.errors import InputError, cell
 from interaudit.formula.design import build_design
 from interaudit.formula.evaluate import Evaluator
+from interaudit.formula.row_functions import is_neighborhood
 from interaudit.formula.syntax import Node, name_node, quote_text
 from interaudit.formula.terms import Predictors, RandomTerm, Term, label
 from interaudit.formula.values import Factor, Kind
@@ -45,7 +49,7 @@ def build_outcome(
         weights = counts
     elif options.weight_type == "sampling" or (family.linear and options.weights):
         weights = weights / weights.mean()  # their unit has no meaning here
-    if formula.random and not family.is_likelihood:
+    if formula.random and not (family.is_likelihood or options.asymptote):
         raise InputError(
             f"The {family.name} family does not go with random effects, here as in lme4. Use its "
             "plain family with a random effect for each row, or --cluster."
@@ -55,11 +59,15 @@ def build_outcome(
     offset = sum((evaluator.numbers(node) for node in formula.offsets), np.zeros(rows))
 
     factors = random_factors(formula.random, evaluator, family, counts)
-    units = Units(tuple(_clusters(term, evaluator, factors) for term in spec.clusters))
+    units = Units(tuple(_clusters(term, evaluator) for term in spec.clusters))
+    _require_nesting(factors, units.clusters)
     factors += [GroupFactor.of_dummies(label(t), group_codes(t, evaluator)) for t in absorbed]
     grouping = Grouping(factors) if factors else None
     if options.theta:
         remarks.append(notes.held_theta(options.theta))
+    if isinstance(family, Truncated):
+        values = (values - values.mean()) / values.std()
+        remarks.append(notes.TRUNCATED)
     family = family.suited_to(values, weights)
     return Outcome(values, weights * trials, offset, family, grouping, units, counts=counts)
 
@@ -144,6 +152,9 @@ def response_of(
             counted,
             "must be 0 or 1 for the binomial family (for counts, write cbind(successes, failures))",
         )
+    elif isinstance(family, PositiveCounts):
+        rule = "must be a count above 0 for this family (leave out the zeros with --subset)"
+        _require(node, evaluator, _is_count(values - 1), rule)
     elif family.support is Support.COUNTS:
         _require(
             node,
@@ -207,7 +218,8 @@ def random_factors(
                 f"{name} has {count:,} random effects for {rows:,} rows, so they cannot be told "
                 "from the noise. Remove its random slopes, or the random effect itself."
             )
-        factors.append(GroupFactor.of_blocks(name, codes, blocks))
+        factor = GroupFactor.of_blocks(name, codes, blocks)
+        factors.append(replace(factor, stand_in=is_neighborhood(group)))
     return factors
 
 
@@ -224,19 +236,26 @@ def _blocks(term: RandomTerm, evaluator: Evaluator) -> list[Array]:
     return [build_design(part, evaluator.value, len(evaluator.rows)).matrix for part in parts]
 
 
-def _clusters(term: Term, evaluator: Evaluator, factors: Sequence[GroupFactor]) -> Clusters:
-    name, codes = "^".join(atom.value for atom in term), group_codes(term, evaluator)
+def _clusters(term: Term, evaluator: Evaluator) -> Clusters:
+    name = "^".join(atom.value if atom.kind == "name" else str(atom) for atom in term)
+    codes = group_codes(term, evaluator)
     if codes.max() + 1 < LEAST_CLUSTERS:
         dummies = " * ".join(f"factor({atom})" for atom in term)
         raise InputError(
             f"{name} has {codes.max() + 1} clusters, and cluster-robust errors need at least "
             f"{LEAST_CLUSTERS}. Add {dummies} to the model instead."
         )
-    for factor in factors:
-        if not nested_in(factor.codes, codes):
+    return Clusters(name, codes, is_neighborhood(term))
+
+
+def _require_nesting(factors: Sequence[GroupFactor], clusters: Sequence[Clusters]) -> None:
+    for factor in factors if clusters else ():
+        if not factor.stand_in and not any(nested_in(factor.codes, own.codes) for own in clusters):
+            name, codes = clusters[0].name, clusters[0].codes
             is_random = any(same_groups(own.codes, codes) for own in factors)
-            remedy = "." if is_random else f" and add (1 | {label(term)}) to the formula."
+            remedy = (
+                "." if is_random else f" and add (1 | {name.replace('^', ':')}) to the formula."
+            )
             raise InputError(
                 f"The groups of {factor.name} cross the clusters of {name}. Drop --cluster{remedy}"
             )
-    return Clusters(name, codes)

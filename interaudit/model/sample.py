@@ -34,18 +34,23 @@ class Sample:
     evaluator: Evaluator
     notes: tuple[str, ...]
 
+    @property
+    def incomplete(self) -> int:
+        chosen = (notes.OUTSIDE_SUBSET, notes.FITTED_PERFECTLY, notes.NOT_FITTED)
+        return sum(count for why, count in self.dropped.items() if why not in chosen)
+
     def place(self, rows: Array) -> str:
         """Where rows of the sample stand in the user's file."""
         return self.table.place(self.rows[rows])
 
 
-def draw_sample(spec: ModelSpec, layout_checked: bool = False) -> Sample:
+def draw_sample(spec: ModelSpec) -> Sample:
     table, reading, options = spec.table, spec.reading, spec.options
     # A split's source is no part of the user's model, so it must not cost that model rows.
     sources = [(name_node(name), Use.AS_IT_IS) for name in options.split_from.values() if name]
     uses, chosen = _uses(table, spec.parts + sources), chosen_rows(spec)
     columns = {name: read_column(table, name, reading, use, chosen) for name, use in uses.items()}
-    if not (layout_checked or reading.exact or reading.keep_summaries):
+    if not (spec.edited or reading.exact or reading.keep_summaries):
         refuse_summaries(table, columns, uses, chosen)
     remarks = list(source_notes(table.source, reading))
     for name, use in uses.items():
@@ -112,7 +117,8 @@ def _usable_rows(
     losses = {notes.OUTSIDE_SUBSET: ~chosen, **_incomplete([n for n, _ in spec.parts], evaluator)}
     if spec.own_fit is not None:
         fitted = np.isin(everything, spec.own_fit.rows)
-        if differing := _tally({why: lost & fitted for why, lost in losses.items()})[1]:
+        differing = _tally({why: lost & fitted for why, lost in losses.items()})[1]
+        if differing and not spec.edited:
             raise InputError(
                 f"The fitted model uses rows that are incomplete here ({_counts(differing)}). "
                 "Fit it again without them."

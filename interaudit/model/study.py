@@ -23,6 +23,7 @@ from interaudit.engine.units import Clusters
 from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
 from interaudit.formula.functions import column_names
+from interaudit.formula.row_functions import is_neighborhood
 from interaudit.formula.syntax import Node
 from interaudit.formula.terms import (
     Formula,
@@ -39,14 +40,15 @@ from interaudit.model.panels import counted_dummies
 from interaudit.model.points import Points
 from interaudit.model.sample import Sample
 from interaudit.model.variables import Variables
-from interaudit.support.arrays import Array
+from interaudit.support.arrays import Array, constant_within
 from interaudit.support.caching import cached_property
 from interaudit.support.parallel import WORTH_THREADS
 from interaudit.support.tally import Tally
-from interaudit.verdicts import thresholds
 
 LARGE_ROWS = 200_000
 TYPICAL_RANK = 10
+# A product with a factor of more levels than this, such as years, is a control, not a hypothesis.
+MOST_LEVELS_OF_A_HYPOTHESIS = 12
 
 
 @dataclass(frozen=True)
@@ -111,20 +113,34 @@ class Study:
     def fixed_effects(self) -> list[Term]:
         """Control factors whose many levels are groups of rows, be they absorbed or not."""
         evaluator = self.sample.evaluator
-        lone = fixed_effects.lone_factors(self.formula, evaluator, thresholds.MANY_LEVELS)
+        lone = fixed_effects.lone_factors(self.formula, evaluator, fixed_effects.MANY_LEVELS)
         return [*self.formula.absorbed, *lone]
 
     @cached_property
     def unit_effects(self) -> list[Term]:
         """Fixed effects, and other control factors with levels enough to be units or periods."""
         evaluator = self.sample.evaluator
-        lone = fixed_effects.lone_factors(self.formula, evaluator, thresholds.LEAST_UNITS - 1)
+        lone = fixed_effects.lone_factors(self.formula, evaluator, fixed_effects.LEAST_UNITS - 1)
         return [*self.formula.absorbed, *lone]
 
     @property
     def random_groups(self) -> list[Clusters]:
         random = self.outcome.grouping.random if self.outcome.grouping else []
         return [Clusters(factor.name, factor.codes) for factor in random if not factor.stand_in]
+
+    @property
+    def random_terms(self) -> list[Term]:
+        """The same, as the formula names them."""
+        groups = dict.fromkeys(random.group for random in self.formula.random)
+        return [term for term in groups if not is_neighborhood(term)]
+
+    def varying_within(self, term: Term, codes: Array) -> dict[str, Term]:
+        """The term's variables that are not constant within those groups."""
+        return {
+            name: atoms
+            for name, atoms in self.variables.of_term(term).items()
+            if not constant_within(codes, self.block_of(atoms).columns).all()
+        }
 
     @cached_property
     def control_terms(self) -> list[Term]:
@@ -136,7 +152,7 @@ class Study:
         def is_effect(atom: Node) -> bool:
             value = self.value(atom)
             return isinstance(value, Factor) and (
-                len(value.levels) > thresholds.MOST_LEVELS_OF_A_HYPOTHESIS
+                len(value.levels) > MOST_LEVELS_OF_A_HYPOTHESIS
                 or (len(value.levels) > 2 and not effects.isdisjoint(column_names(atom)))
             )
 
@@ -145,7 +161,7 @@ class Study:
             widths = [
                 len(v.levels) - 1 if isinstance(v := self.value(a), Factor) else 0 for a in term
             ]
-            wide = math.prod(widths) > thresholds.MOST_LEVELS_OF_A_HYPOTHESIS
+            wide = math.prod(widths) > MOST_LEVELS_OF_A_HYPOTHESIS
             return bool(self.fixed_effects) and min(widths) > 1 and wide
 
         controls = [t for t in self.interactions if any(map(is_effect, t)) or is_grid(t)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node, name_node
-from interaudit.formula.terms import Formula, Term
+from interaudit.formula.terms import Formula, Term, as_columns
 from interaudit.formula.values import Factor, is_missing
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model.carriers import carrier, source_of, written_factors
@@ -89,10 +89,8 @@ def find_variables(
         if len(term) > 1 or len(parts[atom]) > 1
     ]
     interacting = {part for atom in in_products for part in parts[atom]}
-    groups = {
-        *(name for atom in formula.groups for name in column_names(atom)),
-        *spec.cluster_columns,
-    }
+    labels = as_columns((*formula.groups, *(atom for term in spec.clusters for atom in term)))
+    groups = {atom.value for atom in labels if atom.kind == "name"}
 
     sources, unnamed = dict(written), {}
     for split in find_splits(interacting, written, values, groups, spec, sample):

@@ -15,7 +15,6 @@ from interaudit.inputs.options import Options
 from interaudit.inputs.spec import ModelSpec, specify
 from interaudit.model.binding import bind
 from interaudit.model.outcome import group_codes
-from interaudit.model.sample import draw_sample
 from interaudit.model.study import Study
 from interaudit.procedures.target import Target
 from interaudit.support.arrays import Array
@@ -67,8 +66,7 @@ def specify_pool(data: object, formula: str, options: Options) -> ModelSpec:
 
 def with_rows(spec: ModelSpec, rows: Array) -> Study:
     frame = spec.table.frame.iloc[rows].assign(**{RESPONSE: np.arange(len(rows)) % 2.0})
-    spec = replace(spec, table=replace(spec.table, frame=frame))
-    return bind(spec, draw_sample(spec, layout_checked=True))
+    return bind(replace(spec, table=replace(spec.table, frame=frame), edited=True))
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,15 @@
 """The adjusted test: the term beside unpenalized mimics and penalized rivals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from interaudit.engine.blocks import Block
+from interaudit.engine.covariance.calibrated import Calibrated
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.covariance.even import EvenErrors, TableErrors, spread_along
+from interaudit.engine.covariance.even import spread_along
+from interaudit.engine.covariance.few_clusters import hidden_parts
 from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.fit import fit
 from interaudit.engine.fitted import Fit
@@ -17,10 +19,16 @@ from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
 from interaudit.procedures.mimics import Mimicry, find_mimics
 from interaudit.procedures.rivals import Rival, find_rivals
-from interaudit.procedures.target import Target
+from interaudit.procedures.sparse_cells import wald_over_likelihood
+from interaudit.procedures.target import Target, with_margins
 from interaudit.support.arrays import Array, is_monotone_in
 from interaudit.support.caching import cached_property
-from interaudit.verdicts import thresholds
+from interaudit.verdicts.thresholds import LEAST_OVERLAP
+
+# Past this overlap, what is left of the term is rounding error.
+ALL_OVERLAP = 1 - 1e-6
+# Errors are model-based only if tests at this level show no sign of unequal noise.
+EVEN_NOISE_LEVEL = 0.1
 
 
 @dataclass(frozen=True)
@@ -31,8 +39,7 @@ class TermFit:
     fixed: Sequence[Block]
     ridges: Sequence[Block]
     fit: Fit
-    # Whether the errors take the noise to be of one size.
-    even: bool = False
+    covariance: Calibrated = field(default_factory=Calibrated)
 
     @cached_property
     def estimable(self) -> Array:
@@ -49,9 +56,7 @@ class TermFit:
 
     @cached_property
     def errors(self) -> Jackknife:
-        if self.fit.outcome.tallied:
-            return TableErrors(self.fit)
-        return (EvenErrors if self.even else Jackknife)(self.fit)
+        return self.covariance.of(self.fit)
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -77,30 +82,40 @@ class TermFit:
     def user_estimate(self) -> Estimate:
         return self.in_user_terms(self.estimate)
 
+    def shares_of(self, estimator: Array) -> Array:
+        """The (n,) weights that give 1 for the response, along the direction of an estimate."""
+        estimate = self.errors.estimate(estimator)
+        standard = estimate.whitener @ estimate.values
+        return np.asarray(estimator @ (estimate.whitener.T @ standard / (standard @ standard)))
+
+    @cached_property
+    def shares(self) -> Array:
+        return self.shares_of(self.estimator)
+
+    def share_of(self, response: Array) -> float:
+        """Another response's estimate, as a share of this one's."""
+        return float(self.shares @ response)
+
+    def without_term(self, values: Array) -> Array:
+        """Some values, less the part of them that the term would take."""
+        own = self.target.own.columns[:, self.estimable]
+        return np.asarray(values - own @ (self.estimator.T @ values))
+
     def retained_in(self, other: "TermFit") -> float:
         """Another fit's estimate as a share of this one's, along this one's direction."""
-        values = np.zeros(self.target.width)
-        if other.target is self.target:
-            values[other.estimable] = other.estimate.values
-        else:
-            theirs = dict(zip(other.names, other.user_estimate.values, strict=True))
-            values[self.estimable] = np.linalg.solve(
-                self.to_user, [theirs.get(n, 0) for n in self.names]
-            )
+        theirs = dict(zip(other.names, other.user_estimate.values, strict=True))
+        values = np.linalg.solve(self.to_user, [theirs.get(name, 0) for name in self.names])
         whitener = self.estimate.whitener
-        before, after = whitener @ self.estimate.values, whitener @ values[self.estimable]
+        before, after = whitener @ self.estimate.values, whitener @ values
         return float(before @ after / (before @ before))
 
-    def refit(
-        self,
-        outcome: Outcome | None = None,
-        fixed: Sequence[Block] = (),
-        ridges: Sequence[Block] = (),
+    def widened(
+        self, fixed: Sequence[Block] = (), ridges: Sequence[Block] = ()
     ) -> "TermFit | None":
-        """The same test with another outcome, or with further columns."""
+        """With further columns, for describing the term. No verdict rests on it."""
         fixed, ridges = [*self.fixed, *fixed], [*self.ridges, *ridges]
-        other = fit_term(outcome or self.fit.outcome, self.target, fixed, ridges, self.fit)
-        return other and replace(other, even=self.even)
+        other = fit_term(self.fit.outcome, self.target, fixed, ridges, self.fit)
+        return other and replace(other, covariance=self.covariance)
 
 
 def fit_term(
@@ -143,18 +158,27 @@ def adjust(
     rivals = find_rivals(study, target, smooths)
     ridges = [rival.curve for rival in rivals if rival.smoothable]
     mimicry = find_mimics(target, rivals, start)
-    if mimicry is None or mimicry.overlap > thresholds.ALL_OVERLAP:
+    if mimicry is None or mimicry.overlap > ALL_OVERLAP:
         return None
     fixed = [target.others, *(rival.line for rival in rivals), *mimicry.mimics]
     model = fit_term(study.outcome, target, fixed, ridges, closer or start)
     if model is None:
         return None
+    covariance = _covariance(study, model, mimicry)
+    return Adjusted(rivals, mimicry, replace(model, covariance=covariance) if covariance else model)
+
+
+def _covariance(study: Study, model: TermFit, mimicry: Mimicry) -> Calibrated | None:
+    """Where HC3 or the jackknife as they are would not do."""
+    for clusters in study.outcome.units.clusters:
+        if parts := hidden_parts(model.fit, clusters, model.estimator):
+            compared = with_margins(study, study.varying_within(model.target.term, clusters.codes))
+            return Calibrated(few=(clusters, compared.columns), lone=any(p.wholly for p in parts))
     # Where curves overlap with the term, HC3's caution also covers what smoothing leaves of them.
-    if (mimicry.independent or mimicry.overlap < thresholds.LEAST_OVERLAP) and _is_even(
-        study, model
-    ):
-        model = replace(model, even=True)
-    return Adjusted(rivals, mimicry, model)
+    if (mimicry.independent or mimicry.overlap < LEAST_OVERLAP) and _is_even(study, model):
+        return Calibrated(even=True)
+    ratio = wald_over_likelihood(study, model.target, model.fit)
+    return None if ratio is None else Calibrated(factor=ratio)
 
 
 def _is_even(study: Study, model: TermFit) -> bool:
@@ -168,4 +192,4 @@ def _is_even(study: Study, model: TermFit) -> bool:
         line = study.lines[name].columns if name in study.lines else None
         columns += [study.block_of(atoms).columns] if line is None else [line, line**2]
     tests = [spread_along(model.errors, own) for own in (columns[0], np.column_stack(columns))]
-    return min(test.p_value for test in tests) > thresholds.EVEN_NOISE_LEVEL
+    return min(test.p_value for test in tests) > EVEN_NOISE_LEVEL

@@ -1,19 +1,13 @@
 """How strongly two variables depend on each other, in a straight line or in a curve."""
 
-from typing import TypedDict
-
 import numpy as np
 
 from interaudit.engine.linalg import standardize
 from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally
+from interaudit.text.checks.residualization import Dependence
 
 MEASURED_ROWS = 20_000
-
-
-class Dependence(TypedDict):
-    correlation: float
-    nonlinear: float
 
 
 def dependence(x: Array, z: Array, counts: Array | None = None) -> Dependence:

@@ -12,23 +12,25 @@ significant and also widens the term's error.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.special import ndtri
 
+from interaudit.engine.covariance.calibrated import Calibrated
 from interaudit.engine.covariance.estimate import f_tail
-from interaudit.engine.covariance.even import EvenErrors
-from interaudit.engine.covariance.jackknife import Jackknife
-from interaudit.engine.linalg import independent_root, standardize
+from interaudit.engine.fitted import Fit
+from interaudit.engine.linalg import independent_root
 from interaudit.engine.units import Clusters
 from interaudit.formula.terms import Term
+from interaudit.model.fixed_effects import LEAST_GROUPS
+from interaudit.model.groupings import model_groups
 from interaudit.model.hypothesis import hypothesis_of
-from interaudit.model.sharing import Sharing, model_groups
+from interaudit.model.sharing import Sharing
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
-from interaudit.procedures.allowance import AllowingModel, extended, is_absorbed
+from interaudit.procedures.target import bent_product
 from interaudit.support.arrays import (
     Array,
     by_row,
@@ -38,10 +40,20 @@ from interaudit.support.arrays import (
     row_products,
     same_groups,
 )
-from interaudit.support.caching import Once, cached_property
-from interaudit.verdicts import thresholds
+from interaudit.support.caching import cached_property
 
-MOST_SOURCES = 3
+# The levels that all candidates share. A column of labels is a grouping on its face, and a needless
+# random intercept costs little. Repeated predictors and time have only the residuals to show.
+GROUPING_LEVEL, UNNAMED_LEVEL = 0.1, 0.01
+# Dependence that adds a smaller share to the term's variance leaves false alarms under 7%.
+WIDER_VARIANCE = 0.15
+# In a large survey, the cells of two ratings always differ a little. People or items differ more.
+LEAST_LIKENESS = 0.03
+# Neighbors that are this alike, a correlation of about twice as much, count as labels do.
+LIKE_NEIGHBORS = 0.1
+# A column whose trend leaves less of the residuals was made from them.
+LEFT_BY_TREND = 0.05
+LEAST_PROBES, MOST_PROBES, PROBE_CELLS = 4, 32, 2_000_000
 GROUPS_PER_CURVE, TREND_DEGREE = 8, 4
 
 
@@ -86,15 +98,68 @@ class _Excess:
         return float(f_tail(np.array(self.observed / total), freedom, freedom * self.probes))
 
 
-@dataclass(frozen=True)
-class _Search:
-    """For one term in one model. `estimator` has columns of unit variance."""
+def probe_scores(fitted: Fit) -> Array:
+    """(n, 1 + b): Py for the response, and for b responses that the model would give."""
+    outcome, rng = fitted.outcome, np.random.default_rng(0)
+    rows = len(outcome.values)
+    count = int(np.clip(PROBE_CELLS // rows, LEAST_PROBES, MOST_PROBES))
+    signs = outcome.units.signs(rows, count, rng)
+    if outcome.units.clusters:
+        noise = fitted.marginal_residuals
+    else:  # signs go by the residuals' rank, so that the order of the rows does not matter
+        noise = Calibrated().of(fitted).noise * np.sqrt(outcome.each(np.ones(rows)))
+        signs[np.argsort(fitted.residuals)] = signs.copy()
+    probes = by_row(noise, signs)
+    if fitted.point is not None and not outcome.units.clusters:
+        covariance = fitted.point.row_covariance
+        for factor, root in zip(covariance.grouping.factors, covariance.roots, strict=True):
+            effects = root @ rng.standard_normal((factor.levels, factor.width, count))
+            for values, own in zip(factor.values.T, effects.swapaxes(0, 1), strict=True):
+                probes += by_row(np.sqrt(fitted.scale) * values, own[factor.codes])
+    return fitted.project(np.column_stack([fitted.response, probes]))
 
-    model: AllowingModel
+
+def correlation_within(fitted: Fit, codes: Array) -> float:
+    """That of the residuals of two rows in one group."""
+    outcome, counts = fitted.outcome, fitted.outcome.frequencies
+    residuals = np.sqrt(outcome.each(fitted.row_covariance.weights)) * fitted.residuals
+    squares, sizes = counts @ residuals**2, np.bincount(codes, counts)
+    products = (np.bincount(codes, counts * residuals) ** 2).sum() - squares
+    return float(np.clip(products / (sizes @ (sizes - 1)) / (squares / counts.sum()), -1, 1))
+
+
+@dataclass(frozen=True)
+class DependenceSearch:
+    """For one term in one model. `scores` are the fit's `probe_scores`."""
+
+    study: Study
+    fitted: Fit
+    scores: Array
     term: Term
     smooths: Smooths
-    estimator: Array
     sharings: Sequence[Sharing]
+
+    @property
+    def best(self) -> Sharing | None:
+        """The model's own units come first, then those that the term compares."""
+        strengths = {own: self.strength(own) for own in self.eligible if self.estimator.size}
+        units = {groups.name for groups in model_groups(self.study)}
+
+        def merit(sharing: Sharing) -> tuple[bool, bool, float]:
+            is_own = sharing.units is not None and sharing.units.name in units
+            strength = strengths[sharing] / (2 if sharing.kind == "predictors" else 1)
+            return is_own, sharing.kind == "column" and self.is_between(sharing.groups[0]), strength
+
+        return max(filter(strengths.get, strengths), key=merit, default=None)
+
+    @cached_property
+    def estimator(self) -> Array:
+        """With columns of unit variance."""
+        outcome = self.study.outcome
+        estimator = self.fitted.estimator(hypothesis_of(self.study, self.term).contrasts)
+        errors = Calibrated(even=outcome.mixed and not outcome.units.clusters).of(self.fitted)
+        covariance = errors.covariance(estimator)
+        return np.asarray(estimator @ independent_root(covariance, np.diag(covariance))[0])
 
     @cached_property
     def eligible(self) -> list[Sharing]:
@@ -106,11 +171,11 @@ class _Search:
 
     @cached_property
     def _weights(self) -> Array:
-        return self.model.working.row_covariance.weights
+        return self.fitted.row_covariance.weights
 
     @cached_property
     def _noise_variance(self) -> float:
-        fitted = self.model.working
+        fitted = self.fitted
         if fitted.outcome.family.has_scale or fitted.outcome.mixed:
             return fitted.scale
         return float(self._weights @ fitted.residuals**2) / fitted.outcome.observations
@@ -120,41 +185,41 @@ class _Search:
 
     @cached_property
     def _term_columns(self) -> Array:
-        return self.model.study.block_of(self.term).columns
+        return self.study.block_of(self.term).columns
 
     def strength(self, sharing: Sharing) -> float:
         """How many standard errors the groups' variance is from zero; 0 if it does not count."""
-        if not self._judged(sharing, self.model.scores, 0):
+        if not self._judged(sharing, self.scores, 0):
             return 0.0
         # Curves, a bent interaction and the effect of a measure also make rows alike.
         columns = self._innocent_columns(sharing)
         between = int(constant_within(sharing.groups[0].codes, columns).sum())
-        return self._judged(sharing, self._scores_beside(columns), between)
+        scores, left = self._scores_beside(columns)
+        made = sharing.trend is not None and left < LEFT_BY_TREND
+        return 0.0 if made else self._judged(sharing, scores, between)
 
     def _is_eligible(self, sharing: Sharing) -> bool:
-        study, groups = self.model.study, sharing.groups[0]
-        outcome, within = study.outcome, sharing.within
-        clusters, random = outcome.units.clusters, [f.codes for f in study.random_groups]
+        study, groups = self.study, sharing.groups[0]
+        clusters, random = study.outcome.units.clusters, study.random_groups
         if any(nested_in(sharing.groups[-1].codes, own.codes) for own in clusters):
             return False
         if sum(not nested_in(own.codes, groups.codes) for own in clusters) > 1:
             return False
-        if sharing.kind == "time":  # a slope of time is the slopes check's matter
-            sources = {
-                str(study.variables.by_name[v].node) for v in study.variables.of_term(self.term)
-            }
-            grows = within is not None and any(within.codes is codes for codes in random)
-            timed = any(source.sharing.kind == "time" for source in self.model.sources)
-            return not timed and (sharing.declared or not (grows and sharing.columns[0] in sources))
-        if any(same_groups(groups.codes, codes) for codes in random):
+        if groups.made_up:
+            present = [*study.formula.groups, *(a for term in study.spec.clusters for a in term)]
+            functions = ("stretch",) if sharing.kind == "time" else ("tile", "ranges")
+            if any(atom.is_call(*functions) for atom in present):
+                return False
+            # A slope of time is the slopes check's matter.
+            own = {str(study.variables.by_name[v].node) for v in study.variables.of_term(self.term)}
+            grows = sharing.within and any(sharing.within.name == own.name for own in random)
+            return sharing.declared or not (grows and sharing.columns[0] in own)
+        if any(same_groups(groups.codes, own.codes) for own in random):
             return False
-        if clusters and is_absorbed(study, groups):  # that is the moderation check's
+        effects = study.groups_of(study.unit_effects) if clusters else []
+        if any(nested_in(own.codes, groups.codes) for own in effects):  # the moderation check's
             return False
-        if self.is_between(groups):
-            return True
-        if sharing.measure or any(source.robust for source in self.model.sources):
-            return False
-        return groups.count >= thresholds.LEAST_GROUPS and not _cut_from(groups, outcome.values)
+        return self.is_between(groups) or (not sharing.measure and groups.count >= LEAST_GROUPS)
 
     def _judged(self, sharing: Sharing, scores: Array, fitted_columns: int) -> float:
         levels = [_Excess.of(groups.codes, [scores]) for groups in sharing.groups]
@@ -162,7 +227,7 @@ class _Search:
         # A column of labels can also mark groups that differ in their slopes alone.
         if not alike and (sharing.kind != "column" or sharing.within):
             return 0.0
-        needed = thresholds.GROUPING_LEVEL if alike else thresholds.UNNAMED_LEVEL / self.candidates
+        needed = GROUPING_LEVEL if alike else UNNAMED_LEVEL / self.candidates
         residuals = by_row(1 / self._weights, scores)
         pulls = [by_row(column, residuals) for column in self.estimator.T]
         for groups, level in zip(sharing.groups, levels, strict=True):
@@ -170,54 +235,51 @@ class _Search:
             term = _Excess.of(groups.codes, pulls)
             if term.p_value() * len(levels) < needed:
                 widening = max(widening, term.amount)
-            if widening / len(pulls) > thresholds.WIDER_VARIANCE:
+            if widening / len(pulls) > WIDER_VARIANCE:
                 return max(levels[0].size * alike, term.size, 1e-3)
         return 0.0
 
     def _are_alike(self, sharing: Sharing, levels: Sequence[_Excess], fitted_columns: int) -> bool:
         """Whether the groups' levels differ, by as much as their kind must show."""
-        typical = float(np.mean(self.model.study.outcome.each(self._weights)))
+        typical = float(np.mean(self.study.outcome.each(self._weights)))
         likeness = levels[0].variance * self._noise_variance * typical
-        if sharing.kind == "time":
-            plain = likeness > thresholds.LIKE_NEIGHBORS
+        if sharing.groups[0].made_up:
+            plain = likeness > LIKE_NEIGHBORS
             # Numbers that are sorted by condition make long stretches alike too, but not neighbors.
-            if not sharing.declared and levels[0].p_value() > thresholds.GROUPING_LEVEL:
+            if not sharing.declared and levels[0].p_value() > GROUPING_LEVEL:
                 return False
         else:
             plain = sharing.kind == "column"
-            if likeness < thresholds.LEAST_LIKENESS and (sharing.within or not plain):
+            if likeness < LEAST_LIKENESS and (sharing.within or not plain):
                 return False
-        needed = (
-            thresholds.GROUPING_LEVEL if plain else thresholds.UNNAMED_LEVEL
-        ) / self.candidates
+        needed = (GROUPING_LEVEL if plain else UNNAMED_LEVEL) / self.candidates
         between = fitted_columns + self._between_columns(sharing.groups[0])
         p_value = min(level.p_value(between) for level in levels) * len(levels)
-        return p_value < (thresholds.GROUPING_LEVEL if sharing.declared else needed)
+        return p_value < (GROUPING_LEVEL if sharing.declared else needed)
 
     def _widening_by_intercepts(self, groups: Clusters, level: _Excess) -> float:
         shared = (group_sums(groups.codes, self.estimator) ** 2).sum()
-        alone = self.model.study.outcome.each((self.estimator**2).sum(axis=1)).sum()
+        alone = self.study.outcome.each((self.estimator**2).sum(axis=1)).sum()
         return float(level.variance * self._noise_variance**2 * (shared - alone))
 
     def _between_columns(self, groups: Clusters) -> int:
-        fixed = self.model.study.fixed.columns
+        fixed = self.study.fixed.columns
         few = groups.count < 20 * fixed.shape[1]
         return int(constant_within(groups.codes, fixed).sum()) if few else 0
 
     def _innocent_columns(self, sharing: Sharing) -> Array:
-        study, groups = self.model.study, sharing.groups[0]
+        study, groups = self.study, sharing.groups[0]
         count = max(groups.count // GROUPS_PER_CURVE, 1)
-        if sharing.kind == "time":  # few independent values lie behind a slow series
+        if groups.made_up:  # few independent values lie behind a slow series
             count = max(sharing.groups[:3][-1].count // GROUPS_PER_CURVE, 1)
         parts = [curve.columns[:, :count] for curve in self.smooths.curves.values()]
-        margins = [
-            np.hstack([study.lines[name].columns, self.smooths.curve(name).columns[:, :1]])
-            if name in study.lines
-            else study.block_of(atoms).columns
-            for name, atoms in study.variables.of_term(self.term).items()
-        ]
-        if np.prod([margin.shape[1] for margin in margins]) <= groups.count / 4:
-            parts.append(reduce(row_products, [standardize(margin) for margin in margins]))
+        parts.append(bent_product(study, self.smooths, self.term, 1, groups.count / 4))
+        if sharing.kind == "predictors":
+            blocks = [study.block_of(study.variables.by_name[n].atoms[:1]) for n in sharing.columns]
+            pairs = [a.standardized().times(b.standardized()) for a, b in combinations(blocks, 2)]
+            parts += [own.columns for own in pairs] * (
+                sum(own.width for own in pairs) <= groups.count / 4
+            )
         if sharing.trend is not None and not self.is_between(groups):
             ranks = 2 * sharing.trend / sharing.trend.max() - 1
             degree = int(np.clip(sharing.trend.max() // 3, 1, TREND_DEGREE))
@@ -230,65 +292,10 @@ class _Search:
             ]
         return np.hstack([np.ones((study.rows, 1)), *parts])
 
-    def _scores_beside(self, columns: Array) -> Array:
-        scores, (left, mixing) = self.model.scores, self.model.working.beyond(columns)
+    def _scores_beside(self, columns: Array) -> tuple[Array, float]:
+        """And the share of the residuals that those columns leave."""
+        scores, (left, mixing) = self.scores, self.fitted.beyond(columns)
         rest = scores - left @ (mixing.T @ (columns.T @ scores))
         kept = (1 / self._weights) @ rest**2 / ((1 / self._weights) @ scores**2)
         rest[:, 1:] *= np.sqrt(kept[0] / kept[1:].mean())  # the probes' noise held those columns
-        return np.asarray(rest)
-
-
-def find_dependence(
-    model: AllowingModel,
-    term: Term,
-    sharings: Sequence[Sharing],
-    smooths: Smooths,
-    known: Once,
-) -> AllowingModel:
-    """Add the strongest source until none is left. Terms share the models that are `known`."""
-    contrasts = hypothesis_of(model.study, term).contrasts
-    left = list(sharings)
-    while left and len(model.sources) < MOST_SOURCES:
-        estimator = model.working.estimator(contrasts)
-        robust = model.study.outcome.units.clusters or not model.study.outcome.mixed
-        covariance = (Jackknife if robust else EvenErrors)(model.working).covariance(estimator)
-        whitener = independent_root(covariance, np.diag(covariance))[0]
-        if not whitener.size:
-            break
-        search = _Search(model, term, smooths, estimator @ whitener, left)
-        strengths = [search.strength(sharing) for sharing in search.eligible]
-        if not any(strengths):
-            break
-        best = search.eligible[_best(model.study, search.eligible, strengths)]
-        left = [sharing for sharing in left if sharing is not best]
-        between = search.is_between(best.groups[0])
-        key = (*model.key, (best.key, between))
-        model = known(key, partial(_keyed, model, best, between, key))
-    return model
-
-
-def _keyed(
-    model: AllowingModel, sharing: Sharing, between: bool, key: tuple[object, ...]
-) -> AllowingModel:
-    return replace(extended(model, sharing, between), key=key)
-
-
-def _best(study: Study, sharings: Sequence[Sharing], strengths: Sequence[float]) -> int:
-    """The model's own units come first, and a named column before the predictors that it shares."""
-    units = {groups.name for groups in model_groups(study)}
-
-    def merit(index: int) -> tuple[bool, float]:
-        sharing, strength = sharings[index], strengths[index]
-        is_own = strength > 0 and sharing.units is not None and sharing.units.name in units
-        return is_own, strength / (2 if sharing.kind == "predictors" else 1)
-
-    return max(range(len(sharings)), key=merit)
-
-
-def _cut_from(groups: Clusters, response: Array) -> bool:
-    """Whether the groups are ranges of the response, such as grades."""
-    low, high = np.full(groups.count, np.inf), np.full(groups.count, -np.inf)
-    np.minimum.at(low, groups.codes, response)
-    np.maximum.at(high, groups.codes, response)
-    order = np.lexsort((high, low))
-    return bool((low[order][1:] >= high[order][:-1]).all())
+        return rest, float(kept[0])

@@ -20,6 +20,7 @@ from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.moderators import equal_bins
 from interaudit.model.places import Place, asked_places, levels_of
 from interaudit.model.points import Points
+from interaudit.model.prediction import predictions
 from interaudit.model.settings import axis_of, set_to
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array
@@ -31,24 +32,23 @@ MOST_POINTS = 200_000
 
 
 @dataclass(frozen=True)
-class Effects:
+class EffectWeights:
     """`weights` turn predictions at the points into (cells, contrasts) effects."""
 
     points: Points
-    # (cells, contrasts, points of a cell)
+    # (contrasts, points of a cell)
     weights: Array
     # For a factor, the level of each contrast and the one that it is set against.
     compared: Sequence[tuple[str, str]]
 
     def contrasts(self, layout: Layout) -> Array:
         """(p, cells · contrasts), the contrasts varying fastest."""
-        rows = layout.at(self.points).reshape(len(self.weights), self.weights.shape[2], -1)
-        return np.asarray((self.weights @ rows).reshape(-1, layout.width).T)
+        return predictions(layout, self.points, self.weights)
 
 
 def effects_of(
     study: Study, term: Term, focal: str, moderators: Sequence[str], cells: Array
-) -> Effects:
+) -> EffectWeights:
     """`cells` has a row of the moderators' positions for each place where the effect is wanted."""
     others = _other_moderators(study, term, focal, moderators)
     levels = levels_of(study, focal, study.variables.of_term(term)[focal])
@@ -74,7 +74,7 @@ def effects_of(
         shares = weights * moves / (np.abs(weights) @ moves / 2)
         weights = shares / np.where(moves, steps, 1)
     spread = np.tile(weights, len(grid)) / len(grid)
-    return Effects(points, np.broadcast_to(spread, (len(cells), *spread.shape)), compared)
+    return EffectWeights(points, spread, compared)
 
 
 def _differences(levels: Sequence[Place]) -> tuple[Array, Array, list[tuple[str, str]]]:

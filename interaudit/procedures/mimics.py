@@ -26,10 +26,14 @@ from interaudit.procedures.rivals import Rival
 from interaudit.procedures.target import Target
 from interaudit.support.arrays import Array, Columns, row_squares
 from interaudit.support.caching import cached_property
-from interaudit.verdicts import thresholds
 
 SCREENED_DIRECTIONS = 3
 MOST_DIRECTIONS = 8
+# A needless mimic costs power, so a rival must predict the term at this level to get one.
+MIMIC_LEVEL = 0.05
+# Below this overlap, the term's own variables must earn their mimics too. Above it, skewed
+# variables could hide their dependence from that test.
+SMALL_OVERLAP = 0.3
 
 
 @dataclass(frozen=True)
@@ -146,7 +150,7 @@ class _Regression:
         gain = max(both - self.explained(chosen), 0) / inflation[:SCREENED_DIRECTIONS].sum()
         ratio = gain / max((self.width - both) / freedom, 1e-300)
         p_value = f_tail(np.array(ratio), tried.shape[1] * self.width, freedom * self.width)
-        return bool(p_value < thresholds.MIMIC_LEVEL)
+        return bool(p_value < MIMIC_LEVEL)
 
 
 def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry | None:
@@ -174,7 +178,7 @@ def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry 
     ]
     overlap = float(np.clip(1 - left / regression.total, 0, 1))
     predicted = any(regression.predicts(index, [], inflations[index]) for index in chosen)
-    independent = overlap < thresholds.SMALL_OVERLAP and not predicted
+    independent = overlap < SMALL_OVERLAP and not predicted
     mimics = [
         rivals[index].curve.mixed(regression.weights(index, directions[index])).standardized()
         for index in chosen

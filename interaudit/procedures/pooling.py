@@ -29,19 +29,6 @@ def pool_jointly(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(mean.values, (1 + increase) * mean.covariance, freedom)
 
 
-def moved_alike(estimates: Sequence[Estimate], before: Estimate, after: Estimate) -> list[Estimate]:
-    """All imputations' estimates, had a refit changed each as it changed one of them."""
-    stretch = after.errors / before.errors.clip(1e-300)
-    return [
-        Estimate(
-            after.values + stretch * (estimate.values - before.values),
-            estimate.covariance * np.outer(stretch, stretch),
-            after.freedom,
-        )
-        for estimate in estimates
-    ]
-
-
 def require_alike(names: Sequence[Sequence[str]]) -> None:
     if any(list(own) != list(names[0]) for own in names):
         raise FitError(

@@ -59,10 +59,8 @@ class Precision:
             ):
                 if not (factor.absorbed or factor.stand_in):
                     shares[factor.name] = float(((root.T @ own) ** 2).sum())
-        carried = weights**2 / rows.weights
-        leverage = (
-            0 if model.even or not modeled else fit.outcome.each(fit.leverages[0]).clip(max=0.9)
-        )
+        carried, even = weights**2 / rows.weights, model.covariance.even
+        leverage = 0 if even or not modeled else fit.outcome.each(fit.leverages[0]).clip(max=0.9)
         caution = float(carried @ np.broadcast_to(leverage / (1 - leverage), carried.shape))
         mimicry = adjusted.mimicry
         chance = (
@@ -71,7 +69,7 @@ class Precision:
             else min(mimicry.chance, mimicry.overlap, 0.5) * (1 - mimicry.overlap)
         )
         signal = float(effect @ np.linalg.solve(variance, effect))
-        by_rows = not (model.even or fit.outcome.mixed or fit.outcome.units.clusters)
+        by_rows = not (even or fit.outcome.mixed or fit.outcome.units.clusters)
         steadiness = 1 / ROW_CREDIT if by_rows else 1.0
         return cls(signal, len(unit), model.estimate.freedom, caution, chance, steadiness, shares)
 

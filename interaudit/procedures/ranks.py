@@ -1,11 +1,10 @@
 """k-doubling (the paper's Appendix A): the ranks of the splines that every test then uses."""
 
 from dataclasses import dataclass
-from typing import TypedDict
 
 import numpy as np
 
-from interaudit.engine.covariance.jackknife import Jackknife
+from interaudit.engine.covariance.calibrated import Calibrated
 from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import independent_root
 from interaudit.inputs.options import AuditOptions
@@ -15,21 +14,14 @@ from interaudit.procedures.two_step import TwoStep, run_two_step
 from interaudit.results import CheckName
 from interaudit.support import limits
 from interaudit.support.arrays import Array, Columns, renumbered
-
-
-class Step(TypedDict):
-    variable: str
-    k: int
-    probe_k: int
-    p_value: float
-    doubled: bool
+from interaudit.text.checks.basis import Doubling
 
 
 @dataclass(frozen=True)
 class Settled:
     two_step: TwoStep
     first: Ranks
-    trail: list[Step]
+    trail: list[Doubling]
     # The smooths that wanted more than the cap allows.
     capped: list[str]
     # Each smooth at twice its rank, as far as the data allow.
@@ -38,7 +30,7 @@ class Settled:
 
 def settle_ranks(study: Study, options: AuditOptions, start: Fit, smooths: Smooths) -> Settled:
     """Double each smooth's rank while a spline of twice the rank finds more in the residuals."""
-    first, trail = smooths.ranks, dict[tuple[str, int, bool], Step]()
+    first, trail = smooths.ranks, dict[tuple[str, int, bool], Doubling]()
     if CheckName.BASIS not in options.checks:
         return Settled(run_two_step(study, smooths, start), first, [], [], smooths)
     level = options.alpha / max(len(first), 1)  # or some control would always be doubled
@@ -46,7 +38,7 @@ def settle_ranks(study: Study, options: AuditOptions, start: Fit, smooths: Smoot
     while True:
         two_step = run_two_step(study, smooths, start)
         start, ranks = two_step.step_one, smooths.ranks
-        errors, raised, capped = Jackknife(start), {}, []
+        errors, raised, capped = Calibrated().of(start), {}, []
         probes = {
             name: max(rank, min(2 * rank, study.variables.by_name[name].distinct, room))
             for name, rank in ranks.items()
@@ -61,7 +53,7 @@ def settle_ranks(study: Study, options: AuditOptions, start: Fit, smooths: Smoot
                 raised[name] = min(probes[name], options.k_cap)
             elif p_value < level:
                 capped.append(name)
-            trail[name, ranks[name], name in raised] = Step(
+            trail[name, ranks[name], name in raised] = Doubling(
                 variable=name,
                 k=ranks[name],
                 probe_k=probes[name],

@@ -16,9 +16,10 @@ from interaudit.errors import InputError
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array
 from interaudit.support.caching import cached_property
-from interaudit.verdicts import thresholds
 
 SINGULAR = 1e-3
+# Overdispersion is named if Pearson's ratio is this large, and significant at this level.
+OVERDISPERSED, OVERDISPERSION_LEVEL = 1.5, 0.01
 
 
 @dataclass(frozen=True)
@@ -72,8 +73,8 @@ class Reported:
         rows = outcome.observations * (1 - aside)
         freedom = max(rows - float(working.leverage.sum()), 1)
         pearson = float(working.row_covariance.weights @ working.residuals**2)
-        clear = chdtrc(freedom, pearson) < thresholds.OVERDISPERSION_LEVEL
-        return pearson / freedom if clear and pearson > thresholds.OVERDISPERSED * freedom else None
+        clear = chdtrc(freedom, pearson) < OVERDISPERSION_LEVEL
+        return pearson / freedom if clear and pearson > OVERDISPERSED * freedom else None
 
     @cached_property
     def repaired(self) -> Array | None:
@@ -107,7 +108,8 @@ class Reported:
 
 def fit_reported(study: Study) -> Reported:
     outcome, linear = study.outcome, study.outcome.family.linear
-    maximum = maximize(outcome, study.fixed) if study.spec.options.ml or not linear else None
+    by_likelihood = not linear and (outcome.family.is_likelihood or not outcome.mixed)
+    maximum = maximize(outcome, study.fixed) if study.spec.options.ml or by_likelihood else None
     listed = study.orthonormal.to_original.T
     if study.formula.absorbed and study.formula.fixed.intercept:
         listed = listed[:, 1:]

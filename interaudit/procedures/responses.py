@@ -1,33 +1,31 @@
 """What a response's values and residuals say about how it was recorded."""
 
-from typing import TypedDict
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import digamma, ndtr
 
-from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.covariance.even import spread_along
+from interaudit.engine.families.guessing import Guessing
 from interaudit.engine.families.negative_binomial import NegativeBinomial
+from interaudit.engine.families.positive_counts import PositiveCounts
+from interaudit.engine.families.truncated import Truncated
+from interaudit.engine.fit import fit
 from interaudit.engine.fitted import Fit
-from interaudit.procedures.adjusted import TermFit
-from interaudit.support.arrays import Array
+from interaudit.engine.outcome import Outcome
+from interaudit.errors import FitError
+from interaudit.procedures.adjusted import TermFit, fit_term
 from interaudit.support.tally import Tally
-from interaudit.verdicts import thresholds
+from interaudit.text.checks.scale import Pile, Zeros
 
-
-class Pile(TypedDict):
-    value: float
-    share: float
-
-
-class Zeros(TypedDict):
-    observed: float
-    expected: float
-
-
-def in_steps(y: Array) -> Array:
-    """Steps up from the lowest value, so that units and origin cannot decide what is a floor."""
-    return np.asarray(((y - y.min()) / np.diff(np.unique(y)).min()).round(6))
+# A smaller pile at a bound bends the means too little to make a product.
+LEAST_PILE = 0.05
+# Excess zeros, and a term in them, must show at this level.
+ZEROS_LEVEL = 0.01
+# Where a model expects this many rows beyond the last one, chance would leave none once in 1,000.
+MISSING_ROWS = 7
+# Trimming a smaller share bends the means by next to nothing.
+MISSING_SHARE = 0.003
 
 
 def looks_like_counts(response: Tally) -> bool:
@@ -45,23 +43,8 @@ def find_piles(y: Tally) -> dict[str, Pile]:
     return {
         name: Pile(value=float(values[end]), share=float(counts[end] / y.size))
         for name, (end, inner) in ends.items()
-        if counts[end] >= max(thresholds.LEAST_PILE * y.size, 5) and counts[end] > counts[inner]
+        if counts[end] >= max(LEAST_PILE * y.size, 5) and counts[end] > counts[inner]
     }
-
-
-def spread_with_level(model: TermFit, level_from: TermFit | None = None) -> Estimate:
-    """A bent scale makes the noise's spread change with the level. Skewed noise does not.
-
-    Groups' own effects stay out of the level: with skewed noise they follow the residuals' size.
-    """
-    fitted = (level_from or model).fit
-    level, dummies = fitted.fixed_part, fitted.outcome.dummies
-    if dummies is not None:
-        level = fitted.row_covariance.less_absorbed(level)
-        level = level - dummies @ np.linalg.lstsq(dummies, level)[0]
-    # Ranks keep a few extreme predictions from deciding.
-    ranks = np.searchsorted(np.sort(level), level) / len(level) - 0.5
-    return spread_along(model.errors, np.column_stack([ranks, ranks**2]))
 
 
 def cut_off(fitted: Fit) -> dict[str, float]:
@@ -74,16 +57,58 @@ def cut_off(fitted: Fit) -> dict[str, float]:
         ("ceiling", -1, outcome.values.max()),
     ):
         beyond = ndtr(side * (bound - fitted.linear_predictor) / spread)
-        least = max(thresholds.MISSING_ROWS / outcome.observations, thresholds.MISSING_SHARE)
+        least = max(MISSING_ROWS / outcome.observations, MISSING_SHARE)
         if np.average(beyond, weights=outcome.counts) > least:
             found[name] = float(bound)
     return found
 
 
+def truncated_fit(normal: Fit, refit: Callable[[Outcome, Fit], Fit]) -> tuple[Fit, float] | None:
+    """Had rows beyond the response's ends been removed, with how far that lowers the deviance."""
+    outcome = normal.outcome
+    values = (outcome.values - outcome.values.mean()) / np.sqrt(normal.scale)
+    scaled = replace(outcome, values=values)
+    family = Truncated().suited_to(values, outcome.weights)
+    try:
+        # From further away than an ordinary fit, the first step in the precision overshoots.
+        truncated = refit(replace(scaled, family=family), refit(scaled, normal))
+    except FitError:  # a skewed response can look cut off, and then has no such fit
+        return None
+    variance = np.average(normal.residuals**2, weights=outcome.weights) / normal.scale
+    deviance = outcome.weights.sum() * (1 + np.log(2 * np.pi * variance))
+    return truncated, float(deviance - truncated.deviance)
+
+
+def lies_in_zeros(model: TermFit) -> bool:
+    """Whether the term shows in the zeros beyond those that the counts would have of themselves."""
+    outcome, target, y = model.fit.outcome, model.target, model.fit.outcome.values
+    family, counts = PositiveCounts("log", 0.1), None
+    positive = replace(outcome, values=y.clip(1)).setting_aside(y == 0)
+    try:
+        for _ in range(3):
+            counts = fit(
+                replace(positive, family=family), [target.others, target.own], start=counts
+            )
+            family = family.refitted(counts.linear_predictor, counts.outcome)
+        assert counts is not None
+        floor = 1 - family.above_zero(counts.linear_predictor)
+        zeros = replace(
+            outcome, values=1.0 * (y == 0), offset=0 * y, family=Guessing("logit", floor=floor)
+        )
+        found = fit_term(zeros, target, model.fixed, model.ridges, None)
+    except FitError:
+        return False
+    return (
+        found is not None
+        and found.estimate.p_value < 2 * ZEROS_LEVEL
+        and model.retained_in(found) < 0
+    )
+
+
 def excess_zeros(fitted: Fit) -> Zeros | None:
     """More zeros than a negative binomial has, for overdispersion alone makes some."""
     outcome, y = fitted.outcome, fitted.outcome.values
-    if (y == 0).mean() < thresholds.LEAST_PILE or (y % 1).any() or len(np.unique(y)) < 4:
+    if (y == 0).mean() < LEAST_PILE or (y % 1).any() or len(np.unique(y)) < 4:
         return None
     eta = np.log(outcome.family.mean(fitted.linear_predictor))  # type: ignore[attr-defined]
     family = NegativeBinomial("log").refitted(eta, outcome)
@@ -101,7 +126,7 @@ def excess_zeros(fitted: Fit) -> Zeros | None:
         @ left
         / np.sqrt(outcome.weights @ (outcome.each(outcome.weights) * left**2))
     )
-    if ndtr(-score) >= thresholds.BENT_LEVEL:
+    if ndtr(-score) >= ZEROS_LEVEL:
         return None
     return Zeros(
         observed=float(np.average(y == 0, weights=outcome.counts)),

@@ -12,7 +12,12 @@ from interaudit.model.study import Study
 from interaudit.model.thinplate import MAX_KNOTS
 from interaudit.procedures.target import Target
 from interaudit.support.arrays import Array, constant_within
-from interaudit.verdicts import thresholds
+
+# A rival has one knot for this many rows. With a knot at every value, it could pass through the
+# extreme rows of a skewed variable one by one, and those say most about a product.
+ROWS_PER_KNOT = 20
+# With fewer degrees of freedom between groups, a wiggly curve cannot be told from their variance.
+FEW_GROUPS = 25
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Rival:
 
 def find_rivals(study: Study, target: Target, smooths: Smooths) -> list[Rival]:
     """Every smooth, and the moderated smooths of each term of three or more variables around it."""
-    knots = min(study.observations // thresholds.ROWS_PER_KNOT, MAX_KNOTS)
+    knots = min(study.observations // ROWS_PER_KNOT, MAX_KNOTS)
     curves = {
         name: smooths.curve(name, max(knots, 3 * rank)) for name, rank in smooths.ranks.items()
     }
@@ -45,7 +50,7 @@ def find_rivals(study: Study, target: Target, smooths: Smooths) -> list[Rival]:
         by = reduce(Block.times, blocks)
         line, curve = by.times(study.lines[name]), by.times(curves[name])
         rivals.append(Rival(name, moderators, line, curve, own=True))
-    if target.units is None or target.unit_freedom >= thresholds.FEW_GROUPS:
+    if target.units is None or target.unit_freedom >= FEW_GROUPS:
         return rivals
     return [_among_few_groups(rival, target.units, target.unit_freedom) for rival in rivals]
 

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
 from interaudit.engine.covariance.estimate import Estimate, t_critical
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.pooling import pool, pool_jointly
+from interaudit.procedures.pooling import pool, pool_jointly, require_alike
 from interaudit.results import Coefficient, TermTest
 
 USUAL_POWER = 0.8
@@ -40,10 +42,23 @@ def summarize_pooled(estimates: Sequence[Estimate], names: Sequence[str], alpha:
     return summarize(pool(estimates), names, alpha, pool_jointly(estimates))
 
 
-def summarize_term(model: TermFit | None, alpha: float) -> TermTest:
-    if model is None:
+def summarize_fits(fits: Sequence[TermFit], alpha: float) -> TermTest:
+    """One fit for each imputation, a single one, or none where the term is not estimable."""
+    if not fits:
         return TermTest()
-    return summarize(model.user_estimate, model.names, alpha, model.estimate)
+    if len(fits) == 1:
+        return summarize(fits[0].user_estimate, fits[0].names, alpha, fits[0].estimate)
+    require_alike([fit.names for fit in fits])
+    return summarize_pooled([fit.user_estimate for fit in fits], fits[0].names, alpha)
+
+
+def opposes(test: TermTest, fits: Sequence[TermFit]) -> bool:
+    """Whether the fits' estimate points away from a test's, where they compare."""
+    if not fits or [coefficient.name for coefficient in test.coefficients] != fits[0].names:
+        return False
+    ours = pool([fit.user_estimate for fit in fits])
+    theirs = np.array([coefficient.estimate for coefficient in test.coefficients])
+    return bool((ours.whitener @ theirs) @ (ours.whitener @ ours.values) < 0)
 
 
 def detectable_effect(test: TermTest, alpha: float) -> dict[str, float]:

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import combinations
 
 import numpy as np
 
 from interaudit.engine.blocks import Block, beside
-from interaudit.engine.linalg import orthonormalize
+from interaudit.engine.linalg import orthonormalize, standardize
 from interaudit.formula.design import term_names
 from interaudit.formula.terms import Term, label
 from interaudit.model.hypothesis import hypothesis_of
+from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
-from interaudit.support.arrays import Array, constant_within
+from interaudit.support.arrays import Array, constant_within, row_products
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,29 @@ def lower_terms(variables: dict[str, Term]) -> Iterator[Term]:
     for size in range(1, len(variables)):
         for chosen in combinations(variables.values(), size):
             yield tuple(atom for atoms in chosen for atom in atoms)
+
+
+def with_margins(study: Study, variables: dict[str, Term]) -> Block:
+    """A constant, and all products of some variables. Their span depends on no centering."""
+    constant = Block.constant(study.rows)
+    margins = [
+        beside(name, [constant, study.block_of(atoms).standardized(study.counts)])
+        for name, atoms in variables.items()
+    ]
+    return reduce(Block.times, margins) if margins else constant
+
+
+def bent_product(study: Study, smooths: Smooths, term: Term, curves: int, most: float) -> Array:
+    """The term with that many of each variable's smoothest curves, or none if past `most`."""
+    margins = [
+        np.hstack([study.lines[name].columns, smooths.curve(name).columns[:, :curves]])
+        if name in study.lines
+        else study.block_of(atoms).columns
+        for name, atoms in study.variables.of_term(term).items()
+    ]
+    if np.prod([margin.shape[1] for margin in margins]) > most:
+        return np.empty((study.rows, 0))
+    return reduce(row_products, [standardize(margin, study.counts) for margin in margins])
 
 
 def isolate(study: Study, term: Term) -> Target:

@@ -1,9 +1,8 @@
 """The shell command that repeats an audit."""
 
-from collections.abc import Mapping
-
 from interaudit.formula.collation import collated
 from interaudit.formula.values import TRUTH, Factor
+from interaudit.inputs.options import as_words
 from interaudit.model.study import Study
 from interaudit.results import Model, Run
 from interaudit.text.phrases import shell_word
@@ -18,13 +17,8 @@ def command(model: Model, run: Run) -> str:
         "--formula",
         _single_quoted(model.formula.replace("\t", " ").replace("\r", "")),
     ]
-    for name, value in run.options.items():
-        flag = "--term" if name == "terms" else f"--{name.replace('_', '-')}"
-        words += (
-            [flag]
-            if value is True
-            else [word for text in _option_texts(name, value) for word in (flag, text)]
-        )
+    options = {n: _single_quoted(own) if n == "subset" else own for n, own in run.options.items()}
+    words += as_words(options)
     return " ".join(map(shell_word, words))
 
 
@@ -32,17 +26,6 @@ def _single_quoted(expression: str) -> str:
     """Texts in a formula take either kind of quotes, and only single ones pass every shell."""
     plain = not set(expression) & set("'`\\#")
     return expression.replace('"', "'") if plain else expression
-
-
-def _option_texts(name: str, value: object) -> list[str]:
-    if isinstance(value, Mapping):
-        joined = {
-            k: ",".join(item) if isinstance(item, tuple) else item for k, item in value.items()
-        }
-        return [f"{key}={item}" for key, item in joined.items()]
-    if not isinstance(value, tuple):
-        return [_single_quoted(str(value)) if name == "subset" else str(value)]
-    return [",".join(value) or "none"] if name == "checks" else list(value)
 
 
 def survives_csv(study: Study) -> bool:

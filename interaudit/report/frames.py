@@ -18,8 +18,11 @@ def terms_frame(items: Sequence[Interaction]) -> pd.DataFrame:
             "verdict": str(item.verdict),
             "reason": str(item.reason),
         }
-        for name in ("reported", "two_step", "adjusted", "averaged"):
-            test = getattr(item, name) or TermTest()
+        tests = {
+            name: getattr(item, name) for name in ("reported", "two_step", "adjusted", "averaged")
+        }
+        for name, found in (*tests.items(), ("deciding", item.deciding and item.deciding.test)):
+            test = found or TermTest()
             for key in ("estimate", "std_error", "statistic"):
                 row[f"{name}_{key}"] = (
                     getattr(test.coefficients[0], key) if len(test.coefficients) == 1 else np.nan

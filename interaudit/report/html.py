@@ -16,11 +16,12 @@ from interaudit.report.figures.easel import easel
 from interaudit.report.figures.gallery import galleries
 from interaudit.report.figures.plan import pool_figure
 from interaudit.report.repeating import how_to_repeat
+from interaudit.report.words import figures
+from interaudit.report.words import shape as shape_words
 from interaudit.results import Model, Run
-from interaudit.text import checks, effects, figures, phrases, tables
+from interaudit.text import checks, effects, phrases, tables
 from interaudit.text import plan as plan_words
 from interaudit.text import report as words
-from interaudit.text import shape as shape_words
 from interaudit.text.paragraph import paragraph
 
 MOST_ILLUSTRATED_TERMS = 8
@@ -123,7 +124,10 @@ def plan_page(planned: Planned, assumed: Assumptions, notes: Sequence[str]) -> s
             tab=f"{formula[:100]} – plan",
             plan=planned.plan,
             formula=formula,
-            assumptions=plan_words.assumptions(assumed),
+            assumptions=plan_words.assumptions(
+                {"Effect": assumed.effect, "noise": assumed.noise, "baseline": assumed.baseline},
+                assumed.variances,
+            ),
             pictures=pictures,
             notes=notes,
             fragment=False,

@@ -50,7 +50,7 @@ def _entry(entry: Entry) -> Iterator[str]:
                 if test.coefficients
             )
             or "–"
-            for cell in (tables.given_tests(item), [("", item.adjusted)])
+            for cell in (tables.given_tests(item), tables.audited_tests(item))
         )
         yield (
             f"| {escaped(item.term)} | **{words.verdict_title(item)}** | "

@@ -22,6 +22,6 @@ def how_to_repeat(audit: Audit, run: Run) -> Repeat:
     if study.spec.own_fit and not (study.spec.own_fit.restatable and audit.has_our_errors):
         return Repeat(remarks=(words.FROM_FIT,))
     line = command(audit.model, run) if survives_csv(study) else ""
-    script = r_script(kept, audit.interactions)
+    script = r_script(kept, audit.corrections.values())
     remarks = [words.POSIX_ONLY] * needs_posix(line) if line else [words.FROM_FRAME]
     return Repeat(line, script, (*remarks, *[words.NO_SCRIPT] * (bool(kept) and not script)))

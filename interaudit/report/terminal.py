@@ -12,13 +12,13 @@ from rich.text import Text
 
 from interaudit.curves.survey import Shape
 from interaudit.report.entry import Entry
+from interaudit.report.words import shape as shape_words
 from interaudit.results import Check, Interaction, Model, Run, Status
 from interaudit.text import effects, tables
 from interaudit.text import report as words
-from interaudit.text import shape as shape_words
 from interaudit.text.checks import by_title
 from interaudit.text.phrases import p_text, visible
-from interaudit.text.tables import Table
+from interaudit.text.tables import Grid
 
 COLORS = {
     "bad": "bold red",
@@ -53,7 +53,7 @@ def _labeled(title: str, text: str, style: str = "bold") -> RenderableType:
     return grid
 
 
-def _table(table: Table, headed: bool = True) -> RenderableType:
+def _table(table: Grid, headed: bool = True) -> RenderableType:
     drawn = rich.table.Table(
         box=box.SIMPLE_HEAD,
         show_header=headed,
@@ -138,7 +138,7 @@ def _is_told(item: Interaction, check: Check) -> bool:
 def _evidence(item: Interaction, run: Run) -> Iterator[RenderableType]:
     if coefficients := tables.coefficients_table(item):
         yield _table(
-            Table(coefficients.header, coefficients.rows[:SHOWN_COEFFICIENTS], coefficients.numeric)
+            Grid(coefficients.header, coefficients.rows[:SHOWN_COEFFICIENTS], coefficients.numeric)
         )
         if (hidden := len(coefficients.rows) - SHOWN_COEFFICIENTS) > 0:
             yield _line(f"and {hidden} more, in the HTML and JSON reports")
@@ -209,5 +209,5 @@ def shape_summary(model: Model, shape: Shape) -> RenderableType:
                 (kind, p.group, f"{p.edf:.1f}", _sparkline(p.fitted, low, high))
                 for kind, p in shown
             ]
-            parts += [Text(), _table(Table(("", str(shape.by), "edf", "Curve"), rows, (2,)))]
+            parts += [Text(), _table(Grid(("", str(shape.by), "edf", "Curve"), rows, (2,)))]
     return Group(*parts)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from interaudit.results import Effect, EffectCurve, Effects
 from interaudit.text.phrases import listing, number
-from interaudit.text.tables import Table, interval_text
+from interaudit.text.tables import Grid, interval_text
 
 
 def value_text(value: float | str) -> str:
@@ -28,7 +28,7 @@ def heading(effects: Effects) -> str:
     )
 
 
-def effects_table(effects: Effects) -> Table:
+def effects_table(effects: Effects) -> Grid:
     def row(effect: Effect) -> tuple[str, ...]:
         place = f"{effects.by} = {value_text(effect.value)}"
         intervals = [effect.reported, effect.adjusted, effect.adjusted_ratio, effect.flexible]
@@ -38,7 +38,7 @@ def effects_table(effects: Effects) -> Table:
     header = [f"Effect of {effects.of}", "Reported", "Adjusted"]
     header += [f"Adjusted {effects.ratio}"] * bool(effects.ratio)
     header += ["Flexible"] * bool(effects.at[0].flexible)
-    return Table(tuple(header), list(map(row, effects.at)), tuple(range(1, len(header))))
+    return Grid(tuple(header), list(map(row, effects.at)), tuple(range(1, len(header))))
 
 
 def regions(effects: Effects) -> list[str]:

@@ -226,10 +226,13 @@ def reported_errors(clusters: Sequence[str], robust: bool) -> str:
     return "robust standard errors" if robust else "model-based standard errors"
 
 
-def adjusted_errors(clusters: Sequence[str], even: bool) -> str:
+def adjusted_errors(clusters: Sequence[str], even: bool, lone: str | None, sparse: bool) -> str:
+    if lone:
+        return f"standard errors from the same contrast in each other {lone}"
+    kind = "model-based standard errors" if even else "robust (HC3) standard errors"
     if clusters:
-        return f"jackknife standard errors clustered by {listing(clusters)}"
-    return "model-based standard errors" if even else "robust (HC3) standard errors"
+        kind = f"jackknife standard errors clustered by {listing(clusters)}"
+    return kind + ", rescaled to the likelihood ratio because a cell is sparse" * sparse
 
 
 SINGULAR = (
@@ -276,3 +279,17 @@ def unmatched_acknowledgment(term: str, reason: str) -> str:
 
 def lapsed_acknowledgment(term: str, then: str, now: str) -> str:
     return f"The acknowledgment of {term} as {then} has lapsed: the verdict is now {now}."
+
+
+TRUNCATED = (
+    "The response is taken to be cut off at its lowest and highest values. Coefficients are those "
+    "of the standardized response's latent mean, divided by its latent variance."
+)
+WITHOUT_RANDOM_EFFECTS = "Fitted to the response with the random effects removed."
+PERSON_TOO_SMALL = "too few rows or distinct values"
+PERSON_CONSTANT = "the response never varies"
+PERSON_NOT_CONVERGED = "the fit did not converge"
+
+
+def not_run(error: Exception) -> str:
+    return f"Not run. {error}"

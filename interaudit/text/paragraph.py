@@ -45,9 +45,10 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
         )
     parts.append(_conclusion(item, run))
     if item.corrected:
+        options = "" if item.suggested_formula else f" with {' '.join(item.corrected.options)}"
         parts.append(
-            f"In the corrected model, {item.corrected.formula}, the term was "
-            f"{_state(item.corrected.test, run)}, {_result(item.corrected.test, run)}."
+            f"In the corrected model, {item.corrected.formula}{options}, the term was "
+            f"{_state(item.corrected.judged, run)}, {_result(item.corrected.judged, run)}."
         )
     if is_claim(item.verdict):
         parts.append(_effects(item, run))
@@ -94,7 +95,7 @@ def _statistic(test: TermTest) -> str:
 
 def _result(test: TermTest, run: Run) -> str:
     if test.p_value is None:
-        return "since the splines reproduce it"
+        return "since another cause reproduces it"
     if len(test.coefficients) != 1:
         return _statistic(test)
     one = test.coefficients[0]

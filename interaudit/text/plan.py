@@ -1,14 +1,9 @@
 """The sentences of a plan, and of the sizes that would settle a term."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from interaudit.results import Needed, Plan
-from interaudit.text.figures import Legend
 from interaudit.text.phrases import counted, listing, percent
-
-if TYPE_CHECKING:
-    from interaudit.planning.design import Assumptions
 
 ASSUMES = (
     "The figures assume straight main effects, noise of one size, and further rows like these. "
@@ -42,11 +37,10 @@ def sizes(needed: Needed, rows: int, groups: Mapping[str, int], effect: str) -> 
     )
 
 
-def assumptions(assumed: "Assumptions") -> str:
-    amounts = {"Effect": assumed.effect, "noise": assumed.noise, "baseline": assumed.baseline}
-    amounts |= {f"variance of {name}": value for name, value in assumed.variances.items()}
+def assumptions(amounts: Mapping[str, float | None], variances: Mapping[str, float]) -> str:
+    named = {**amounts, **{f"variance of {name}": value for name, value in variances.items()}}
     return (
-        "; ".join(f"{name} {value:g}" for name, value in amounts.items() if value is not None) + "."
+        "; ".join(f"{name} {value:g}" for name, value in named.items() if value is not None) + "."
     )
 
 
@@ -66,12 +60,3 @@ def findings(plan: Plan) -> Iterator[str]:
             f"In the {chosen.rows:,} chosen rows, curves can imitate {percent(chosen.overlap)}, "
             f"and the power is {percent(chosen.power)}{random}."
         )
-
-
-def picture(across: str, up: str, marked: bool) -> Legend:
-    dots = " Dots are the chosen rows." * marked
-    return Legend(
-        "The chosen rows in the pool" if marked else "The pool",
-        f"Darker cells hold more of the pool's rows.{dots}",
-        f"The joint distribution of {across} and {up}.",
-    )

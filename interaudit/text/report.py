@@ -14,7 +14,11 @@ VERDICT_STYLES = {
         "bad",
         "With curves allowed, the interaction is significant in the opposite direction.",
     ),
-    Verdict.AMBIGUOUS: ("?", "bad", "A curved main effect could produce the same result."),
+    Verdict.AMBIGUOUS: (
+        "?",
+        "bad",
+        "The data allow another reading, most often a curved main effect.",
+    ),
     Verdict.FRAGILE: (
         "!",
         "warn",

@@ -14,24 +14,14 @@ TEST_TITLES = {
     "two_step_robust": ("Two-step, robust", "the same, with the reported kind of errors"),
     "two_step_averaged": ("Two-step, judged", "the same, where the verdict takes the term"),
     "adjusted": ("Adjusted", "curves allowed"),
-    "overturning": ("Checked", ""),
-    "corrected": ("Corrected", "the formula to report"),
-}
-# The check behind each reason, and what its refit allows for.
-OVERTURNING = {
-    Reason.OMITTED_MODERATION: ("moderation", "with the omitted products"),
-    Reason.RANDOM_SLOPE: ("slopes", "with the random slopes"),
-    Reason.SINGLE_ROW: ("influence", "without that row"),
-    Reason.SINGLE_GROUP: ("influence", "without that group"),
-    Reason.CENSORING: ("scale", "censored, in its own units"),
-    Reason.SCALE: ("scale", "on the other scale, in its own units"),
-    Reason.RELIABILITY: ("reliability", "with calibrated predictors"),
+    "deciding": ("Deciding", "the same, in the model that the data support"),
+    "corrected": ("Corrected", "the model to report"),
 }
 DECIDES = "decides the verdict"
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     """`numeric` columns align to the right, and `strong` rows stand out."""
 
     header: tuple[str, ...]
@@ -75,9 +65,15 @@ def tests_of(item: Interaction) -> dict[str, TermTest]:
         if isinstance(test := getattr(item, name, None), TermTest)
         and (name != "averaged" or item.stands_elsewhere)
     }
-    if item.reason in OVERTURNING:
-        tests["overturning"] = item.checks[OVERTURNING[item.reason][0]]["test"]
-    return tests | ({"corrected": item.corrected.test} if item.corrected else {})
+    if item.deciding and item.deciding.test != item.adjusted:
+        tests["deciding"] = item.deciding.test
+    return tests | ({"corrected": item.corrected.judged} if item.corrected else {})
+
+
+def audited_tests(item: Interaction) -> list[tuple[str, TermTest]]:
+    """The adjusted test, and the deciding one if that is another."""
+    other = tests_of(item).get("deciding")
+    return [("", item.adjusted), *([("in the deciding model", other)] if other else [])]
 
 
 def title_of(item: Interaction, name: str) -> str:
@@ -95,15 +91,15 @@ def given_tests(item: Interaction) -> list[tuple[str, TermTest]]:
 def deciding_test(item: Interaction) -> str:
     if item.reason is Reason.NOT_SIGNIFICANT:
         return "averaged" if item.stands_elsewhere else "reported"
-    return "overturning" if item.reason in OVERTURNING else "adjusted"
+    return "deciding" if "deciding" in tests_of(item) else "adjusted"
 
 
-def tests_table(item: Interaction, run: Run, brief: bool = False) -> Table:
+def tests_table(item: Interaction, run: Run, brief: bool = False) -> Grid:
     tests, deciding = tests_of(item), deciding_test(item)
     tests = {n: test for n, test in tests.items() if not (brief and n.startswith("two_step"))}
 
     def meaning(name: str) -> str:
-        text = OVERTURNING[item.reason][1] if name == "overturning" else TEST_TITLES[name][1]
+        text = TEST_TITLES[name][1]
         if name in ("reported", "averaged") and item.stands_elsewhere:
             text = f"{text}, {getattr(item.standpoint, name)}"
         if name == "adjusted" and not item.checks["basis"]["k"]:
@@ -129,10 +125,10 @@ def tests_table(item: Interaction, run: Run, brief: bool = False) -> Table:
         for name, test in tests.items()
     ]
     header = ("Test", f"Estimate [{level(run)} interval]", "Statistic", "p", "What it is")
-    return Table(header, rows, (1, 2, 3), (list(tests).index(deciding),))
+    return Grid(header, rows, (1, 2, 3), (list(tests).index(deciding),))
 
 
-def coefficients_table(item: Interaction) -> Table | None:
+def coefficients_table(item: Interaction) -> Grid | None:
     tests = {
         name: test
         for name, test in tests_of(item).items()
@@ -149,7 +145,7 @@ def coefficients_table(item: Interaction) -> Table | None:
             f"{name}, beyond {listing(item.added)}": text for name, text in cells[-1].items()
         }
     names = dict.fromkeys(name for column in cells for name in column)
-    return Table(
+    return Grid(
         ("Coefficient (t)", *(title_of(item, name) for name in tests)),
         [(name, *(column.get(name, "–") for column in cells)) for name in names],
         tuple(range(1, len(tests) + 1)),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from interaudit.results import (
     CheckName,
     Corrected,
+    Deciding,
     Interaction,
     Needed,
     Reason,
@@ -19,11 +20,11 @@ from interaudit.text.checks.parts import Wording, fate
 from interaudit.text.phrases import listing, number, p_text, percent, shell_word
 from interaudit.text.plan import sizes
 from interaudit.text.tables import estimate_text
-from interaudit.verdicts.evidence import Finding, Measurements
+from interaudit.verdicts.evidence import Finding, Measurements, Skipped
 from interaudit.verdicts.rules import OVERTURNING, is_claim, stands, unfinished
 from interaudit.verdicts.thresholds import TELLING_OVERLAP
 
-LARGE_LOSS = 0.5
+LARGE_LOSS, NOTABLE_SHARE = 0.5, 0.1
 ALIASED = (
     "The term repeats other columns of the model, so it has no estimate of its own. Look for empty "
     "cells of the design, or for predictors that determine each other, and remove one. Center "
@@ -33,6 +34,7 @@ NO_ROWS_THERE = (
     "The term has no estimate where --at holds it, since cells of the design are empty there. "
     "Choose another place, or leave --at out."
 )
+NO_CROSSOVER = "It is not clearly a crossover, so some change of scale could remove it."
 DECLARE_SPLITS = (
     "If a factor was cut from a measured variable, keep that column in the data and add "
     "--split-from FACTOR=COLUMN."
@@ -46,6 +48,9 @@ class Story:
     verdict: Verdict
     reason: Reason
     measured: Measurements
+    # The model as it was typed, and the one that decides.
+    given: Deciding
+    deciding: Deciding
     findings: Mapping[CheckName, Finding]
     wordings: Mapping[CheckName, Wording]
     alpha: float
@@ -59,6 +64,8 @@ class Story:
     # What the user's software prints, and where it and the judged test stand.
     printed: TermTest
     standpoint: Standpoint | None
+    # The variable whose effect changes its sign, and those with which it does.
+    crossover: tuple[str, Sequence[str]] | None
     mixed: bool
     overdispersion: float | None
     corrected: Corrected | None
@@ -90,6 +97,8 @@ def caveats(story: Story) -> Iterator[str]:
         )
     if story.added and story.verdict in (Verdict.AMBIGUOUS, Verdict.REVERSED):
         yield f"The model as given lacks {listing(story.added)}, which the reported test takes in."
+    if story.measured.lone_cluster and is_claim(story.verdict):
+        yield "One cluster alone carries it, so it was set against the same contrast in the others."
     if story.overdispersion and story.verdict is not Verdict.NOT_DETECTED:
         yield (
             f"The response varies {story.overdispersion:.1f} times as much as its family allows "
@@ -97,13 +106,21 @@ def caveats(story: Story) -> Iterator[str]:
         )
     main = _main_sentence(story)
     yield from (own.caveat for own in _relevant(story) if own.caveat and own.message not in main)
+    if is_claim(story.verdict) and story.crossover:
+        yield (
+            "It is a crossover, which no change of scale removes: the effect of "
+            f"{story.crossover[0]} changes sign with {listing(story.crossover[1])}."
+        )
+    elif is_claim(story.verdict) and not isinstance(story.findings[CheckName.SCALE], Skipped):
+        yield NO_CROSSOVER
 
 
 def _relevant(story: Story) -> list[Wording]:
-    """Once a term is lost, only what lost it is worth a word, and any dependence."""
+    """Once a term is lost, only what went into the deciding model is worth a word."""
     if is_claim(story.verdict):
         return list(story.wordings.values())
-    names = [name for name, found in story.findings.items() if found.overturns]
+    names = [name for name, found in story.findings.items() if found.adopted]
+    names += [CheckName.BASELINE] * story.measured.circular
     if story.verdict is Verdict.NOT_DETECTED:
         found = story.measured.adjusted.significant(story.alpha)
         return [
@@ -118,6 +135,8 @@ def _main_sentence(story: Story) -> str:
     rivals = (f"{name} by {':'.join(by)}" if by else name for name, by in story.curves)
     curves = f"a curved effect of {listing(rivals, 'or')}"
     overlap = percent(measured.overlap.share if measured.overlap else 1)
+    if story.reason is Reason.BORDERLINE and (causes := _overturning(story)):
+        return f"The evidence is too thin for a small change of the model. {causes[0]}"
     match story.reason:
         case Reason.SURVIVES_CURVES:
             return _robust(story)
@@ -149,9 +168,14 @@ def _main_sentence(story: Story) -> str:
             share, extent = measured.shift.explained or 0, "can account for this interaction"
             if share < LARGE_LOSS:
                 extent = f"takes {percent(share)} of the estimate, and the rest is not significant"
-            return (
-                f"{curves[0].upper()}{curves[1:]} {extent}: with curves allowed, the term {then}."
-            )
+            also = ""
+            if measured.dependent and measured.straight_p_value >= story.alpha:
+                also = (
+                    f" Curves take {percent(min(share, 1))} of the estimate, and dependent rows "
+                    f"alone bring it to {p_text(measured.straight_p_value)}."
+                )
+            opening = f"{curves[0].upper()}{curves[1:]} {extent}"
+            return f"{opening}: with curves allowed, the term {then}.{also}"
         case Reason.INDISTINGUISHABLE if measured.overlap is None:
             return f"In these data the term is itself {curves}, so no test can tell it from one."
         case Reason.INDISTINGUISHABLE:
@@ -173,13 +197,32 @@ def _main_sentence(story: Story) -> str:
                 f"it, did not finish. {story.wordings[name].message}"
             )
         case Reason.DEPENDENCE:
-            return story.wordings[CheckName.DEPENDENCE].message
+            return _lost_to_dependence(story)
+        case Reason.SINGLE_GROUP if measured.lone_cluster:
+            return (
+                "One cluster alone carries the term, and clustered errors cannot see its "
+                f"own noise. Set against the same contrast in the others, it is not unusual "
+                f"({adjusted})."
+            )
+        case Reason.REGRESSION_TO_MEAN:
+            return story.wordings[CheckName.BASELINE].message
     if (measured.shift.explained or 0) > 1 and measured.adjusted.significant(story.alpha):
         return (
             f"With curves allowed, the interaction points the other way ({adjusted}), and that "
             f"does not hold either. {_overturning(story)[0]}"
         )
     return _overturning(story)[0]
+
+
+def _lost_to_dependence(story: Story) -> str:
+    measured, message = story.measured, story.wordings[CheckName.DEPENDENCE].message
+    share = measured.shift.explained or 0
+    if share < NOTABLE_SHARE or (measured.shift.p_value or 0) >= story.alpha:
+        return message
+    return (
+        f"{message} Dependence alone brings it to {p_text(measured.straight_p_value)}, and curves "
+        f"take {percent(min(share, 1))} of its estimate."
+    )
 
 
 def _not_detected(story: Story) -> str:
@@ -230,12 +273,12 @@ def _without_curves(story: Story) -> str:
     passed = [
         MODULES[name].TITLE
         for name in (CheckName.DEPENDENCE, *OVERTURNING)
-        if story.findings[name].status is Status.PASSED
+        if name is not CheckName.BASELINE and story.findings[name].status is Status.PASSED
     ]
     checks = f", and passed the checks of {listing(passed)}" if passed else ""
     return (
         "The interaction holds "
-        f"({p_text(story.measured.adjusted.p_value or story.measured.reported.p_value)}){checks}. "
+        f"({p_text(story.deciding.test.p_value or story.measured.reported.p_value)}){checks}. "
         "The model has only categories, so no curve can be its cause."
     )
 
@@ -259,7 +302,10 @@ def _robust(story: Story) -> str:
 
 def next_steps(story: Story) -> Iterator[str]:
     relevant, corrected = _relevant(story), story.corrected
-    if story.verdict is Verdict.AMBIGUOUS:
+    by_curves = story.reason in (Reason.EXPLAINED, Reason.INDISTINGUISHABLE)
+    if story.verdict is Verdict.AMBIGUOUS and not by_curves:
+        yield "Do not interpret the sign, which depends on the model."
+    elif by_curves:
         yield "Report both readings, the interaction and the curved main effect."
     elif story.verdict is Verdict.REVERSED:
         yield "Do not interpret the reported sign."
@@ -269,16 +315,23 @@ def next_steps(story: Story) -> Iterator[str]:
         yield "Report the adjusted estimate beside the original one."
     elif story.reason is Reason.CHECK_FAILED:
         yield "To have a verdict without that check, list the others in --checks."
+    elif story.reason is Reason.SINGLE_GROUP and story.measured.lone_cluster:
+        yield "Report the adjusted interval, or a placebo test that treats each cluster in turn."
     elif story.reason is Reason.ROBUST_ERRORS:
         yield "Look for outliers and unequal noise, and report robust standard errors."
     elif story.reason is Reason.BORDERLINE:
         yield "Report the interval, not one p-value, and replicate before building on it."
     if corrected:
-        test = corrected.test
+        test = corrected.judged
         size = f"{estimate_text(test)}, " if len(test.coefficients) == 1 else ""
         yield (
             f"Report this model, in which the term has {size}{p_text(test.p_value)}: "
-            f"{corrected.formula}"
+            f"{_typed(corrected, story.given)}"
+        )
+    elif story.wants_correction:
+        yield (
+            "No simple formula reaches this conclusion. Report the deciding test, which is the "
+            f"adjusted one of this model: {_typed(story.deciding, story.given)}"
         )
     remedies = [
         text
@@ -290,19 +343,22 @@ def next_steps(story: Story) -> Iterator[str]:
         if text
     ]
     yield from remedies
-    if story.wants_correction and story.measured.overlap and not corrected:
-        instead = "" if story.verdict is Verdict.FRAGILE else ", so report the adjusted estimate"
-        yield f"No simple formula reaches this conclusion{instead}."
     where = story.standpoint
     if where and where.at and story.printed.significant(story.alpha) and not stands(story.verdict):
         options = " ".join(f"--at {shell_word(f'{name}={at}')}" for name, at in where.at.items())
         yield f"If the claim is about the term {where.reported}, audit that by adding {options}"
     if story.needed:
         yield _sizes(story, story.needed)
-    if story.verdict is Verdict.AMBIGUOUS and len(story.variables) > 1:
+    if by_curves and len(story.variables) > 1:
         yield f"A design that varies {listing(story.variables)} independently settles it best."
     if stands(story.verdict) and not story.smoothed:
         yield DECLARE_SPLITS
+
+
+def _typed(model: Deciding | Corrected, given: Deciding) -> str:
+    """With its options, where they are not the audit's own."""
+    options = " ".join(map(shell_word, model.options))
+    return model.formula + f", with {options}" * (model.options != given.options)
 
 
 def _sizes(story: Story, needed: Needed) -> str:
@@ -314,6 +370,8 @@ def _sizes(story: Story, needed: Needed) -> str:
 
 
 def remarks(story: Story) -> Iterator[str]:
+    if story.deciding != story.given:
+        yield f"The deciding model is {_typed(story.deciding, story.given)}"
     if story.added:
         yield (
             f"The model lacks {listing(story.added)}. The adjusted test adds that, and "

@@ -1,1 +1,1 @@
-"""Where a verdict is decided: the rules, and every threshold that they and the checks use."""
+"""Where a verdict is decided: the rules on plain numbers, and their thresholds."""

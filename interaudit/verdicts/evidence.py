@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import Any
 
 from interaudit.results import Reason, ShiftTest, Status, TermTest
 
@@ -44,20 +45,77 @@ class Measurements:
     noise_can_differ: bool = True
     # Whether all but the reported and two-step tests allow for dependence that the model lacks.
     dependent: bool = False
+    # Whether a variable of the term was made from one of the response's only two waves.
+    circular: bool = False
+    # Whether one cluster alone carries the term, so that the reported errors miss its noise.
+    lone_cluster: bool = False
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A change to a model, in the words in which its user could have typed it."""
+
+    terms: tuple[str, ...] = ()
+    # Random slopes, each with its group.
+    slopes: tuple[tuple[str, str], ...] = ()
+    response: str | None = None
+    # What rows must meet, beside any subset that the model has.
+    condition: str | None = None
+    # Those of ModelOptions.
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """A change that the data support. The first of its `edits` that can be fitted makes it."""
+
+    reason: Reason
+    edits: Sequence[Edit]
+    # Those that a reader would sooner fit, for the advice.
+    plainer: Sequence[Edit] = ()
+    # False where the user has declared that it is not the question.
+    binding: bool = True
+
+
+class Fate(Enum):
+    HOLDS = auto()
+    # It is no longer significant, but its statistic has hardly fallen.
+    TIPPED = auto()
+    LOST = auto()
+    # It is significant in the other direction.
+    TURNED = auto()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The term's test without and with an alternative, and a formula if that alone gives it."""
+
+    edit: Edit
+    formula: str | None
+    before: TermTest
+    after: TermTest
+    fate: Fate
 
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
     """A check's answer. Each check adds the facts that its sentences need."""
 
-    status: Status
+    status: Status = Status.PASSED
     details: Mapping[str, object] = field(default_factory=dict)
-    # The reason for which it would make a standing term fragile.
-    overturns: Reason | None = None
+    alternative: Alternative | None = None
+    # Filled in once the alternative has been tried.
+    trial: Trial | None = None
     unfinished: bool = False
-    # What a corrected formula needs: further terms, or another response.
-    additions: Sequence[str] = ()
-    response: str | None = None
+
+    @property
+    def adopted(self) -> bool:
+        """Whether its alternative is part of the deciding model."""
+        return bool(self.trial and self.alternative and self.alternative.binding)
+
+    @property
+    def overturns(self) -> bool:
+        return self.adopted and self.trial is not None and self.trial.fate is not Fate.HOLDS
 
 
 class Skip(Enum):

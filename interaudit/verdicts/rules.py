@@ -1,19 +1,23 @@
 """The decision rules. The first that matches decides."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from statistics import NormalDist
 
 from interaudit.errors import FINDING, NOT_AUDITED, PASSED
-from interaudit.results import CheckName, Interaction, Reason, Verdict
+from interaudit.results import CheckName, Interaction, Reason, TermTest, Verdict
 from interaudit.verdicts import thresholds
-from interaudit.verdicts.evidence import Finding, Measurements, Overlap
+from interaudit.verdicts.evidence import Fate, Finding, Measurements, Overlap
 
 Decision = tuple[Verdict, Reason]
+# The checks that propose alternatives, in order. A wild row would mislead those after it, and a
+# bent scale or a missing slope would make products look supported.
 OVERTURNING = (
-    CheckName.MODERATION,
-    CheckName.SLOPES,
+    CheckName.BASELINE,
     CheckName.INFLUENCE,
     CheckName.SCALE,
+    CheckName.SLOPES,
+    CheckName.MODERATION,
     CheckName.RELIABILITY,
 )
 
@@ -27,12 +31,19 @@ def decide(measured: Measurements, alpha: float) -> Decision:
         if adjusted and shifted:
             return Verdict.MASKED, Reason.HIDDEN_BY_CURVES
         return Verdict.NOT_DETECTED, Reason.NOT_SIGNIFICANT
+    if measured.circular:
+        return Verdict.FRAGILE, Reason.REGRESSION_TO_MEAN
     if measured.overlap is None:
         if measured.has_curves:
             return Verdict.AMBIGUOUS, Reason.INDISTINGUISHABLE
         return Verdict.NOT_APPLICABLE, Reason.NOTHING_TO_SMOOTH
+    by_curves = shifted and explained > 0 and _beyond_chance(measured.overlap)
     if measured.dependent and not adjusted and measured.straight_p_value >= alpha:
+        if by_curves and explained >= thresholds.MOST_OF_TERM:
+            return Verdict.AMBIGUOUS, Reason.EXPLAINED
         return Verdict.FRAGILE, Reason.DEPENDENCE
+    if measured.lone_cluster and not adjusted and measured.straight_p_value >= alpha:
+        return Verdict.FRAGILE, Reason.SINGLE_GROUP
     if not measured.has_curves and _lost_by_completing(measured, alpha):
         return Verdict.FRAGILE, Reason.INCOMPLETE_MODEL
     if not measured.has_curves and adjusted:
@@ -41,7 +52,7 @@ def decide(measured: Measurements, alpha: float) -> Decision:
         return Verdict.REVERSED, Reason.SIGN_CHANGE
     if adjusted:
         return Verdict.ROBUST, Reason.SURVIVES_CURVES
-    if shifted and explained > 0 and _beyond_chance(measured.overlap):
+    if by_curves:
         return Verdict.AMBIGUOUS, Reason.EXPLAINED
     if _lost_by_completing(measured, alpha):
         return Verdict.FRAGILE, Reason.INCOMPLETE_MODEL
@@ -85,21 +96,34 @@ def is_claim(verdict: Verdict) -> bool:
     return stands(verdict) or verdict in (Verdict.MASKED, Verdict.REVERSED)
 
 
+def fate(before: TermTest, after: TermTest, turned: bool, alpha: float) -> Fate:
+    """The one rule for every alternative. Models differ in their units, so statistics compare."""
+    if after.significant(alpha):
+        return Fate.TURNED if turned else Fate.HOLDS
+    left = math.sqrt((after.f_statistic or 0) / (before.f_statistic or 1))
+    return Fate.TIPPED if left > 1 - thresholds.TELLING_FALL else Fate.LOST
+
+
 def unfinished(findings: Mapping[CheckName, Finding]) -> list[CheckName]:
     return [name for name in OVERTURNING if findings[name].unfinished]
 
 
 def after_checks(decision: Decision, findings: Mapping[CheckName, Finding]) -> Decision:
     verdict, reason = decision
-    causes = [finding.overturns for finding in findings.values() if finding.overturns]
-    if causes and verdict is Verdict.MASKED:
+    cause = next((finding for finding in findings.values() if finding.overturns), None)
+    if cause is None:
+        failed = stands(verdict) and unfinished(findings)
+        return (Verdict.NOT_AUDITABLE, Reason.CHECK_FAILED) if failed else decision
+    assert cause.trial and cause.alternative
+    if verdict is Verdict.MASKED:
         return Verdict.NOT_DETECTED, Reason.NOT_SIGNIFICANT
     # Where curves clearly move the estimate they are a cause too, and the sentence names both.
-    if causes and reason is not Reason.EXPLAINED:
-        return Verdict.FRAGILE, causes[0]
-    if stands(verdict) and unfinished(findings):
-        return Verdict.NOT_AUDITABLE, Reason.CHECK_FAILED
-    return decision
+    if reason is Reason.EXPLAINED:
+        return decision
+    if cause.trial.fate is Fate.TIPPED:
+        return Verdict.FRAGILE, Reason.BORDERLINE
+    turned = cause.trial.fate is Fate.TURNED
+    return Verdict.AMBIGUOUS if turned else Verdict.FRAGILE, cause.alternative.reason
 
 
 def exit_code(interactions: Sequence[Interaction], fail_on: Collection[Verdict]) -> int:

@@ -16,7 +16,7 @@ import interaudit
 from benchmarks.scenarios import SCENARIOS
 from interaudit.auditing.views import view_of
 from interaudit.report.figures.easel import shortened
-from tests.support import STUDY, draw, study, t, term
+from tests.support import STUDY, audited_as_typed, draw, study, t, term
 
 EVERYDAY = studies.FALSE | variations.FALSE
 CHECKS = ["basis", "dependence", "moderation", "slopes", "influence", "scale"]
@@ -51,9 +51,10 @@ def test_fitted_as_printed_the_corrected_model_does_what_the_audit_said(audits):
     ambiguous = [r.interactions[0] for *_, r in audits if r.interactions[0].verdict == "ambiguous"]
     assert len(corrected) > 35 and np.mean([bool(i.corrected) for i in ambiguous]) > 0.85
     for data, options, item in corrected:
-        options = {**options, "terms": [item.term]}
-        again = interaudit.audit(data, item.corrected.formula, checks=CHECKS, **options)[item.term]
-        assert item.suggested_formula == item.corrected.formula
+        again = audited_as_typed(data, item.corrected, item.term)
+        if item.suggested_formula:
+            same = interaudit.audit(data, item.suggested_formula, checks=[], **options)[item.term]
+            assert same.reported == again.reported
         assert t(again.reported) == pytest.approx(t(item.corrected.test), abs=1e-3)
         lost = item.verdict in ("ambiguous", "fragile")
         assert (again.verdict == "not_detected") == lost and again.verdict != "reversed"
@@ -69,13 +70,11 @@ def test_no_sentence_contradicts_the_numbers_beside_it(audits):
                 assert float(p) >= 0.05, item.sentence
             elif re.search(r"remains|holds|appears|other way", clause):
                 assert float(p) <= 0.05, item.sentence
-        if item.verdict == "ambiguous":
+        if item.reason in ("explained", "indistinguishable"):
             assert item.overlap > 0.01 and not item.adjusted.significant(0.05)
         else:
             assert "independently" not in said
-        deciding = re.search(r"(< )?(\.\d+|1\.00)  [^\n]*;\s+decides", text)
-        if item.verdict == "fragile" and float(deciding[2]) < 0.05:
-            assert "goes from" in item.sentence or "reversed" in item.sentence
+        assert item.verdict != "fragile" or not item.deciding.test.significant(0.05)
         if (
             item.two_step.significant(0.05) != item.adjusted.significant(0.05)
             and item.overlap

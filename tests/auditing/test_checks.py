@@ -109,8 +109,8 @@ def test_a_single_group_is_named():
 @pytest.mark.parametrize(
     ("name", "scale"),
     [
-        ("log-scale", "absent on the log scale"),
-        ("binary-as-linear", "absent on the log-odds scale"),
+        ("log-scale", "lost with log(y)"),
+        ("binary-as-linear", "lost on the log-odds scale"),
     ],
 )
 def test_a_change_of_scale_overturns_unless_the_given_scale_is_the_question(name, scale):

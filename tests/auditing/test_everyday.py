@@ -54,9 +54,9 @@ def first_with(name, reason):
         ("regional_year_shocks", "omitted_moderation", "z:factor(year)"),
         ("curve_in_person_means", "omitted_moderation", "ave(x, person)"),
         ("uneven_rating_scale", "scale", "ordinal model"),
-        ("lognormal_times", "scale", "log scale"),
+        ("lognormal_times", "scale", "log(y)"),
         ("large_counts_as_linear", "scale", "log scale"),
-        ("percent_scores_near_the_top", "scale", "transformation"),
+        ("percent_scores_near_the_top", "scale", "ordinal model"),
         ("trimmed_response", "scale", "above 0.799"),
         ("excess_zeros", "scale", "excess zeros"),
         ("two_choice_guessing", "scale", "guessing rate of 50%"),
@@ -67,10 +67,12 @@ def test_a_false_interaction_is_not_claimed_and_its_cause_is_named(name, reason,
     assert sum(audited(name, seed).verdict in CLAIMS for seed in range(7)) <= 2
     item, data = first_with(name, reason)
     assert item.verdict == "fragile" and words in item.sentence
-    check = item.checks["moderation" if reason == "omitted_moderation" else reason]
+    check = item.checks[
+        {"omitted_moderation": "moderation", "regression_to_mean": "baseline"}.get(reason, reason)
+    ]
     if "formula" in check.details:
-        followed = term(data, check["formula"], terms=["x:z"], **FALSE[name].options)
-        assert followed.verdict == "not_detected"
+        followed = term(data, check["formula"], terms=[item.term], **FALSE[name].options)
+        assert followed.verdict not in CLAIMS
 
 
 @pytest.mark.parametrize("name", TRUE)

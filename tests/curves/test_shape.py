@@ -8,7 +8,7 @@ from scipy.special import expit
 
 import interaudit
 from interaudit.curves.smoothers import gaussian_process, local
-from interaudit.curves.smoothers.interface import Points
+from interaudit.curves.smoothers.interface import Binned
 from tests.support import REFERENCE, STUDY, study
 
 rng = np.random.default_rng(0)
@@ -122,7 +122,7 @@ def test_local_polynomial_equals_a_weighted_fit_at_each_point(degree):
 
 
 def test_binning_keeps_the_sum_of_squares():
-    points = Points.of(np.arange(60) // 4, X, Y, np.ones(60))
+    points = Binned.of(np.arange(60) // 4, X, Y, np.ones(60))
     assert points.squares(np.zeros(15)) == pytest.approx(Y @ Y)
 
 

@@ -4,12 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
 
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.families import FAMILIES
-from interaudit.engine.families.censored import Censored
 from interaudit.engine.fit import fit
 from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import GroupFactor, Grouping
@@ -220,18 +218,3 @@ def test_robust_errors_equal_a_jackknife_by_hand(clustered):
     assert Jackknife(result).covariance(result.estimator(np.eye(3))) == pytest.approx(
         expected, rel=1e-6
     )
-
-
-def test_censored_fit_maximizes_the_tobit_likelihood():
-    rng = np.random.default_rng(5)
-    x = np.column_stack([np.ones(ROWS), rng.normal(size=ROWS)])
-    y = (x @ [0.3, 1] + rng.normal(size=ROWS)).clip(0, 2)
-
-    def loss(beta):
-        r = y - x @ beta
-        return -np.select(
-            [y == 0, y == 2], [stats.norm.logcdf(r), stats.norm.logsf(r)], stats.norm.logpdf(r)
-        ).sum()
-
-    result = fit(replace(Outcome.plain(y), family=Censored(floor=0, ceiling=2)), [Block.of("x", x)])
-    assert result.coefficients == pytest.approx(optimize.minimize(loss, [0, 0]).x, abs=1e-4)

@@ -11,8 +11,8 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-from interaudit.auditing.checks import MODULES
 from interaudit.results import Interaction, Model, Reason, Status, TermTest, Verdict
+from interaudit.text.checks import MODULES
 
 PATH = Path(str(resources.files("interaudit").joinpath("result.schema.json")))
 # A float that is not finite is written as null.
@@ -28,6 +28,8 @@ LATER_KEYS = (
     "averaged",
     "standpoint",
     "two_step_averaged",
+    "deciding",
+    "crossover",
 )
 LATER_MODEL_KEYS = ("observations", "errors", "weights", "imputations")
 SIMPLE = {
@@ -77,7 +79,12 @@ def schema():
     ):
         known.update({name: described(get_type_hints(record)[name]) for name in names})
     interaction["checks"]["properties"] = {
-        name: {"allOf": [{"$ref": "#/$defs/check"}, described(module.Details)]}
+        name: {
+            "allOf": [
+                {"$ref": "#/$defs/check"},
+                described(getattr(module, f"{name.capitalize()}Details")),
+            ]
+        }
         for name, module in MODULES.items()
     }
     return json.loads(json.dumps(whole))

@@ -140,7 +140,7 @@ def test_single_row():
     data.loc[3, "y"] = 9
     assert t_by_hand(data) > 3 and (data.x * data.z).sum() == 1
     item = interaudit.audit(data, "y ~ x * z", checks=["influence"])["x:z"]
-    assert item.reason is Reason.SINGLE_ROW and "row 4 " in item.sentence
+    assert item.reason is Reason.SINGLE_ROW and "without row 4." in item.sentence
 
 
 def test_single_group():

@@ -1,9 +1,7 @@
 """Unreliable predictors: could a curve in their true scores have made the term?"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from itertools import permutations
-from typing import Required, TypedDict
 
 import numpy as np
 
@@ -11,86 +9,89 @@ from interaudit.auditing.case import Case
 from interaudit.model.calibration import Calibration, measured_variables
 from interaudit.model.smooths import Ranks
 from interaudit.procedures.adjusted import TermFit, adjust
+from interaudit.procedures.summary import opposes, summarize_fits
 from interaudit.procedures.target import isolate
-from interaudit.procedures.two_step import additive_block
-from interaudit.results import Reason, Status, TermTest
+from interaudit.procedures.two_step import additive_block, main_effects
+from interaudit.results import Reason
 from interaudit.support.arrays import (
     Array,
 )
-from interaudit.verdicts import thresholds
-from interaudit.verdicts.evidence import Finding, Skip, Skipped, flagged_if
+from interaudit.text.checks.reliability import ReliabilityDetails, ReliabilityFinding
+from interaudit.verdicts import rules
+from interaudit.verdicts.evidence import (
+    Alternative,
+    Edit,
+    Fate,
+    Finding,
+    Skip,
+    Skipped,
+    Trial,
+    flagged_if,
+)
+from interaudit.verdicts.thresholds import MOST_OF_TERM
 
 # True scores with less variance of their own than this are as good as one variable.
 LEAST_ROOM = 0.05
+# The least that a published scale is expected to reach.
+USUAL_RELIABILITY = 0.7
+# Below this correlation, errors in two variables turn next to nothing of a curve into a product.
+UNRELATED = 0.03
 
 
-class Details(TypedDict, total=False):
-    variables: list[str]
-    reliability: Mapping[str, float]
-    test: TermTest
-    retained: float
-    lowest_tried: float
-    tipping_point: Required[float | None]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Result(Finding):
-    details: Details
-    # Whether the declared reliabilities are lower than the predictors' correlations allow.
-    impossible: bool = False
-
-
-def blank(ranks: Ranks) -> Details:
+def blank(ranks: Ranks) -> ReliabilityDetails:
     return {"tipping_point": None}
 
 
 def run(case: Case) -> Finding:
-    if (model := case.standing) is None:
-        return case.not_standing()
-    if case.fits.options.reliability:
-        return _declared(case, measured_variables(case.study, case.fits.options.reliability))
+    if declared := case.model.options.reliability:
+        return _declared(case, measured_variables(case.study, declared))
     if not case.smoothed:
         return Skipped(Skip.NO_NUMERIC_VARIABLE)
-    details = Details(variables=case.smoothed, tipping_point=None)
+    details = ReliabilityDetails(variables=case.smoothed, tipping_point=None)
     if not _related(case):
-        return Result(status=Status.PASSED, details=details)
-    calibration, ones = _calibration(case, case.smoothed), np.ones(len(case.smoothed))
-    grid = np.arange(round(100 * thresholds.USUAL_RELIABILITY), 101) / 100
-    grid = grid[[*(calibration.room(value * ones) >= LEAST_ROOM for value in grid[:-1]), True]]
-    lowest = _calibrated(case, calibration, grid[0] * ones)
-    retained = model.retained_in(lowest) if lowest else 0.0
-    details.update(
-        {"lowest_tried": float(grid[0]), "test": case.test(lowest), "retained": retained}
-    )
-    if not case.lost_in(lowest):
-        return Result(status=Status.PASSED, details=details)
+        return ReliabilityFinding(details=details)
+    calibrations, ones = _calibrations(case, case.smoothed), np.ones(len(case.smoothed))
+    grid = np.arange(round(100 * USUAL_RELIABILITY), 101) / 100
+    grid = grid[[*(calibrations[0].room(value * ones) >= LEAST_ROOM for value in grid[:-1]), True]]
+    fits = _calibrated(case, calibrations, grid[0] * ones)
+    lowest, retained = _trial(case, fits), case.fits[0].retained_in(fits[0]) if fits else 0.0
+    details.update({"lowest_tried": float(grid[0]), "test": lowest.after, "retained": retained})
+    if lowest.fate is Fate.HOLDS:
+        return ReliabilityFinding(details=details)
     lost, holds = 0, len(grid) - 1
     while holds - lost > 1:
         middle = (lost + holds) // 2
-        if case.lost_in(_calibrated(case, calibration, grid[middle] * ones)):
-            lost = middle
-        else:
+        if _trial(case, _calibrated(case, calibrations, grid[middle] * ones)).fate is Fate.HOLDS:
             holds = middle
+        else:
+            lost = middle
     details["tipping_point"] = float(grid[lost])
-    return Result(status=flagged_if(retained < thresholds.MOST_OF_TERM), details=details)
+    return ReliabilityFinding(status=flagged_if(retained < MOST_OF_TERM), details=details)
 
 
-def _declared(case: Case, reliability: Mapping[str, float]) -> Result:
-    details = Details(
-        variables=list(reliability), reliability=case.fits.options.reliability, tipping_point=None
-    )
-    if not reliability:
-        return Result(status=Status.PASSED, details={**details, "test": case.measured.adjusted})
-    calibration, values = _calibration(case, list(reliability)), np.array([*reliability.values()])
-    possible = calibration.room(values) > 0
-    refit = _calibrated(case, calibration, values) if possible else None
-    lost = case.lost_in(refit)
-    return Result(
-        status=flagged_if(lost),
-        details={**details, "test": case.test(refit)},
-        overturns=Reason.RELIABILITY if lost else None,
+def _declared(case: Case, reliability: Mapping[str, float]) -> ReliabilityFinding:
+    """The one alternative that cannot be typed, so it is refitted here."""
+    calibrations, values = _calibrations(case, list(reliability)), np.array([*reliability.values()])
+    possible = not reliability or calibrations[0].room(values) > 0
+    trial = _trial(case, _calibrated(case, calibrations, values) if possible else [])
+    return ReliabilityFinding(
+        status=flagged_if(trial.fate is not Fate.HOLDS),
+        details={
+            "variables": list(reliability),
+            "reliability": case.model.options.reliability,
+            "tipping_point": None,
+        },
+        # The calibrated test overcorrects skewed scores, so it decides only against the term.
+        alternative=Alternative(Reason.RELIABILITY, (), binding=trial.fate is not Fate.HOLDS),
+        trial=trial,
         impossible=not possible,
     )
+
+
+def _trial(case: Case, fits: Sequence[TermFit]) -> Trial:
+    after = summarize_fits(fits, case.alpha)
+    fate = rules.fate(case.test, after, opposes(case.test, fits), case.alpha)
+    return Trial(Edit(), None, case.test, after, fate)
 
 
 def _related(case: Case) -> bool:
@@ -102,24 +103,28 @@ def _related(case: Case) -> bool:
                 study.block_of(case.target.variables[other]).standardized(study.counts).columns
             )
             correlations = np.average(study.lines[name].columns * columns, 0, study.counts)
-            if np.linalg.norm(correlations) > thresholds.UNRELATED:
+            if np.linalg.norm(correlations) > UNRELATED:
                 return True
     return False
 
 
-def _calibration(case: Case, names: Sequence[str]) -> Calibration:
-    effects = case.two_step.effects
-    exact = [block for name, blocks in effects.items() if name not in names for block in blocks]
-    return Calibration(case.study, names, additive_block(case.study, exact))
+def _calibrations(case: Case, names: Sequence[str]) -> list[Calibration]:
+    """One for each imputation."""
+    found = []
+    for study in (own.study for own in case.each):
+        exact = [b for name, own in main_effects(study).items() if name not in names for b in own]
+        found.append(Calibration(study, names, additive_block(study, exact)))
+    return found
 
 
-def _calibrated(case: Case, calibration: Calibration, reliabilities: Array) -> TermFit | None:
-    assert case.adjusted is not None
-    if (reliabilities == 1).all():
-        return case.adjusted.model
-    study = calibration.at(reliabilities)
-    smooths = case.two_step.smooths.for_other(
-        study.variables, case.fits.options.k, calibration.names
-    )
-    adjusted = adjust(study, isolate(study, case.target.term), smooths, case.adjusted.model.fit)
-    return adjusted.model if adjusted else None
+def _calibrated(case: Case, calibrations: Sequence[Calibration], values: Array) -> list[TermFit]:
+    if (values == 1).all():
+        return case.fits
+    fits = []
+    for own, calibration in zip(case.each, calibrations, strict=True):
+        study, smooths = calibration.at(values), own.model.ranks.two_step.smooths
+        smooths = smooths.for_other(study.variables, own.model.options.k, calibration.names)
+        if not (adjusted := adjust(study, isolate(study, case.term), smooths, own.fits[0].fit)):
+            return []
+        fits.append(adjusted.model)
+    return fits

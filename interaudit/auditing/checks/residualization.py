@@ -3,10 +3,8 @@
 The two directions can disagree completely, so this informs and never decides.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from itertools import permutations
-from typing import TypedDict
 
 import numpy as np
 
@@ -21,41 +19,26 @@ from interaudit.formula.syntax import Node
 from interaudit.formula.values import Value, coded
 from interaudit.model.smooths import Ranks
 from interaudit.model.study import Study
-from interaudit.procedures.correlation import Dependence, dependence
+from interaudit.procedures.correlation import dependence
 from interaudit.procedures.summary import summarize
 from interaudit.results import Status, TermTest
 from interaudit.support.arrays import Array, row_products
+from interaudit.text.checks.residualization import (
+    ResidualizationDetails,
+    ResidualizationFinding,
+    Residualized,
+)
 from interaudit.verdicts.evidence import Finding, flagged_if
 
 HIGHEST_POWER = 10
 
 
-class Refit(TypedDict):
-    residualized: str
-    on: str
-    method: str
-    dependence_before: Dependence
-    dependence_after: Dependence | None
-    test: TermTest
-
-
-class Details(TypedDict):
-    fits: list[Refit]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Result(Finding):
-    details: Details
-    was_significant: bool = False
-    differing: Sequence[Refit] = ()
-
-
-def blank(ranks: Ranks) -> Details:
+def blank(ranks: Ranks) -> ResidualizationDetails:
     return {"fits": []}
 
 
 def run(case: Case) -> Finding:
-    study = case.study
+    study = case.given.study
     forms = {
         name: {atom: _powers(study, name, atom) for atom in study.variables.by_name[name].atoms}
         for name in case.smoothed
@@ -66,15 +49,15 @@ def run(case: Case) -> Finding:
         if all(forms[name][atom] is not None for atom in case.target.variables[name])
     ]
     if len(names) < 2:
-        return Result(status=Status.NOT_RUN, details={"fits": []})
+        return ResidualizationFinding(status=Status.NOT_RUN, details={"fits": []})
     fits = [
         refit
         for name, other in permutations(names, 2)
         for refit in _refits(case, name, other, forms[name])
     ]
-    was = case.measured.reported.significant(case.alpha)
+    was = case.reported.significant(case.alpha)
     differing = [refit for refit in fits if refit["test"].significant(case.alpha) != was]
-    return Result(
+    return ResidualizationFinding(
         status=flagged_if(bool(differing)),
         details={"fits": fits},
         was_significant=was,
@@ -82,7 +65,9 @@ def run(case: Case) -> Finding:
     )
 
 
-def _refits(case: Case, name: str, other: str, forms: dict[Node, Array | None]) -> Iterator[Refit]:
+def _refits(
+    case: Case, name: str, other: str, forms: dict[Node, Array | None]
+) -> Iterator[Residualized]:
     line, constant = case.study.lines[other], Block.constant(case.study.rows)
     x, z = line.columns[:, 0], case.study.lines[name].columns[:, 0]
     before = dependence(x, z, case.study.counts)
@@ -93,7 +78,7 @@ def _refits(case: Case, name: str, other: str, forms: dict[Node, Array | None]) 
     ):
         left = fit(Outcome.plain(z, case.study.counts), fixed, ridges).residuals
         freed = left.std() > 1e-6
-        yield Refit(
+        yield Residualized(
             residualized=name,
             on=other,
             method=method,
@@ -150,6 +135,6 @@ def _test_with(case: Case, forms: dict[Node, Array | None], left: Array) -> Term
         return TermTest()
     contrasts = basis.to_original.T @ weights[basis.kept]
     refit = fit(
-        study.outcome, [Block.of("residualized", basis.columns)], start=case.fits.reported.working
+        study.outcome, [Block.of("residualized", basis.columns)], start=case.given.reported.working
     )
     return summarize(study.covariance.estimate(refit, contrasts), names, case.alpha)

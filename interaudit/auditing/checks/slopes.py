@@ -1,45 +1,27 @@
 """Missing random slopes: does the term survive letting its effects differ between groups?"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import TypedDict
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc
 
 from interaudit.auditing.case import Case
 from interaudit.engine.fitted import Fit
-from interaudit.engine.grouping import GroupFactor, Grouping
+from interaudit.engine.grouping import GroupFactor
 from interaudit.engine.linalg import orthonormalize, standardize
 from interaudit.formula.terms import label
-from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.target import lower_terms
-from interaudit.results import Reason, Status, TermTest
+from interaudit.results import Reason, Status
 from interaudit.support import limits
-from interaudit.support.arrays import Array, by_row, constant_within, group_sums
-from interaudit.verdicts import thresholds
-from interaudit.verdicts.evidence import Finding
+from interaudit.support.arrays import Array, by_row, group_sums, nested_in
+from interaudit.text.checks.slopes import SlopesFinding
+from interaudit.verdicts.evidence import Alternative, Edit, Finding
 
 AFFORDABLE_OPERATIONS = 2e10
 
 
-class Details(TypedDict, total=False):
-    allowed: list[str]
-    added: list[str]
-    supported: list[str]
-    test: TermTest
-    formula: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class Result(Finding):
-    details: Details
-    before: TermTest = field(default_factory=TermTest)
-    # Slopes that the data support, but that would take too long to fit.
-    too_large: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Slope:
     factor: GroupFactor
     effect: str
@@ -52,73 +34,47 @@ class Slope:
 
 
 def run(case: Case) -> Finding:
-    grouping = case.study.outcome.grouping
-    factors = [factor for factor in grouping.random if not factor.stand_in] if grouping else []
-    if grouping is None or not factors:
-        return Result(status=Status.NOT_RUN, details={})
-    # A missing slope inflates the reported test even where robust errors already doubt the term.
-    if case.adjusted is None or not case.stands:
-        return case.not_standing()
-    model = case.adjusted.model
-    allowed = [s for factor in factors for s in _allowed_slopes(case, model.fit, factor)]
-    if not allowed:
-        return Result(status=Status.PASSED, details={"allowed": [], "added": []})
-
-    def refit_with(slopes: list[Slope]) -> TermFit | None:
-        if not slopes:
-            return model
-        extended = Grouping(_with_slopes(grouping, slopes), grouping.active)
-        return model.refit(replace(model.fit.outcome, grouping=extended))
-
-    added, left_out = _worth_fitting(grouping, allowed)
-    refit = refit_with(added)
-    supported = [slope for slope in added if slope.p_value < case.alpha]
-    names = list(map(str, supported))
-    details = Details(
-        allowed=list(map(str, allowed)),
-        added=list(map(str, added)),
-        supported=names,
-        test=case.test(refit),
+    outcome, fit = case.study.outcome, case.fits[0].fit
+    factors = (
+        [own for own in outcome.grouping.random if not own.stand_in] if outcome.grouping else []
     )
-    if added and case.lost_in(refit):
-        fewer = refit if len(supported) == len(added) else refit_with(supported)
-        if not supported or not case.lost_in(fewer):
-            return Result(status=Status.FLAGGED, details=details)
-        details.update(
-            {"added": names, "test": case.test(fewer), "formula": case.formula_with(names)}
-        )
-        return Result(
-            status=Status.FLAGGED,
-            details=details,
-            overturns=Reason.RANDOM_SLOPE,
-            additions=names,
-            before=case.measured.adjusted,
-        )
-    if too_large := [str(slope) for slope in left_out if slope.p_value < case.alpha]:
-        return Result(status=Status.NOT_RUN, details=details, unfinished=True, too_large=too_large)
-    return Result(status=Status.PASSED, details=details)
+    if outcome.grouping is None or not factors:
+        return SlopesFinding(status=Status.NOT_RUN, details={})
+    # Clustered errors already allow for the slopes of any group within a cluster.
+    clusters = outcome.units.clusters
+    open_factors = [f for f in factors if not any(nested_in(f.codes, c.codes) for c in clusters)]
+    allowed = [slope for factor in open_factors for slope in _allowed_slopes(case, fit, factor)]
+    supported = [slope for slope in allowed if slope.p_value < case.alpha]
+    added = _affordable(outcome.grouping.factors, supported)
+    too_large = [str(slope) for slope in supported if slope not in added]
+    correlated = Edit(slopes=tuple((slope.effect, slope.factor.name) for slope in added))
+    edits = [correlated, Edit(tuple(map(str, added)))]
+    return SlopesFinding(
+        status=Status.NOT_RUN if too_large else Status.PASSED,
+        details={
+            "allowed": list(map(str, allowed)),
+            "added": list(map(str, added)),
+            "supported": list(map(str, supported)),
+            "test": case.test,
+        },
+        alternative=Alternative(Reason.RANDOM_SLOPE, edits) if added else None,
+        unfinished=bool(too_large),
+        too_large=too_large,
+        clustered=not open_factors,
+    )
 
 
-def _worth_fitting(grouping: Grouping, allowed: list[Slope]) -> tuple[list[Slope], list[Slope]]:
-    """The slopes that the data hint at: those that can be afforded, and the others."""
-    levels = {False: thresholds.SLOPE_WORTH_FITTING, True: thresholds.HIGHEST_SLOPE_WORTH_FITTING}
-    wanted = [slope for slope in allowed if slope.p_value < levels[slope.highest]]
-    budget = max(AFFORDABLE_OPERATIONS, 5 * _operations(grouping.factors))
-    added, left_out = list[Slope](), list[Slope]()
+def _affordable(factors: Sequence[GroupFactor], wanted: Sequence[Slope]) -> list[Slope]:
+    budget, added = max(AFFORDABLE_OPERATIONS, 5 * _operations(factors, [])), list[Slope]()
     # The slope of all that varies within a group sets the term's error, so it goes in first.
     for slope in sorted(wanted, key=lambda slope: (not slope.highest, slope.p_value)):
-        affordable = _operations(_with_slopes(grouping, [*added, slope])) <= budget
-        (added if affordable else left_out).append(slope)
-    return added, left_out
+        added += [slope] * (_operations(factors, [*added, slope]) <= budget)
+    return [slope for slope in wanted if slope in added]
 
 
 def _allowed_slopes(case: Case, fit: Fit, factor: GroupFactor) -> list[Slope]:
     study = case.study
-    varying = {
-        name: atoms
-        for name, atoms in case.target.variables.items()
-        if not constant_within(factor.codes, study.block_of(atoms).columns).all()
-    }
+    varying = study.varying_within(case.term, factor.codes)
     whole = tuple(atom for atoms in varying.values() for atom in atoms)
     slopes, held = [], factor.values
     for term in [*lower_terms(varying), whole] if varying else []:
@@ -157,14 +113,10 @@ def _score_test(fit: Fit, codes: Array, columns: Array) -> float:
     return float(chdtrc(freedom, freedom * (group_sums(codes, scores) ** 2).sum() / expected.sum()))
 
 
-def _with_slopes(grouping: Grouping, slopes: list[Slope]) -> list[GroupFactor]:
-    return [
-        factor.extended([slope.columns for slope in slopes if slope.factor is factor])
-        for factor in grouping.factors
-    ]
-
-
-def _operations(factors: list[GroupFactor]) -> float:
+def _operations(factors: Sequence[GroupFactor], slopes: Sequence[Slope]) -> float:
     """The rough cost of one REML step, were the factors crossed."""
-    lead, *rest = sorted((factor.levels * factor.width for factor in factors), reverse=True)
-    return float(lead + sum(rest)) * sum(rest) ** 2
+    sizes = [
+        own.levels * (own.width + sum(s.columns.shape[1] for s in slopes if s.factor is own))
+        for own in factors
+    ]
+    return float(sum(sizes)) * (sum(sizes) - max(sizes)) ** 2

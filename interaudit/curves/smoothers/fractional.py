@@ -8,7 +8,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from interaudit.curves.smoothers.interface import Component, Points
+from interaudit.curves.smoothers.interface import Binned, Component
 from interaudit.support.arrays import Array
 
 POWERS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0, 3.0)
@@ -72,7 +72,7 @@ def as_terms(base: str, shift: float, powers: Powers) -> list[str]:
     return terms
 
 
-def fractional(x: Array, points: Points, detail: int) -> Component:
+def fractional(x: Array, points: Binned, detail: int) -> Component:
     shift = positive_shift(x)
     unit = x.mean() + shift
     columns = all_columns((points.x + shift) / unit)

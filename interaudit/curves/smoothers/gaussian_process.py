@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from interaudit.curves.smoothers.interface import Component, Function, Points
+from interaudit.curves.smoothers.interface import Binned, Component, Function
 from interaudit.support.arrays import Array, filled
 
 LENGTHS = np.geomspace(0.01, 3, 9)  # as shares of the range
@@ -41,7 +41,7 @@ def features(kernel: Function, inducing: Array, length: float) -> Function:
     return build
 
 
-def restricted_deviance(columns: Array, points: Points) -> float:
+def restricted_deviance(columns: Array, points: Binned) -> float:
     """−2 log restricted likelihood at the best variance ratio, up to a constant."""
     both = np.column_stack([columns, points.y])
     both = np.sqrt(points.weights)[:, None] * (both - points.weights @ both / points.weights.sum())
@@ -57,8 +57,8 @@ def restricted_deviance(columns: Array, points: Points) -> float:
     return float((np.log(growth).sum(axis=1) + (points.rows - 1) * np.log(left.clip(1e-300))).min())
 
 
-def gaussian_process(kernel: Function) -> Callable[[Array, Points, int], Component]:
-    def choose(x: Array, points: Points, detail: int) -> Component:
+def gaussian_process(kernel: Function) -> Callable[[Array, Binned, int], Component]:
+    def choose(x: Array, points: Binned, detail: int) -> Component:
         inducing = points.x[
             np.unique(np.linspace(0, len(points.x) - 1, detail).round().astype(int))
         ]

@@ -29,7 +29,7 @@ def bin_codes(x: Array, most: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Points:
+class Binned:
     """Weighted means in bins of x. `within` is the sum of squares that binning hid."""
 
     codes: Array
@@ -42,7 +42,7 @@ class Points:
     @classmethod
     def of(
         cls, codes: Array, x: Array, y: Array, weights: Array, counts: Array | None = None
-    ) -> "Points":
+    ) -> "Binned":
         totals = np.bincount(codes, weights)
         means = np.bincount(codes, weights * y) / totals
         return cls(
@@ -82,11 +82,11 @@ class Additive:
     counts: Array | None = None
 
     @cached_property
-    def partials(self) -> dict[str, Points]:
+    def partials(self) -> dict[str, Binned]:
         """For each variable, the response less the first estimates of the other curves."""
         left = self.response - sum(self.first.values())
         return {
-            name: Points.of(
+            name: Binned.of(
                 bin_codes(x, MOST_POINTS), x, left + self.first[name], self.weights, self.counts
             )
             for name, x in self.x.items()
@@ -117,7 +117,7 @@ class Smoother:
 
 
 def per_variable(
-    choose: Callable[[Array, Points, int], Component],
+    choose: Callable[[Array, Binned, int], Component],
 ) -> Callable[[Additive], dict[str, Component]]:
     """A smoother that tunes each variable's basis on that variable's partial residuals."""
     return lambda data: {

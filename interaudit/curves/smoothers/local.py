@@ -5,7 +5,7 @@ from functools import reduce
 
 import numpy as np
 
-from interaudit.curves.smoothers.interface import Additive, Component, Points, interpolation
+from interaudit.curves.smoothers.interface import Additive, Binned, Component, interpolation
 from interaudit.support.arrays import Array, crossed
 
 BANDWIDTHS = np.geomspace(0.02, 1.5, 12)  # as shares of the range
@@ -36,7 +36,7 @@ def smoother_matrix(at: Array, x: Array, weights: Array, degree: int, bandwidth:
     return np.asarray(kernel * polynomial)
 
 
-def _best_bandwidth(points: Points, degree: int) -> tuple[float, Array]:
+def _best_bandwidth(points: Binned, degree: int) -> tuple[float, Array]:
     tried = [
         (width, smoother_matrix(points.x, points.x, points.weights, degree, width))
         for width in np.ptp(points.x) * BANDWIDTHS

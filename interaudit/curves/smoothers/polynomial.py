@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from interaudit.curves.smoothers.interface import Component, Points
+from interaudit.curves.smoothers.interface import Binned, Component
 from interaudit.support.arrays import Array
 
 HIGHEST_DEGREE = 10
@@ -16,11 +16,11 @@ def of_degree(x: Array, degree: int) -> Component:
     )
 
 
-def quadratic(x: Array, points: Points, detail: int) -> Component:
+def quadratic(x: Array, points: Binned, detail: int) -> Component:
     return of_degree(x, 2)
 
 
-def selected_degree(x: Array, points: Points, detail: int) -> Component:
+def selected_degree(x: Array, points: Binned, detail: int) -> Component:
     highest = max(1, min(HIGHEST_DEGREE, len(points.x) - 1, points.rows // 5))
     build = of_degree(x, highest).columns
     assert build is not None

@@ -9,8 +9,8 @@ import numpy as np
 from interaudit.curves.smoothers.interface import (
     MOST_POINTS,
     Additive,
+    Binned,
     Component,
-    Points,
     bin_codes,
     interpolation,
 )
@@ -35,7 +35,7 @@ def psplines(data: Additive) -> dict[str, Component]:
     table = np.column_stack(list(data.x.values()))
     cells = _cells(table)
     center, spread = data.response.mean(), data.response.std()
-    points = Points.of(
+    points = Binned.of(
         cells,
         table[:, 0],
         (data.response - center) / spread,
@@ -80,7 +80,7 @@ def _cells(table: Array) -> Array:
     return cells
 
 
-def _by_gcv(terms: Any, x: Array, points: Points, penalties: Sequence[float]) -> float:
+def _by_gcv(terms: Any, x: Array, points: Binned, penalties: Sequence[float]) -> float:
     """From the terms' own columns and unit penalty, which spares pyGAM a fit for each."""
     design, unit = terms.build_columns(x).toarray(), terms.build_penalties().toarray()
     weighted = by_row(points.weights, design)

@@ -37,8 +37,8 @@ class Jackknife:
     Without clusters, random effects add their model-based share.
     """
 
-    def __init__(self, fit: Fit) -> None:
-        self.fit = fit
+    def __init__(self, fit: Fit, factor: float = 1.0) -> None:
+        self.fit, self._factor = fit, factor
         self.clusters = fit.outcome.units.coarsest
         self.residuals = fit.residuals if self.clusters is None else fit.marginal_residuals
 
@@ -77,10 +77,16 @@ class Jackknife:
 
     @cached_property
     def _filled(self) -> Array:
-        """A row that is fitted exactly says nothing of its noise, so it gets the typical size."""
-        weights = self.fit.outcome.each(self.fit.row_covariance.weights)
-        typical = np.sqrt(self.fit.scale * self.room / weights)
-        return np.where(self.room > SATURATED, self.residuals, typical)
+        """The few rows of a tiny cell can agree by chance, and a single one always does.
+
+        So a row in a cell of one or two adds at least the variance that the model gives it. That
+        floor fades out toward cells of four.
+        """
+        fit, each = self.fit, self.fit.outcome.each
+        own = each(fit.leverages[0] - self.dummy_leverage)
+        share = np.where(self.room > SATURATED, (4 * own - 1).clip(0, 1), 1)
+        least = np.sqrt(share * fit.scale / each(fit.row_covariance.weights)) / self._correction
+        return np.asarray(np.copysign(np.maximum(np.abs(self.residuals), least), self.residuals))
 
     def meat(self, estimator: Array) -> Meat:
         outcome, further = self.fit.outcome, self.fit.row_covariance.shape_scores(estimator)
@@ -145,7 +151,9 @@ class Jackknife:
     def estimate(self, estimator: Array) -> Estimate:
         covariance = self.covariance(estimator)
         inflation, freedom = self.calibration(estimator)
-        return Estimate(estimator.T @ self.fit.response, inflation * covariance, freedom)
+        return Estimate(
+            estimator.T @ self.fit.response, self._factor * inflation * covariance, freedom
+        )
 
     def calibration(self, estimator: Array) -> tuple[float, float]:
         """A factor for the covariance, and the degrees of freedom of its F test.

@@ -8,7 +8,9 @@ from interaudit.engine.families.likelihood import Likelihood
 from interaudit.engine.families.negative_binomial import NegativeBinomial
 from interaudit.engine.families.ordinal import Ordinal
 from interaudit.engine.families.poisson import Poisson
+from interaudit.engine.families.positive_counts import PositiveCounts
 from interaudit.engine.families.quasi import QuasiBinomial, QuasiPoisson
+from interaudit.engine.families.truncated import Truncated
 
 # Those that users can ask for.
 FAMILIES: dict[str, type[Likelihood]] = {
@@ -23,5 +25,7 @@ FAMILIES: dict[str, type[Likelihood]] = {
         Ordinal,
         QuasiBinomial,
         QuasiPoisson,
+        Truncated,
+        PositiveCounts,
     )
 }

@@ -13,7 +13,7 @@ from interaudit.support.arrays import Array
 @dataclass(frozen=True)
 class Binomial(ExponentialFamily):
     name = "binomial"
-    links = ("logit", "probit", "cloglog", "log")
+    links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog", "log")
     spellings: ClassVar[tuple[str, ...]] = ("logistic", "logit", "bernoulli", "binary")
     support = Support.SHARES
     canonical_link = "logit"

@@ -16,10 +16,14 @@ LEAST_SLOPE = 1e-6
 class Guessing(Binomial):
     """The chance of success rises from `floor`, one number or one for each row, to 1."""
 
-    name = "guessing"
+    links = ("logit", "probit", "cloglog")
     canonical_link = ""
 
     floor: Array | float = field(default=0.0, compare=False)
+
+    @property
+    def r_source(self) -> str:
+        return ""
 
     def mean(self, eta: Array) -> Array:
         return self.floor + (1 - self.floor) * super().mean(eta)
@@ -36,3 +40,8 @@ class Guessing(Binomial):
 @dataclass(frozen=True)
 class QuasiGuessing(Guessing, QuasiBinomial):
     """The same for shares of an unknown number of trials."""
+
+    name = QuasiBinomial.name
+
+
+GUESSING = {family.name: family for family in (Guessing, QuasiGuessing)}

@@ -129,7 +129,7 @@ class Likelihood(ABC):
 
     @property
     def r_source(self) -> str:
-        """The family as glm() takes it."""
+        """The family as glm() takes it, or empty if R has none like it."""
         return f'{self.name}("{self.link}")'
 
     @property

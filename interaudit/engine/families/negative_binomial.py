@@ -1,7 +1,7 @@
 """The negative binomial distribution. `dispersion` is one over its size."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import gammaln, rel_entr, xlogy
@@ -15,8 +15,15 @@ DISPERSION_RANGE = (1e-6, 1e3)
 @dataclass(frozen=True)
 class NegativeBinomial(ExponentialFamily):
     name = "negative-binomial"
-    links = ("log", "identity", "sqrt")
-    spellings = ("nb", "nb2", "negbin", "nbinom", "nbinom2", "negbinomial")
+    links: ClassVar[tuple[str, ...]] = ("log", "identity", "sqrt")
+    spellings: ClassVar[tuple[str, ...]] = (
+        "nb",
+        "nb2",
+        "negbin",
+        "nbinom",
+        "nbinom2",
+        "negbinomial",
+    )
     support = Support.COUNTS
 
     @property

@@ -17,7 +17,7 @@ class Poisson(ExponentialFamily):
     canonical_link = "log"
 
     def can_be_overdispersed(self, y: Array) -> bool:
-        return True
+        return not np.isin(y, (0, 1)).all()  # such as events in split follow-up times
 
     def variance(self, mu: Array) -> Array:
         return mu

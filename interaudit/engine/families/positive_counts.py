@@ -12,7 +12,13 @@ from interaudit.support.arrays import Array
 class PositiveCounts(NegativeBinomial):
     """η is the logarithm of the mean that the counts would have with their zeros."""
 
-    name = "positive-counts"
+    name = "truncated-negative-binomial"
+    links = ("log",)
+    spellings = ("truncatednbinom2",)
+
+    @property
+    def r_source(self) -> str:
+        return ""
 
     def above_zero(self, eta: Array) -> Array:
         return np.asarray(-np.expm1(-np.log1p(self.dispersion * self.mean(eta)) / self.dispersion))

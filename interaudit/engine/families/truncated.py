@@ -21,7 +21,7 @@ DEEPEST = 12.0
 class Truncated(Likelihood):
     """`dispersion` is the latent variance, 1/τ. The response should have a spread of about 1."""
 
-    name = "truncated"
+    name = "truncated-normal"
     links = ("identity",)
 
     floor: float = -np.inf
@@ -33,6 +33,13 @@ class Truncated(Likelihood):
 
     def with_shape(self, shape: Array) -> Self:
         return replace(self, dispersion=float(1 / shape[0]))
+
+    @property
+    def r_source(self) -> str:
+        return ""
+
+    def suited_to(self, y: Array, weights: Array) -> Self:
+        return replace(self, floor=float(y.min()), ceiling=float(y.max()))
 
     def start(self, y: Array, weights: Array) -> Array:
         return np.zeros(len(y))
@@ -60,6 +67,9 @@ class Truncated(Likelihood):
         fourth = 3 * second + low * low_square - high * high_square - first * third
         spread = np.sqrt(self.dispersion)
         return mean + spread * first, spread**2 * second, spread**3 * third, spread**4 * fourth
+
+    def mean(self, eta: Array) -> Array:
+        return self._moments(eta)[0]
 
     def working(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
         mean, variance, _, _ = self._moments(eta)

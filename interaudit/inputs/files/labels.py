@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from interaudit.inputs.files.dates import as_times, is_date
+from interaudit.formula.numeric_functions import days_since_1970
+from interaudit.formula.syntax import quote_name, quote_text
+from interaudit.inputs.files.dates import as_times, date_formats, is_date
 from interaudit.inputs.files.table import Table
 from interaudit.support.arrays import Array
 from interaudit.support.process import quietly
@@ -23,6 +25,8 @@ class Labels:
     # Each code's number, if the column holds numbers or dates.
     numbers: Array | None
     dated: bool
+    # What a formula must write for its values to have this order.
+    ordered: str
 
     @property
     def whole(self) -> bool:
@@ -42,7 +46,23 @@ def read_labels(table: Table, name: str, rows: Array) -> Labels | None:
     numbers, dated = _numbers(cells)
     order = np.argsort(cells.astype(str).to_numpy() if numbers is None else numbers)
     ranks = np.append(np.argsort(order), -1)
-    return Labels(name, ranks[codes], None if numbers is None else numbers[order], dated)
+    if numbers is None:
+        return Labels(name, ranks[codes], None, dated, quote_name(name))
+    ordered = _in_order(quote_name(name), cells.iloc[order].tolist(), dated)
+    return Labels(name, ranks[codes], numbers[order], dated, ordered)
+
+
+def _in_order(name: str, cells: list[object], dated: bool) -> str:
+    """Numbers and dates that are stored as text would be ordered by their letters."""
+    texts = [cell for cell in cells if isinstance(cell, str)]
+    if texts == sorted(texts):
+        return name
+    if not dated:
+        return f"as.numeric(as.character({name}))"
+    for written in date_formats(texts):
+        if (np.diff(days_since_1970(texts, written)) > 0).all():
+            return f"as.Date({name}, {quote_text(written)})"
+    return f"factor({name}, c({', '.join(map(quote_text, texts))}))"
 
 
 def _numbers(cells: "pd.Series") -> tuple[Array | None, bool]:

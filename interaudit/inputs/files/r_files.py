@@ -66,7 +66,7 @@ def read_r_file(raw: bytes, reading: Reading) -> Table:
             "The file holds an R object that cannot be read, such as a fitted model, or it is cut "
             f"short. {SAVE_ALONE}"
         ) from error
-    reader = _Reader(reading.encoding or parsed.extra.encoding or "utf-8")
+    reader = _RStream(reading.encoding or parsed.extra.encoding or "utf-8")
     objects = dict(reader.entries(parsed.object)) if is_workspace else {"": parsed.object}
     frames = {name: item for name, item in objects.items() if "data.frame" in reader.classes(item)}
     if not frames:
@@ -83,7 +83,7 @@ def read_r_file(raw: bytes, reading: Reading) -> Table:
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _RStream:
     encoding: str
     strict: bool = True
 

@@ -60,7 +60,9 @@ def find_summaries(model: Mapping[str, Array], frame: pd.DataFrame) -> Array:
     for _ in range(MOST_ROUNDS):
         if left.sum() <= 2 * LEAST_BLOCK:
             break
-        search = _Search(values[left], center, _moments(values[left] - center), unseen, modeled)
+        search = _SummarySearch(
+            values[left], center, _moments(values[left] - center), unseen, modeled
+        )
         cuts = np.cumsum(left)[candidates & ~left]
         if not len(found := search.best([codes[left] for codes in groupings], cuts)):
             break
@@ -84,7 +86,7 @@ def _groupings(frame: pd.DataFrame) -> Iterator[Array]:
 
 
 @dataclass(frozen=True)
-class _Search:
+class _SummarySearch:
     values: Array
     # The moments are of the values less this: each row's own, and those of rows not searched.
     center: Array

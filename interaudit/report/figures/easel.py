@@ -14,9 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import Formatter
 
+from interaudit.report.words.figures import Legend
 from interaudit.support.arrays import Array
 from interaudit.support.process import quietly
-from interaudit.text.figures import Legend
 from interaudit.text.phrases import visible
 
 # Okabe and Ito's colors, each with its own marker and dash.

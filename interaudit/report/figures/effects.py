@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from interaudit.report.figures.easel import COLORS, GRAY, Easel, Picture, label_positions, short
+from interaudit.report.words import figures as words
 from interaudit.results import Effect, EffectCurve, Effects, Run
-from interaudit.text import figures as words
 from interaudit.text.effects import series_name, value_text
 from interaudit.text.tables import level
 

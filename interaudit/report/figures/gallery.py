@@ -7,8 +7,8 @@ from interaudit.auditing.views import view_of
 from interaudit.report.figures import term as term_figures
 from interaudit.report.figures.easel import Easel, Picture
 from interaudit.report.figures.effects import effect_figures
+from interaudit.report.words import figures as figure_words
 from interaudit.results import Run
-from interaudit.text import figures as figure_words
 from interaudit.text import report as words
 
 

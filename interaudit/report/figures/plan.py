@@ -3,7 +3,7 @@
 from interaudit.planning.plan import Planned
 from interaudit.report.figures.easel import COLORS, Easel, Picture
 from interaudit.report.figures.term import density_axes
-from interaudit.text import plan as words
+from interaudit.report.words import figures as words
 
 
 def pool_figure(easel: Easel, planned: Planned) -> Picture:

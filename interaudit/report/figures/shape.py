@@ -6,7 +6,7 @@ import numpy as np
 
 from interaudit.curves.survey import Shape
 from interaudit.report.figures.easel import COLORS, GRAY, Easel, Picture, band, short
-from interaudit.text import figures as words
+from interaudit.report.words import figures as words
 
 
 def smoother_figures(easel: Easel, shape: Shape, response: str) -> Iterator[Picture]:

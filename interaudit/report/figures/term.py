@@ -20,9 +20,9 @@ from interaudit.report.figures.easel import (
     short,
     shortened,
 )
-from interaudit.results import Interaction, Reason, Run, Status
+from interaudit.report.words import figures as words
+from interaudit.results import Interaction, Run, Status
 from interaudit.support.limits import LEAST_IN_CELL
-from interaudit.text import figures as words
 from interaudit.text import tables
 
 
@@ -90,11 +90,11 @@ def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
     }
     for finer in item.checks["basis"].details.get("tests", [])[1:]:
         tests["Adjusted, twice the k"] = finer["adjusted"]
-    if item.corrected and item.reason is not Reason.SCALE:
-        tests["Corrected"] = item.corrected.test
-    for name, title in (("moderation", "With omitted products"), ("slopes", "With random slopes")):
-        if item.checks[name].details.get("added"):
-            tests[title] = item.checks[name]["test"]
+    if "test" not in item.checks["scale"].details:  # another scale has other units
+        found = tables.tests_of(item)
+        tests |= {
+            name.capitalize(): found[name] for name in ("deciding", "corrected") if name in found
+        }
     names = dict(zip(item.variables, shortened(item.variables, 10), strict=True))
     for f in item.checks["residualization"]["fits"]:
         if f["method"] == "spline":

@@ -1,31 +1,31 @@
 """A short R script that reproduces the reported and two-step numbers, for a skeptic."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from interaudit.auditing.pipeline import Kept
 from interaudit.engine.families.likelihood import Support
 from interaudit.formula.functions import FUNCTIONS, function_of
-from interaudit.model.binding import respecified
+from interaudit.inputs.spec import ModelSpec
+from interaudit.model.binding import bind
 from interaudit.model.study import Study
 from interaudit.report.rscript.data import cleaning, reading
 from interaudit.report.rscript.models import by_fixest, reported_lines, two_step_lines
 from interaudit.report.rscript.spelling import is_fixest, uses
-from interaudit.results import Interaction
 
 # With more, gam takes minutes.
 MOST_DUMMIES = 500
 
 
-def r_script(kept: Sequence[Kept], items: Sequence[Interaction]) -> str:
+def r_script(kept: Sequence[Kept], corrections: Iterable[ModelSpec]) -> str:
     """Empty where no short script gives the reported numbers."""
     if not kept:
         return ""
     study = kept[0].two_step.study
-    ordinal = study.outcome.family.support is Support.ORDERED
-    if study.imputations > 1 or (ordinal and is_fixest(study)):
+    if not _is_scripted(study):
         return ""
-    formulas = dict.fromkeys(item.corrected.formula for item in items if item.corrected)
-    corrected = [respecified(study, text) for text in formulas]
+    # The script has one set of rows.
+    specs = {(s.text, repr(s.options)): s for s in corrections if s.subset == study.spec.subset}
+    corrected = list(filter(_is_scripted, map(bind, specs.values())))
     studies = [*(own.two_step.study for own in kept), *corrected]
     lines = [*_preamble(studies), *reading(study), *cleaning(studies), ""]
     lines += _model_lines(study, "reported")
@@ -33,13 +33,23 @@ def r_script(kept: Sequence[Kept], items: Sequence[Interaction]) -> str:
         f"stopifnot(sum(d$.used, na.rm = TRUE) == {study.observations})  # the rows of the audit"
     )
     dummies = sum(effect.count for effect in study.groups_of(study.formula.absorbed))
-    if ordinal or uses(study, "i") or dummies > MOST_DUMMIES:
+    if (
+        study.outcome.family.support is Support.ORDERED
+        or uses(study, "i")
+        or dummies > MOST_DUMMIES
+    ):
         lines += ["", "# mgcv cannot fit this model's two-step test"]
     else:
         steps = ("\n".join(two_step_lines(own.two_step.study, own.two_step)) for own in kept)
         lines += [f"\n{text}" for text in dict.fromkeys(steps)]
     lines += [line for own in corrected for line in ("", *_model_lines(own, "corrected"))]
     return "\n".join(lines) + "\n"
+
+
+def _is_scripted(study: Study) -> bool:
+    family = study.outcome.family
+    lacking = not family.r_source or (family.support is Support.ORDERED and is_fixest(study))
+    return study.imputations == 1 and not lacking
 
 
 def _model_lines(study: Study, name: str) -> Iterator[str]:
@@ -51,7 +61,9 @@ def _preamble(studies: Sequence[Study]) -> Iterator[str]:
     study = studies[0]
     mixed = any(own.outcome.mixed for own in studies)
     yield "library(mgcv)" + "; library(lme4)" * mixed + "; library(fixest)" * is_fixest(study)
-    used = {function_of(node) for own in studies for node in own.formula.tree.walk()}
+    parts = [part for own in studies for part, _ in own.spec.parts]
+    trees = filter(None, [*parts, study.spec.subset])
+    used = {function_of(node) for tree in trees for node in tree.walk()}
     for name, function in FUNCTIONS.items():
         if function.r_source and name in used:
             yield f"{name} <- {function.r_source}"

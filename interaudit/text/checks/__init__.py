@@ -1,6 +1,7 @@
 """The sentences of each check, in a module of its name.
 
-Each has a `TITLE` and `word(result)`. One with tables to show also has `section(check)`.
+Each has a `TITLE`, its Finding with the type of what joins the JSON, and `word(finding)`.
+ One with tables to show also has `section(check)`.
 """
 
 from importlib import import_module

@@ -1,19 +1,49 @@
 """The sentences of k-doubling."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Required, TypedDict
 
-from interaudit.results import Check, Status
+from interaudit.results import Check, Status, TermTest
 from interaudit.text.checks.parts import Section, Wording
 from interaudit.text.phrases import listing, p_number, p_text
-from interaudit.text.tables import Table, estimate_text
-
-if TYPE_CHECKING:
-    from interaudit.auditing.checks.basis import Result
+from interaudit.text.tables import Grid, estimate_text
+from interaudit.verdicts.evidence import Finding
 
 TITLE = "k-doubling"
 
 
-def word(result: "Result") -> Wording:
+class Doubling(TypedDict):
+    variable: str
+    k: int
+    probe_k: int
+    p_value: float
+    doubled: bool
+
+
+class AtRanks(TypedDict):
+    k: Mapping[str, int]
+    two_step: TermTest
+    adjusted: TermTest
+
+
+class BasisDetails(TypedDict, total=False):
+    k: Required[Mapping[str, int]]
+    trail: list[Doubling]
+    tests: list[AtRanks]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BasisFinding(Finding):
+    details: BasisDetails
+    # The ranks that rose, the smooths that wanted more than `cap`, and what twice the ranks did.
+    raised: Mapping[str, int] = field(default_factory=dict)
+    capped: Sequence[str] = ()
+    cap: int = 0
+    changes_answer: bool = False
+
+
+def word(result: BasisFinding) -> Wording:
     if result.status is Status.NOT_RUN:
         return Wording("There is no numeric variable to smooth.")
     if result.capped:
@@ -55,8 +85,8 @@ def section(check: Check) -> Section:
         for tried in check["tests"]
     ]
     tables = [
-        Table(("Smooth", "k", "Tried k", "p for more detail", "Decision"), trail, (1, 2, 3)),
-        Table(("k", "Two-step p", "Adjusted estimate", "Adjusted p"), tests, (1, 2, 3)),
+        Grid(("Smooth", "k", "Tried k", "p for more detail", "Decision"), trail, (1, 2, 3)),
+        Grid(("k", "Two-step p", "Adjusted estimate", "Adjusted p"), tests, (1, 2, 3)),
     ]
     return Section(
         "k-doubling",

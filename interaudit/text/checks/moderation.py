@@ -1,48 +1,56 @@
 """The sentences of the check for omitted moderation."""
 
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TypedDict
 
-from interaudit.results import Status
-from interaudit.text.checks.parts import Wording, lost_to
-from interaudit.text.phrases import counted, listing, p_text, percent
-
-if TYPE_CHECKING:
-    from interaudit.auditing.checks.moderation import Result
+from interaudit.results import Status, TermTest
+from interaudit.text.checks.parts import Wording, called_for, told
+from interaudit.text.phrases import counted, listing
+from interaudit.verdicts.evidence import Finding
 
 TITLE = "omitted moderation"
+MOST_LISTED = 6
 
 
-def word(result: "Result") -> Wording:
-    details = result.details
+class ModerationDetails(TypedDict, total=False):
+    products: list[str]
+    added: list[str]
+    supported: list[str]
+    test: TermTest
+    formula: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModerationFinding(Finding):
+    details: ModerationDetails
+    # Whether the products are those of group means.
+    between: bool = False
+    # Whether the term was lost already, so that the reported test was the one to repeat.
+    straight: bool = False
+    # The variable that the products make moderate everything.
+    moderator: str | None = None
+
+
+def word(result: ModerationFinding) -> Wording:
+    details, trial = result.details, result.trial
     if result.status is Status.NOT_RUN:
         return Wording(
             "The model lacks no product of the term's variables with a control or a group's mean."
         )
     products = f"{counted(len(details['products']), 'product')} with controls, units or their means"
-    if result.moderator:
-        taken, by_curves = (percent(min(max(share, 0), 1)) for share in result.shares)
-        return Wording(
-            f"The term may stand in for others that the model omits: with {result.moderator} "
-            f"moderating every control and fixed effect, {taken} of its estimate goes, and it has "
-            f"{p_text(details['test'].p_value)}. Curves take {by_curves}.",
-        )
-    if result.overturns:
-        wording = lost_to(details["added"], result.before, details["test"])
-        between = " It takes differences between groups for an effect within them."
-        return replace(
-            wording,
-            message=wording.message + between * result.between,
-            caveat=f"It is also lost without curves, beside {listing(details['added'])}."
-            if result.straight
-            else None,
-        )
-    if result.straight:
+    if trial is None and result.straight:
         return Wording(f"None of {products} accounts for the reported estimate.")
-    p_value = p_text(details["test"].p_value)
-    if result.status is Status.FLAGGED:
+    if trial is None:
+        return Wording(f"The data call for none of {products}.")
+    added = details["added"]
+    if result.moderator:
+        where = f"with {result.moderator} moderating every control and fixed effect"
         return Wording(
-            f"The term is lost beside the products of its variables with the controls ({p_value}), "
-            "though not beside any that the data support."
+            f"{told(trial, where)} So it may stand in for products that the model omits."
         )
-    return Wording(f"The term holds against {products} ({p_value}).")
+    shown = added if len(added) <= MOST_LISTED else [*added[:3], f"{len(added) - 3} more products"]
+    message = called_for(shown, trial).message
+    if result.between and result.overturns:
+        message += " It takes differences between groups for an effect within them."
+    also = f"It is also lost without curves, beside {listing(shown)}."
+    return Wording(message, caveat=also if result.straight else message)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from interaudit.results import TermTest
 from interaudit.text.phrases import listing, number, p_text
-from interaudit.text.tables import Table
+from interaudit.text.tables import Grid, statistic_text
+from interaudit.verdicts.evidence import Fate, Trial
 
 
 @dataclass(frozen=True)
@@ -26,18 +27,30 @@ class Section:
     """A check's own part of the HTML report."""
 
     heading: str
-    tables: Sequence[Table]
+    tables: Sequence[Grid]
     before: str = ""
     after: str = ""
 
 
-def lost_to(additions: Sequence[str], before: TermTest, after: TermTest) -> Wording:
-    return Wording(
-        f"The data call for {listing(additions)}. With that in the model, the term "
-        f"{fate(before, after)}.",
-        remedy=f"Report the term both with and without {listing(additions)}.",
-        mended_by_formula=True,
-    )
+def told(trial: Trial, where: str) -> str:
+    """What became of the term `where`, as a sentence."""
+    after = trial.after
+    if after.p_value is None:
+        return f"The term cannot be estimated {where}."
+    outcome = {
+        Fate.HOLDS: "also holds",
+        Fate.TIPPED: "falls short of significance",
+        Fate.LOST: "is lost",
+        Fate.TURNED: "points the other way",
+    }[trial.fate]
+    change = f"{statistic_text(trial.before)} becomes {statistic_text(after).partition('= ')[2]}"
+    return f"The term {outcome} {where} ({change}, {p_text(after.p_value)})."
+
+
+def called_for(additions: Sequence[str], trial: Trial) -> Wording:
+    those = "that" if len(additions) == 1 else "those"
+    message = f"The data call for {listing(additions)}. {told(trial, f'with {those} in the model')}"
+    return Wording(message, caveat=message)
 
 
 def fate(before: TermTest, after: TermTest) -> str:

@@ -1,18 +1,34 @@
 """The sentences of the check for unreliable predictors."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Required, TypedDict
 
-from interaudit.results import Status
+from interaudit.results import Status, TermTest
 from interaudit.text.checks.parts import Wording
 from interaudit.text.phrases import listing, p_text, shell_word
-
-if TYPE_CHECKING:
-    from interaudit.auditing.checks.reliability import Result
+from interaudit.verdicts.evidence import Finding
 
 TITLE = "reliability"
 
 
-def word(result: "Result") -> Wording:
+class ReliabilityDetails(TypedDict, total=False):
+    variables: list[str]
+    reliability: Mapping[str, float]
+    test: TermTest
+    retained: float
+    lowest_tried: float
+    tipping_point: Required[float | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReliabilityFinding(Finding):
+    details: ReliabilityDetails
+    # Whether the declared reliabilities are lower than the predictors' correlations allow.
+    impossible: bool = False
+
+
+def word(result: ReliabilityFinding) -> Wording:
     details = result.details
     if "reliability" in details:
         return _declared(result)
@@ -47,7 +63,7 @@ def _reliability(value: float) -> str:
     return f"{value:.2f}".lstrip("0")
 
 
-def _declared(result: "Result") -> Wording:
+def _declared(result: ReliabilityFinding) -> Wording:
     details = result.details
     given = listing(
         f"{name} ({_reliability(value)})" for name, value in details["reliability"].items()
@@ -58,7 +74,7 @@ def _declared(result: "Result") -> Wording:
             "correlated, and no interaction could be told from a curve.",
             remedy="Check the reliabilities: they are lower than these data allow.",
         )
-    p_value = p_text(details["test"].p_value)
+    p_value = p_text(result.trial.after.p_value if result.trial else None)
     if not result.overturns:
         return Wording(
             f"The term holds once the reliability of {given} is allowed for ({p_value})."

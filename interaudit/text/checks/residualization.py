@@ -1,20 +1,44 @@
 """The sentences of residualization."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
 
-from interaudit.results import Check, Status
+from interaudit.results import Check, Status, TermTest
 from interaudit.text.checks.parts import Section, Wording
 from interaudit.text.phrases import listing, p_number
-from interaudit.text.tables import Table, statistic_text
-
-if TYPE_CHECKING:
-    from interaudit.auditing.checks.residualization import Result
+from interaudit.text.tables import Grid, statistic_text
+from interaudit.verdicts.evidence import Finding
 
 TITLE = "residualization"
 
 
-def word(result: "Result") -> Wording:
+class Dependence(TypedDict):
+    correlation: float
+    nonlinear: float
+
+
+class Residualized(TypedDict):
+    residualized: str
+    on: str
+    method: str
+    dependence_before: Dependence
+    dependence_after: Dependence | None
+    test: TermTest
+
+
+class ResidualizationDetails(TypedDict):
+    fits: list[Residualized]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ResidualizationFinding(Finding):
+    details: ResidualizationDetails
+    was_significant: bool = False
+    differing: Sequence[Residualized] = ()
+
+
+def word(result: ResidualizationFinding) -> Wording:
     count, was = len(result.details["fits"]), result.was_significant
     if result.status is Status.NOT_RUN:
         return Wording("It needs two numeric variables in the term.")
@@ -28,7 +52,7 @@ def word(result: "Result") -> Wording:
     )
 
 
-def _dependence(measure: Mapping[str, float] | None) -> str:
+def _dependence(measure: Dependence | None) -> str:
     if measure is None:
         return "–"
     return f"{round(measure['correlation'], 2) + 0:.2f} / {measure['nonlinear']:.2f}"
@@ -56,7 +80,7 @@ def section(check: Check) -> Section:
     )
     return Section(
         "Residualization",
-        [Table(header, rows, (2, 3, 4, 5))],
+        [Grid(header, rows, (2, 3, 4, 5))],
         before="Your model with one covariate freed of the other, and their dependence before "
         "and after: the correlation, and the correlation allowing for curves. The directions can "
         "disagree, so this informs and never decides.",

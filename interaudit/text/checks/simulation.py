@@ -1,20 +1,72 @@
 """The sentences of the simulated null."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Required, TypedDict
 
 from interaudit.results import Check, Status
 from interaudit.text.checks.parts import Section, Wording
 from interaudit.text.phrases import listing, p_number, percent
-from interaudit.text.tables import TEST_TITLES, Table
-
-if TYPE_CHECKING:
-    from interaudit.auditing.checks.simulation import Method, Result
+from interaudit.text.tables import TEST_TITLES, Grid
+from interaudit.verdicts.evidence import Finding
 
 TITLE = "simulated null"
 
 
-def word(result: "Result") -> Wording:
+class PowerRates(TypedDict):
+    two_step: float
+    adjusted: float
+
+
+class Rates(PowerRates):
+    reported: float
+
+
+class MonteCarloError(TypedDict):
+    null_rejection: Rates
+    power: PowerRates
+
+
+class Histogram(TypedDict):
+    edges: list[float]
+    counts: list[int]
+
+
+class SimulationDetails(TypedDict, total=False):
+    null_rejection: Required[Rates | None]
+    power: Required[PowerRates | None]
+    replicates: int
+    monte_carlo_error: MonteCarloError
+    p_values: Rates
+    failed_refits: int
+    null_statistics: Histogram
+    noise: str
+    held_fixed: list[str]
+
+
+@dataclass(frozen=True)
+class Method:
+    """How the replicates were drawn."""
+
+    linear: bool
+    mixed: bool
+    clustered: bool
+    wild: bool
+    by_rows: bool
+    held_smooths: Sequence[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SimulationFinding(Finding):
+    details: SimulationDetails
+    method: Method | None = None
+    lone_cluster: bool = False
+
+
+def word(result: SimulationFinding) -> Wording:
     null, power, method = result.details["null_rejection"], result.details["power"], result.method
+    if result.lone_cluster:
+        return Wording("One cluster alone carries the term, and its noise cannot be resampled.")
     if null is None or power is None or method is None:
         return Wording("No simulations were asked for.")
     doubt = ", which is too often to trust it here" if result.status is Status.FLAGGED else ""
@@ -70,7 +122,7 @@ def section(check: Check) -> Section:
     )
     return Section(
         "Simulated null",
-        [Table(header, rows, (1, 2, 3))],
+        [Grid(header, rows, (1, 2, 3))],
         after=f"{check['replicates']:,} replicates each, ± one Monte Carlo error; "
         f"{check['failed_refits']:,} refits failed. Noise: {check['noise']}. Held fixed: "
         f"{listing(check['held_fixed'])}. Curves can absorb part of a true interaction, "

@@ -1,40 +1,49 @@
 """The sentences of the check for missing random slopes."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
 
-from interaudit.results import Status
-from interaudit.text.checks.parts import Wording, lost_to
-from interaudit.text.phrases import counted, listing, p_text
-
-if TYPE_CHECKING:
-    from interaudit.auditing.checks.slopes import Result
+from interaudit.results import Status, TermTest
+from interaudit.text.checks.parts import Wording, called_for
+from interaudit.text.phrases import counted, listing
+from interaudit.verdicts.evidence import Finding
 
 TITLE = "random slopes"
 
 
-def word(result: "Result") -> Wording:
-    details = result.details
-    if result.too_large:
+class SlopesDetails(TypedDict, total=False):
+    allowed: list[str]
+    added: list[str]
+    supported: list[str]
+    test: TermTest
+    formula: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlopesFinding(Finding):
+    details: SlopesDetails
+    # Slopes that the data support, but that would take too long to fit.
+    too_large: Sequence[str] = ()
+    clustered: bool = False
+
+
+def word(result: SlopesFinding) -> Wording:
+    if result.too_large and not result.overturns:
         return Wording(
             f"The data support {listing(result.too_large)}, which is too large to fit here. Fit "
             "it on a subset of the groups."
         )
+    if result.trial and result.alternative:
+        slopes = result.alternative.edits[0].slopes
+        groups = {group: [own for own, of in slopes if of == group] for _, group in slopes}
+        named = [f"a random slope of {listing(own)} by {group}" for group, own in groups.items()]
+        return called_for(named, result.trial)
     if result.status is Status.NOT_RUN:
         return Wording("The model has no random effects.")
-    if not details["allowed"]:
+    if result.clustered:
+        return Wording("The clustered errors allow for any random slope.")
+    if not (allowed := result.details["allowed"]):
         return Wording("The model has every random slope that the design allows for this term.")
-    added, p_value = details["added"], p_text(details["test"].p_value)
-    if result.overturns:
-        return lost_to(added, result.before, details["test"])
-    if result.status is Status.FLAGGED:
-        return Wording(
-            f"The term is lost with {listing(added)} ({p_value}), though the data do not clearly "
-            "ask for that."
-        )
-    if not added:
-        return Wording(
-            f"The data show no sign of the {len(details['allowed'])} further random slopes that "
-            "the design allows."
-        )
-    slopes = listing(added) if len(added) < 4 else counted(len(added), "random slope")
-    return Wording(f"The term holds with {slopes} added ({p_value}).")
+    further = counted(len(allowed), "further random slope")
+    return Wording(f"The data do not call for the {further} that the design allows.")

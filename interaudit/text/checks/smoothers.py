@@ -1,19 +1,42 @@
 """The sentences of the comparison of smoothers."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Required, TypedDict
 
-from interaudit.results import Check
+from interaudit.results import Check, TermTest
 from interaudit.text.checks.parts import Section, Wording
 from interaudit.text.phrases import listing, p_number
-from interaudit.text.tables import Table, statistic_text
-
-if TYPE_CHECKING:
-    from interaudit.auditing.checks.smoothers import Result
+from interaudit.text.tables import Grid, statistic_text
+from interaudit.verdicts.evidence import Finding
 
 TITLE = "other smoothers"
 
 
-def word(result: "Result") -> Wording:
+class Resmoothed(TypedDict):
+    smoother: str
+    title: str
+    settings: Mapping[str, str]
+    note: str | None
+    test: TermTest
+
+
+class SmoothersDetails(TypedDict, total=False):
+    fits: Required[list[Resmoothed]]
+    shortcuts: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmoothersFinding(Finding):
+    details: SmoothersDetails
+    was_significant: bool
+    differing: Sequence[Resmoothed]
+    # The bins to which a variable was reduced, and the controls that kept the thin-plate spline.
+    bins: int | None
+    controls: Sequence[str]
+
+
+def word(result: SmoothersFinding) -> Wording:
     ran = sum(refit["test"].p_value is not None for refit in result.details["fits"])
     state = "significant" if result.was_significant else "not significant"
     message = f"All {ran} smoothers agree that the two-step test is {state}."
@@ -46,5 +69,5 @@ def section(check: Check) -> Section:
                 p_number(refit["test"].p_value),
             )
         )
-    table = Table(("Smoother", "Settings", "Two-step statistic", "p"), rows, (2, 3))
+    table = Grid(("Smoother", "Settings", "Two-step statistic", "p"), rows, (2, 3))
     return Section("Other smoothers", [table], after=" ".join(check["shortcuts"]))

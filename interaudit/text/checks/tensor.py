@@ -1,18 +1,29 @@
 """The sentences of the check for an interaction that is no product."""
 
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TypedDict
 
 from interaudit.results import Status
 from interaudit.text.checks.parts import Wording
 from interaudit.text.phrases import p_text
-
-if TYPE_CHECKING:
-    from interaudit.auditing.checks.tensor import Result
+from interaudit.verdicts.evidence import Finding
 
 TITLE = "non-product shape"
 
 
-def word(result: "Result") -> Wording:
+class TensorDetails(TypedDict, total=False):
+    p_value: float
+    df: int
+    variance_share: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorFinding(Finding):
+    details: TensorDetails
+    significant: bool = False
+
+
+def word(result: TensorFinding) -> Wording:
     if result.status is Status.NOT_RUN:
         return Wording(
             "There are too few rows or values to tell a curved interaction from a product."

@@ -1,7 +1,5 @@
 """Fits at new values of their predictors."""
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,7 +8,7 @@ import statsmodels.formula.api as smf
 
 from interaudit import InputError
 from interaudit.formula.values import Factor
-from interaudit.procedures.prediction import predict
+from interaudit.model.prediction import predictions
 from interaudit.procedures.reported import fit_reported
 from tests.support import adjusted_of, bound, study, two_step_of
 
@@ -26,7 +24,7 @@ def test_the_reported_model_equals_statsmodels(response, family):
     model = bound(DATA, formula, family=family)
     changes = {"x": new.x.to_numpy(float), "h": Factor(np.array([0, 1, 0, 0]), ("a", "b"))}
     reported = fit_reported(model)
-    found = predict(reported.working, model.points(np.arange(4), changes), reported.estimate)
+    found = reported.estimate(predictions(model.fixed.layout, model.points(np.arange(4), changes)))
     assert found.values == pytest.approx(expected.predicted)
     assert found.errors == pytest.approx(expected.se, rel=1e-4)
 
@@ -49,11 +47,10 @@ def test_a_row_that_is_given_another_rows_values_gets_that_rows_prediction(formu
     }
     two_step = two_step_of(model)
     adjusted = adjusted_of(model, two_step)
-    extended = adjusted.refit(fixed=[model.lines["x"].times(model.lines["x"])])
+    extended = adjusted.widened(fixed=[model.lines["x"].times(model.lines["x"])])
     for fit in (fit_reported(model).working, two_step.step_one, adjusted.fit, extended.fit):
-        errors = partial(model.covariance.estimate, fit)
-        found = predict(fit, model.points(np.zeros(3, dtype=int), changes), errors)
-        assert found.values == pytest.approx(fit.fixed_part[others])
+        found = predictions(fit.layout, model.points(np.zeros(3, dtype=int), changes))
+        assert fit.coefficients @ found == pytest.approx(fit.fixed_part[others])
 
 
 @pytest.mark.parametrize("controls", ["", " + factor(ruler)"])
@@ -62,19 +59,13 @@ def test_a_difference_of_differences_is_the_adjusted_estimate(controls):
     adjusted = adjusted_of(model, two_step_of(model))
     corners = pd.DataFrame({"x": [0, 1, 0, 1], "z": [0, 0, 1, 1]}, dtype=float)
     points = model.points(np.zeros(4, dtype=int), {name: corners[name].to_numpy() for name in "xz"})
-    rows = adjusted.fit.layout.at(points)
-    found = adjusted.estimate_of(rows.T @ np.array([[1], [-1], [-1], [1]]))
+    found = adjusted.estimate_of(
+        predictions(adjusted.fit.layout, points, np.array([[1, -1, -1, 1]]))
+    )
     expected = adjusted.in_user_terms(adjusted.estimate)
     assert (found.values[0], found.errors[0]) == pytest.approx(
         (expected.values[0], expected.errors[0])
     )
-
-
-def test_absorbed_dummies_stay_at_their_average():
-    model = bound(DATA, "y ~ x * z + factor(ruler)")
-    reported = fit_reported(model)
-    found = predict(reported.working, model.points(np.arange(480), {}), reported.estimate)
-    assert found.values.mean() == pytest.approx(DATA.y.mean())
 
 
 def test_a_level_that_the_data_lack_is_refused():

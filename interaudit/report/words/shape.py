@@ -1,19 +1,11 @@
 """The tables and sentences of `interaudit shape`, for the terminal and for HTML."""
 
-from typing import TYPE_CHECKING
-
+from interaudit.curves.fractional import Candidate
+from interaudit.curves.people import STRAIGHT_EDF
+from interaudit.curves.survey import Shape
 from interaudit.text.phrases import counted, number, p_number, percent
-from interaudit.text.tables import Table
-from interaudit.verdicts.thresholds import STRAIGHT_EDF
+from interaudit.text.tables import Grid
 
-if TYPE_CHECKING:
-    from interaudit.curves.fractional import Candidate
-    from interaudit.curves.survey import Shape
-
-WITHOUT_RANDOM_EFFECTS = "Fitted to the response with the random effects removed."
-PERSON_TOO_SMALL = "too few rows or distinct values"
-PERSON_CONSTANT = "the response never varies"
-PERSON_NOT_CONVERGED = "the fit did not converge"
 BEST_FORMULA = "The recommended model, for lme4 or interaudit check:"
 SOURCES = (
     "The table of powers follows the paper Fitting the Fractional Polynomial Model to Non-Gaussian "
@@ -23,7 +15,7 @@ SOURCES = (
 )
 
 
-def _name(candidate: "Candidate") -> str:
+def _name(candidate: Candidate) -> str:
     if candidate.powers == (1.0,):
         return "straight line"
     return (
@@ -33,7 +25,7 @@ def _name(candidate: "Candidate") -> str:
     )
 
 
-def summary(shape: "Shape") -> str:
+def summary(shape: Shape) -> str:
     powers = shape.fractional_polynomial
     best = shape.recommended
     shifted = (
@@ -52,7 +44,7 @@ def summary(shape: "Shape") -> str:
     )
 
 
-def smoothers_table(shape: "Shape") -> Table:
+def smoothers_table(shape: Shape) -> Grid:
     rows = [
         (
             c.title,
@@ -62,10 +54,10 @@ def smoothers_table(shape: "Shape") -> Table:
         )
         for c in shape.smoothers
     ]
-    return Table(("Smoother", "edf", "GCV", "Settings"), rows, (1, 2))
+    return Grid(("Smoother", "edf", "GCV", "Settings"), rows, (1, 2))
 
 
-def powers_table(shape: "Shape", most: int | None = None) -> Table:
+def powers_table(shape: Shape, most: int | None = None) -> Grid:
     """The recommended form, the best by BIC, the line and the best ordinary polynomial."""
     table = shape.fractional_polynomial.table
     chosen = dict.fromkeys(
@@ -90,7 +82,7 @@ def powers_table(shape: "Shape", most: int | None = None) -> Table:
         )
         for c in chosen
     ]
-    return Table(
+    return Grid(
         ("Model", "logLik", "AICc", "ΔAICc", "BIC", "ΔBIC", "Support (BIC)"),
         rows,
         (1, 2, 3, 4, 5),
@@ -98,16 +90,12 @@ def powers_table(shape: "Shape", most: int | None = None) -> Table:
     )
 
 
-def tests_table(shape: "Shape") -> Table:
+def tests_table(shape: Shape) -> Grid:
     rows = [
         (f"{t.richer} against {t.simpler}", f"{t.chi_square:.2f}", str(t.df), p_number(t.p_value))
         for t in shape.fractional_polynomial.tests
     ]
-    return Table(("Likelihood-ratio test", "χ²", "df", "p"), rows, (1, 2, 3))
-
-
-def not_run(error: Exception) -> str:
-    return f"Not run. {error}"
+    return Grid(("Likelihood-ratio test", "χ²", "df", "p"), rows, (1, 2, 3))
 
 
 def curves_note(level: str) -> str:
@@ -117,7 +105,7 @@ def curves_note(level: str) -> str:
     )
 
 
-def people_summary(shape: "Shape") -> str:
+def people_summary(shape: Shape) -> str:
     crowd = shape.crowd
     fitted, skipped = crowd.fitted, crowd.unfitted
     left_out = f" {skipped:,} could not be fitted; the JSON says why." if skipped else ""

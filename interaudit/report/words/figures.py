@@ -2,19 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from interaudit.auditing.readings import Panel, Readings
+from interaudit.auditing.views import Density, MainEffect
+from interaudit.curves.people import Average
+from interaudit.curves.survey import Curve
 from interaudit.results import Check, Coefficient, Effects
 from interaudit.support.limits import LEAST_IN_CELL
 from interaudit.text.effects import heading, value_text
 from interaudit.text.phrases import counted, number, percent
 from interaudit.text.tables import interval_text
-
-if TYPE_CHECKING:
-    from interaudit.auditing.readings import Panel, Readings
-    from interaudit.auditing.views import Density, MainEffect
-    from interaudit.curves.people import Average
-    from interaudit.curves.survey import Curve
 
 AVERAGE_TITLES = {
     "everyone": "Everyone",
@@ -32,7 +29,7 @@ class Legend:
     description: str
 
 
-def readings_note(readings: "Readings") -> str:
+def readings_note(readings: Readings) -> str:
     better = {
         "interaction": "The interaction follows the points better.",
         "curves": "The model without the interaction follows the points better, though it is "
@@ -51,7 +48,7 @@ def readings_note(readings: "Readings") -> str:
     )
 
 
-def reading(panel: "Panel", kind: str) -> Legend:
+def reading(panel: Panel, kind: str) -> Legend:
     if kind == "interaction":
         title = "Reading A: an interaction"
         lines = f"The reported model: the effect of {panel.focus} may depend on {panel.moderator}."
@@ -95,7 +92,7 @@ def intervals(rows: Iterable[tuple[str, Coefficient]], level: str, one_of_severa
     )
 
 
-def density(shown: "Density", least: int) -> Legend:
+def density(shown: Density, least: int) -> Legend:
     caption = f"Darker cells hold more rows; cells with fewer than {least} are blank."
     for axis in (shown.across, shown.up):
         if axis.hidden_levels:
@@ -112,7 +109,7 @@ def density(shown: "Density", least: int) -> Legend:
     return Legend("Where the data are", caption, description)
 
 
-def main_effect(effect: "MainEffect", level: str) -> Legend:
+def main_effect(effect: MainEffect, level: str) -> Legend:
     first, middle, last = (number(effect.fitted[i]) for i in (0, len(effect.x) // 2, -1))
     return Legend(
         f"Main effect of {effect.name}",
@@ -134,7 +131,7 @@ def null(check: Check, observed: float) -> Legend:
     )
 
 
-def smoother(curve: "Curve", beside_spline: bool) -> Legend:
+def smoother(curve: Curve, beside_spline: bool) -> Legend:
     dashed = " Dashed: the thin-plate spline." if beside_spline else ""
     return Legend(
         curve.title,
@@ -151,7 +148,7 @@ def wiggliness(edfs: Sequence[float]) -> Legend:
     )
 
 
-def average(name: str, mean: "Average") -> Legend:
+def average(name: str, mean: Average) -> Legend:
     return Legend(
         AVERAGE_TITLES[name],
         f"The average of {mean.people:,} curves with {mean.edfs[0]:.1f} to {mean.edfs[1]:.1f} "
@@ -163,3 +160,12 @@ def average(name: str, mean: "Average") -> Legend:
 
 def _course(first: float, last: float) -> str:
     return f"The curve runs from {number(first)} to {number(last)}."
+
+
+def picture(across: str, up: str, marked: bool) -> Legend:
+    dots = " Dots are the chosen rows." * marked
+    return Legend(
+        "The chosen rows in the pool" if marked else "The pool",
+        f"Darker cells hold more of the pool's rows.{dots}",
+        f"The joint distribution of {across} and {up}.",
+    )

@@ -1,0 +1,113 @@
+"""The first stage: dependence that the formula leaves out is written into the model.
+
+The ranks of the splines are then settled in that model, as `Variant.ranks`. An audit of the result
+finds nothing more to settle.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from interaudit.auditing.variants import REFIT_ERRORS, Variant
+from interaudit.engine.units import Clusters
+from interaudit.errors import FitError
+from interaudit.formula.terms import Term, label
+from interaudit.model.fixed_effects import LEAST_UNITS
+from interaudit.model.groupings import as_cluster, as_column, model_groups
+from interaudit.model.sharing import Sharing, find_sharings
+from interaudit.model.study import Study
+from interaudit.procedures.dependence import DependenceSearch, correlation_within, probe_scores
+from interaudit.results import CheckName
+from interaudit.support.arrays import Array, constant_within, nested_in
+from interaudit.verdicts.evidence import Edit
+
+# Where errors are clustered by neighborhoods, there are this many at least, or on each axis.
+LEAST_NEIGHBORHOODS, STRIPS = 12, 8
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """Dependence that was found, with the edit that allows for it and plainer ones."""
+
+    sharing: Sharing
+    edit: Edit
+    plainer: Sequence[Edit]
+    correlation: float
+
+
+def sharings_of(model: Variant) -> list[Sharing]:
+    options = model.options
+    chosen = CheckName.DEPENDENCE in options.checks
+    return find_sharings(model.study, options.time, options.place) if chosen else []
+
+
+def _scores_of(model: Variant) -> Array:
+    return probe_scores(model.reported.working)
+
+
+def settle(model: Variant, term: Term) -> tuple[Allowance, ...]:
+    """Allow for the strongest dependence until none is left."""
+    found: dict[object, Allowance] = {}
+    while sharings := [own for own in model.once(sharings_of) if own.key not in found]:
+        fitted, scores = model.reported.working, model.once(_scores_of)
+        sharing = DependenceSearch(model.study, fitted, scores, term, model.smooths, sharings).best
+        if sharing is None:
+            break
+        model, found[sharing.key] = _allowing(model, term, sharing)
+    return tuple(found.values())
+
+
+def _allowing(model: Variant, term: Term, sharing: Sharing) -> tuple[Variant, Allowance]:
+    for gaps in (False, True):
+        edits, plainer = _edits(model.study, term, sharing, gaps)
+        for edit in edits:
+            with suppress(*REFIT_ERRORS):
+                correlation = correlation_within(model.reported.working, sharing.groups[0].codes)
+                allowance = Allowance(sharing, edit, plainer, correlation)
+                return model.edited(edit, shared=True), allowance
+    raise FitError(
+        f"Rows depend on each other through {' and '.join(sharing.columns)}, and no model that "
+        "allows for it could be fitted. Give the model a random effect or clusters for it."
+    )
+
+
+def _edits(study: Study, term: Term, sharing: Sharing, gaps: bool) -> tuple[list[Edit], list[Edit]]:
+    """Those to try in turn, and plainer ones. With `gaps`, a row without a label stands alone."""
+
+    def spelled(groups: Clusters) -> str:
+        return f"apart({as_column(groups.name)})" if gaps and not groups.made_up else groups.name
+
+    first, widest = sharing.groups[0], _widest(sharing)
+    kept = zip(study.spec.options.clusters, study.outcome.units.clusters, strict=True)
+    others = [text for text, own in kept if not nested_in(own.codes, widest.codes)]
+    names = (*others, as_cluster(spelled(widest)))
+    clustered = [Edit(options={"cluster": names if others else names[0]})]
+    if sharing.kind == "place" and not others:  # any two neighbors share a strip of one direction
+        strips = tuple(f"ranges({name}, {STRIPS})" for name in sharing.columns)
+        clustered.insert(0, Edit(options={"cluster": strips}))
+    repeated = constant_within(first.codes, study.outcome.values[:, None]).all()
+    held = any(nested_in(own.codes, first.codes) for own in study.groups_of(study.unit_effects))
+    if repeated or held or study.fixed_effects:
+        return clustered, []
+    intercepts = Edit(tuple(f"(1 | {spelled(own)})" for own in _with_intercepts(study, sharing)))
+    varying = study.varying_within(term, first.codes)
+    if not (varying or first.made_up):
+        return [intercepts, *clustered], []
+    # Intercepts leave out the groups' own slopes, and neighborhoods only approximate a memory.
+    edits = [*(replace(own, terms=intercepts.terms) for own in clustered), intercepts, *clustered]
+    slopes = Edit((f"(1 + {' * '.join(map(label, varying.values()))} | {spelled(first)})",))
+    return edits, clustered[:1] if first.made_up else [slopes, *clustered]
+
+
+def _with_intercepts(study: Study, sharing: Sharing) -> Iterator[Clusters]:
+    yield from sharing.groups
+    series, known = sharing.within, [own.name for own in model_groups(study)]
+    if series and series.count >= LEAST_UNITS and series.name not in known:
+        yield series
+
+
+def _widest(sharing: Sharing) -> Clusters:
+    """Of neighborhoods, the largest that are many: whole series if they can be."""
+    first = sharing.groups[0]
+    largest_first = filter(None, [sharing.within, *reversed(sharing.groups)] * first.made_up)
+    return next((own for own in largest_first if own.count >= LEAST_NEIGHBORHOODS), first)

@@ -1,0 +1,95 @@
+"""The user's model or an edit of it, with the fits that its terms share."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+
+from interaudit.engine.blocks import beside
+from interaudit.engine.fit import fit
+from interaudit.engine.fitted import Fit
+from interaudit.engine.outcome import Outcome
+from interaudit.errors import FitError, InputError
+from interaudit.inputs.options import AuditOptions
+from interaudit.inputs.spec import ModelSpec
+from interaudit.model.binding import bind
+from interaudit.model.edits import with_edit
+from interaudit.model.smooths import Smooths
+from interaudit.model.study import Study
+from interaudit.procedures.ranks import Settled, follow_ranks, settle_ranks
+from interaudit.procedures.reported import Reported, fit_reported
+from interaudit.support.caching import Once, cached_property
+from interaudit.verdicts.evidence import Edit
+
+Value = TypeVar("Value")
+# What an edit can end in, where the data do not bear it.
+REFIT_ERRORS = (FitError, InputError, np.linalg.LinAlgError)
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    """In one data set. A further imputation takes its spline ranks from the first, its `leader`."""
+
+    study: Study
+    options: AuditOptions
+    reported: Reported
+    # The splines before any doubling.
+    smooths: Smooths
+    leader: "Variant | None" = None
+    _once: Once = field(default_factory=Once, repr=False)
+
+    @classmethod
+    def fitted(cls, study: Study, options: AuditOptions, leader: "Variant | None") -> "Variant":
+        reported, smooths = fit_reported(study), Smooths.first(study.variables, options.k)
+        return cls(replace(study, outcome=reported.outcome), options, reported, smooths, leader)
+
+    def once(self, compute: Callable[["Variant"], Value], key: Hashable = None) -> Value:
+        """A result that does not depend on the term, computed for the first that needs it."""
+        return self._once(key or compute, lambda: compute(self))
+
+    def edited(self, *edits: Edit, shared: bool = False) -> "Variant":
+        """Terms share it, unless the data are large and only one of them may want it."""
+        spec = reduce(with_edit, edits, self.study.spec)
+
+        def refitted(_: Variant) -> Variant:
+            return self._refitted(spec, self.leader and self.leader.edited(*edits, shared=shared))
+
+        if self.study.large and not shared:
+            return refitted(self)
+        return self.once(refitted, (spec.text, repr(spec.options)))
+
+    def _refitted(self, spec: ModelSpec, leader: "Variant | None") -> "Variant":
+        study, before = replace(bind(spec), imputations=self.study.imputations), self.study
+        if study.rows < before.rows and study.sample.incomplete > before.sample.incomplete:
+            raise InputError("The model would lose rows in which its new columns are empty.")
+        old, new = before.variables.smoothed, study.variables.smoothed
+        changed = [name for name in old if not np.array_equal(old[name], new.get(name, ()))]
+        smooths = self.smooths.for_other(study.variables, self.options.k, changed)
+        return replace(Variant.fitted(study, self.options, leader), smooths=smooths)
+
+    @cached_property
+    def ranks(self) -> Settled:
+        if self.leader:
+            return follow_ranks(self.leader.ranks, self.study, self.options, self.reported.working)
+        return settle_ranks(self.study, self.options, self.reported.working, self.smooths)
+
+    @property
+    def start(self) -> Fit:
+        """Where the terms' fits start. With random effects, a good start is worth a fit."""
+        several = self.study.outcome.mixed and len(self.study.interactions) > 1
+        return self.whole if several else self.ranks.two_step.step_one
+
+    @cached_property
+    def whole(self) -> Fit:
+        """All of the terms beside the curves. Each term's adjusted fit is close to it."""
+        try:
+            return self.whole_with(self.study.outcome, self.reported.working)
+        except FitError:
+            return self.ranks.two_step.step_one
+
+    def whole_with(self, outcome: Outcome, start: Fit) -> Fit:
+        curves = list(self.ranks.two_step.smooths.curves.values())
+        fixed = beside("the model", [self.study.fixed, *self.study.lines.values()]).orthonormal()
+        return fit(outcome, [fixed], curves, start)
