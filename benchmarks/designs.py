@@ -65,9 +65,10 @@ def one_treated_state_far_out(rng):
     return states(rng, 1, effect=2)
 
 
-def waves(rng, people=200, count=2, noise=0.7):
-    """Nobody's true score changes. x is the first measurement."""
-    scores = rng.normal(size=people) + rng.normal(0, noise, (count, people))
+def waves(rng, people=200, count=2, noise=0.7, gain=0.0):
+    """x is the first measurement. True scores grow by `gain` times themselves at each wave."""
+    growth = 1 + gain * np.arange(count)[:, None]
+    scores = growth * rng.normal(size=people) + rng.normal(0, noise, (count, people))
     wave, person = np.divmod(np.arange(count * people), people)
     return {"y": scores.ravel(), "x": scores[0, person], "z": wave, "id": person}
 

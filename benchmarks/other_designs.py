@@ -79,8 +79,7 @@ def thirds_of_few_people_by_time(rng):
 
 @study(TRUE, RETEST)
 def the_able_gain_more(rng):
-    columns = waves(rng, 150, 4, noise=0.5)
-    return columns | {"y": columns["y"] + 0.25 * columns["z"] * columns["y"][-150:][columns["id"]]}
+    return waves(rng, 150, 4, noise=0.5, gain=0.25)
 
 
 @study(TRUE, RETEST)

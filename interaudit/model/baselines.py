@@ -10,6 +10,7 @@ from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import quote_name, quote_text
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
+from interaudit.model.groupings import model_groups
 from interaudit.model.settings import axis_of
 from interaudit.model.splits import MOST_SPLIT_LEVELS
 from interaudit.model.study import Study
@@ -21,7 +22,7 @@ LEAST_FOLLOWED = 0.8
 # Groups that merely lie far apart thin out toward each other. At a cut, normal curves would put
 # this share of the rows beyond each group's edge, and this many.
 SHARE_PAST_CUT, ROWS_PAST_CUT = 0.055, 2.5
-# One row there is enough if the groups keep this share of their distance at the other waves.
+# One row is enough where the model follows people, whose groups keep this share of their distance.
 KEPT_DISTANCE = 0.4
 
 
@@ -44,13 +45,16 @@ def find_baseline(study: Study, term: Term) -> Baseline | None:
         times, made = axis_of(study, time), axis_of(study, moderator)
         if others or study.variables.by_name[time].distinct > study.rows / 2:
             continue
-        column = study.sample.columns[name]
+        groups = [study.varying_within(term, own.codes) for own in model_groups(study)]
+        column, followed = study.sample.columns[name], [time] in map(list, groups)
         codes = (column.codes if isinstance(column, Factor) else column)[study.sample.rows]
         waves, sizes = np.unique(codes, return_counts=True)
         for wave in waves[sizes >= max(LEAST_ROWS, np.sort(sizes)[-MOST_WAVES:][0])][:MOST_WAVES]:
             own = codes == wave
-            first, rest = (made[own], y[own]), (made[~own], y[~own])
-            if not _is_made_from(*first, rest, binary) or _is_made_from(*rest, first, binary):
+            rest = (made[~own], y[~own])
+            if not _is_made_from(made[own], y[own], binary, rest if followed else None):
+                continue
+            if _is_made_from(*rest, binary, None):
                 continue
             if np.isin(made[~own], made[own]).mean() > LEAST_FOLLOWED:
                 is_level = isinstance(column, Factor)
@@ -59,7 +63,7 @@ def find_baseline(study: Study, term: Term) -> Baseline | None:
     return None
 
 
-def _is_made_from(made: Array, y: Array, others: tuple[Array, Array], binary: bool) -> bool:
+def _is_made_from(made: Array, y: Array, binary: bool, others: tuple[Array, Array] | None) -> bool:
     if len(np.unique(made[: 100 * MOST_SPLIT_LEVELS])) > MOST_SPLIT_LEVELS:
         return is_monotone_in(made, y)
     levels, codes = np.unique(made, return_inverse=True)
@@ -69,8 +73,14 @@ def _is_made_from(made: Array, y: Array, others: tuple[Array, Array], binary: bo
     groups = [y[codes == code] for code in np.argsort(means)]
     if not any(map(np.ptp, groups)):
         return len(groups) > 2 or binary
-    low, high = (others[1][others[0] == levels[end]] for end in (means.argmin(), means.argmax()))
-    kept = low.size and high.size and high.mean() - low.mean() > KEPT_DISTANCE * np.ptp(means)
+    kept = False
+    if others is not None:
+        low, high = (
+            others[1][others[0] == levels[end]] for end in (means.argmin(), means.argmax())
+        )
+        kept = min(len(low), len(high)) > 0 and high.mean() - low.mean() > KEPT_DISTANCE * np.ptp(
+            means
+        )
     return any(_is_cut(*pair, 1 if kept else ROWS_PAST_CUT) for pair in pairwise(groups))
 
 

@@ -126,9 +126,6 @@ def excess_zeros(fitted: Fit) -> Zeros | None:
         @ left
         / np.sqrt(outcome.weights @ (outcome.each(outcome.weights) * left**2))
     )
-    if ndtr(-score) >= ZEROS_LEVEL:
-        return None
-    return Zeros(
-        observed=float(np.average(y == 0, weights=outcome.counts)),
-        expected=float(np.average(zero, weights=outcome.counts)),
-    )
+    observed, expected = (float(np.average(own, weights=outcome.counts)) for own in (y == 0, zero))
+    excess = observed > expected and ndtr(-score) < ZEROS_LEVEL
+    return Zeros(observed=observed, expected=expected) if excess else None

@@ -20,6 +20,8 @@ KNOTS = ndtr(np.linspace(-2.4, 2.4, 11))
 # What a further column and a changing spread pay in deviance. The spread also pays for each row,
 # since straight pieces only approximate its rival.
 COLUMN_COST, SPREAD_COST, SPREAD_COST_BY_ROW = 4, 12, 0.02
+# A likelihood-ratio test at 1%.
+CLEARLY_BETTER = 6.63
 ROWS_PER_PIECE, SHAPED_ROWS = 5, 20_000
 
 
@@ -62,8 +64,8 @@ class Rescaling:
     # With normal noise of one size, and with what else this scale is allowed.
     normal: float
     deviance: float
-    # What leaving out the term would add.
-    term: float
+    # By how much it must beat another scale: clearly, or else by what the term gains beyond chance.
+    margin: float
     power: Power | None = None
 
 
@@ -96,7 +98,7 @@ def rescalings(model: TermFit, bent: Array) -> Rescalings:
         if (own := _rescaling(model, *power.of(spread))).normal < given.normal:
             by_shape = by_spread and rows * _gain_by_shape(Tally(roots * own.residuals, counts))
             powers.append(replace(own, deviance=own.normal - by_shape, power=power))
-    powers.sort(key=lambda own: own.normal)
+    powers.sort(key=lambda own: own.normal + own.margin)
     best = powers[0] if powers else given
     values, slopes, freedom = _free_function(Tally(best.values, counts), fitted.project)
     free = _rescaling(model, values, slopes + best.log_slopes)
@@ -134,7 +136,8 @@ def _rescaling(model: TermFit, values: Array, log_slopes: Array) -> Rescaling:
     squares = max(float(values @ fitted.row_covariance.weighted(residuals)), 1e-300)
     term = estimate @ np.linalg.solve(fitted.row_covariance.covariance(model.estimator), estimate)
     normal = rows * (np.log(squares) - 2 * np.average(log_slopes, weights=outcome.counts))
-    return Rescaling(values, log_slopes, residuals, normal, normal, rows * np.log1p(term / squares))
+    margin = min(rows * np.log1p(term / squares) - len(estimate), CLEARLY_BETTER)
+    return Rescaling(values, log_slopes, residuals, normal, normal, margin)
 
 
 def _bent(model: TermFit, given: Rescaling, columns: Array) -> tuple[float, Array]:

@@ -17,6 +17,7 @@ from interaudit.procedures import responses
 from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.target import bent_product
 from interaudit.procedures.transformation import (
+    CLEARLY_BETTER,
     Power,
     Rescaling,
     Rescalings,
@@ -29,9 +30,7 @@ from interaudit.support.tally import Tally
 from interaudit.text.checks.scale import ScaleDetails, ScaleFinding
 from interaudit.verdicts.evidence import Alternative, Edit, Finding
 
-# Another scale must win a likelihood-ratio test at 1%, or fit as well without the term.
-CLEARLY_BETTER = 6.63
-# Otherwise it is worth a refit only if its bend could make this share of the estimate.
+# Another scale is worth a refit only if its bend could make this share of the estimate.
 TELLING_BEND = 0.25
 # A power that gains this much in each row is plainly the better scale, whatever the term.
 PLAIN_GAIN = 0.1
@@ -86,7 +85,7 @@ def _for_linear(case: Case, model: TermFit) -> ScaleFinding | None:
     given, free = scales.given, scales.free
 
     def is_supported(scale: Rescaling) -> bool:
-        if given.deviance - scale.deviance < min(scale.term, CLEARLY_BETTER):
+        if given.deviance - scale.deviance < scale.margin:
             return False
         plain = scale.power is not None and given.normal - scale.normal > PLAIN_GAIN * y.size
         return plain or implied_share(model, scale) >= TELLING_BEND
