@@ -31,6 +31,7 @@ def measure(case: Case) -> Measurements:
         noise_can_differ=family.has_scale
         or bool(family.shape.size and family.support is Support.COUNTS)
         or family.can_be_overdispersed(study.outcome.values),
+        overdispersed=case.given.reported.overdispersion is not None,
         dependent=bool(case.allowances),
         circular=case.circular,
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 from interaudit.auditing.case import Case
 from interaudit.auditing.checks import blank_details
 from interaudit.auditing.conditional import conditional_effects
-from interaudit.auditing.correction import MENDABLE, correct, wants_correction
+from interaudit.auditing.correction import correct, wants_correction
 from interaudit.auditing.deciding import POOLED, Tried
 from interaudit.auditing.standpoint import differ, standpoint_of
 from interaudit.auditing.variants import REFIT_ERRORS, Variant
@@ -149,7 +149,7 @@ def term_record(
     deciding = Deciding(*_typed(tried.case.model, tried.case.term, declared), tried.test)
     given = Deciding(*_typed(case.given, case.term, {}), measured.adjusted)
     undecided = decision[0] is Verdict.AMBIGUOUS or decision[1] is Reason.BORDERLINE
-    needed = _needed(case) if undecided and decision[1] not in MENDABLE else None
+    needed = _needed(case) if undecided and tried.case is case else None
     standpoint = standpoint_of(case.given.study, case.term, case.printed, measured.reported)
     as_coded, crossover = measured.two_step_as_coded or measured.two_step, _crossover(case)
     story = verdict_words.Story(

@@ -18,8 +18,8 @@ from interaudit.procedures.adjusted import TermFit, fit_term
 from interaudit.support.tally import Tally
 from interaudit.text.checks.scale import Pile, Zeros
 
-# A smaller pile at a bound bends the means too little to make a product.
-LEAST_PILE = 0.05
+# A smaller pile at a bound, or excess of zeros, bends the means too little to make a product.
+LEAST_PILE, LEAST_EXCESS = 0.05, 0.03
 # Excess zeros, and a term in them, must show at this level.
 ZEROS_LEVEL = 0.01
 # Where a model expects this many rows beyond the last one, chance would leave none once in 1,000.
@@ -127,5 +127,5 @@ def excess_zeros(fitted: Fit) -> Zeros | None:
         / np.sqrt(outcome.weights @ (outcome.each(outcome.weights) * left**2))
     )
     observed, expected = (float(np.average(own, weights=outcome.counts)) for own in (y == 0, zero))
-    excess = observed > expected and ndtr(-score) < ZEROS_LEVEL
+    excess = observed - expected > LEAST_EXCESS and ndtr(-score) < ZEROS_LEVEL
     return Zeros(observed=observed, expected=expected) if excess else None

@@ -74,7 +74,12 @@ def isolate(study: Study, term: Term) -> Target:
     present = {frozenset(other) for other in study.formula.fixed.terms}
     rest = _other_columns(study, term)
     # Where R gave the term a dummy for every level, the lower-order terms were inside it.
-    wanted = dict.fromkeys([*lower_terms(variables), *_beside(study, variables)])
+    lacking = (
+        t
+        for t in _beside(study, variables)
+        if frozenset(t) not in present and not _is_spanned(study, t)
+    )
+    wanted = dict.fromkeys([*lower_terms(variables), *lacking])
     missing = (study.block_of(t) for t in wanted if frozenset(t) not in present)
     lower = [Block.constant(study.rows), *(b for b in missing if not _is_absorbed(study, b))]
     own, names = study.block_of(term), term_names(term, study.value)
@@ -129,6 +134,16 @@ def _beside(study: Study, variables: dict[str, Term]) -> Iterator[Term]:
             for term in lower_terms(outer):
                 if not set(variables) <= set(study.variables.of_term(term)):
                     yield term
+
+
+def _is_spanned(study: Study, term: Term) -> bool:
+    """Whether the model holds its columns already, as a/b holds those of b."""
+    block = study.block_of(term)
+    return (
+        not orthonormalize(np.hstack([study.fixed.columns, block.columns]))
+        .kept[-block.width :]
+        .any()
+    )
 
 
 def _is_absorbed(study: Study, block: Block) -> bool:

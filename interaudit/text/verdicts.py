@@ -246,7 +246,8 @@ def _not_detected(story: Story) -> str:
 def _lost_to_caution(story: Story) -> str:
     measured, adjusted = story.measured, p_text(story.measured.adjusted.p_value)
     overlap = measured.overlap.share if measured.overlap else 1
-    errors = "standard errors that allow for unequal noise and influential rows"
+    allowed = "overdispersion" if story.overdispersion else "unequal noise and influential rows"
+    errors = f"standard errors that allow for {allowed}"
     if story.reason is Reason.ROBUST_ERRORS and not measured.has_curves:
         return f"The term is lost under {errors} ({adjusted})."
     if story.reason is Reason.ROBUST_ERRORS:
@@ -317,6 +318,8 @@ def next_steps(story: Story) -> Iterator[str]:
         yield "To have a verdict without that check, list the others in --checks."
     elif story.reason is Reason.SINGLE_GROUP and story.measured.lone_cluster:
         yield "Report the adjusted interval, or a placebo test that treats each cluster in turn."
+    elif story.reason is Reason.ROBUST_ERRORS and story.overdispersion:
+        yield "Look for terms that the model lacks, or use a family with a dispersion of its own."
     elif story.reason is Reason.ROBUST_ERRORS:
         yield "Look for outliers and unequal noise, and report robust standard errors."
     elif story.reason is Reason.BORDERLINE:

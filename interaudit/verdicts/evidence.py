@@ -43,6 +43,8 @@ class Measurements:
     reported_is_robust: bool = False
     # False for single yes/no answers and ratings, whose mean leaves their noise no freedom.
     noise_can_differ: bool = True
+    # Whether the reported errors rest on a family's variance that is clearly too small.
+    overdispersed: bool = False
     # Whether all but the reported and two-step tests allow for dependence that the model lacks.
     dependent: bool = False
     # Whether a variable of the term was made from one of the response's only two waves.

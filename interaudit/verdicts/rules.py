@@ -73,6 +73,8 @@ def _lost_by_completing(measured: Measurements, alpha: float) -> bool:
 def _lost_by_robust_errors(measured: Measurements, alpha: float) -> bool:
     """Robust errors that are the user's own lose nothing by a stricter form."""
     plain, robust = measured.straight_plain_p_value, measured.straight_p_value
+    if measured.overdispersed and robust >= alpha:
+        return True
     if measured.reported_is_robust or not measured.noise_can_differ or not plain < alpha <= robust:
         return False
     plain, robust = (abs(NormalDist().inv_cdf(max(p / 2, 1e-300))) for p in (plain, robust))

@@ -15,7 +15,7 @@ from interaudit.model.groupings import as_column, model_groups
 from interaudit.model.moderators import moderator_groups
 from interaudit.procedures.adjusted import TermFit
 from interaudit.results import Reason
-from interaudit.support.arrays import group_sums
+from interaudit.support.arrays import group_sums, row_squares
 from interaudit.support.tally import Tally
 from interaudit.text.checks.influence import CommonSupport, InfluenceFinding
 from interaudit.verdicts.evidence import Alternative, Edit, Finding, flagged_if
@@ -84,9 +84,18 @@ def _rows(case: Case, model: TermFit) -> Iterator[Suspect]:
     yield Suspect(row, float(falls[row]), bool(single[row] and square > critical**2 * others))
 
     # A row alone in its cell has no residual to give it away, and its cell's estimate is that row.
-    alone = np.abs(shares) * (room <= SATURATED)
-    if alone.max() > 1e-6 * np.abs(shares).max():
-        yield Suspect(int(alone.argmax()), 1.0, True)
+    if (
+        alone := np.flatnonzero(
+            (room <= SATURATED) & (np.abs(shares) > 1e-6 * np.abs(shares).max())
+        )
+    ).size:
+        estimate = model.estimate
+        own, standard = (
+            model.estimator[alone] @ estimate.whitener.T,
+            estimate.whitener @ estimate.values,
+        )
+        carried = (own @ standard) ** 2 / row_squares(own) / (standard @ standard)
+        yield Suspect(int(alone[carried.argmax()]), 1 - np.sqrt(max(1 - carried.max(), 0)), True)
 
 
 def _groups(case: Case, model: TermFit) -> Iterator[Suspect]:

@@ -11,6 +11,7 @@ from interaudit.engine.fitted import Fit
 from interaudit.engine.grouping import GroupFactor
 from interaudit.engine.linalg import orthonormalize, standardize
 from interaudit.formula.terms import label
+from interaudit.formula.values import Factor
 from interaudit.procedures.target import lower_terms
 from interaudit.results import Reason, Status
 from interaudit.support import limits
@@ -28,6 +29,12 @@ class Slope:
     columns: Array
     p_value: float
     highest: bool
+    categorical: bool
+
+    @property
+    def apart(self) -> str:
+        """With one variance of its own, and no correlations."""
+        return f"(1 | {self.factor.name}:{self.effect})" if self.categorical else str(self)
 
     def __str__(self) -> str:
         return f"(0 + {self.effect} | {self.factor.name})"
@@ -48,7 +55,9 @@ def run(case: Case) -> Finding:
     added = _affordable(outcome.grouping.factors, supported)
     too_large = [str(slope) for slope in supported if slope not in added]
     correlated = Edit(slopes=tuple((slope.effect, slope.factor.name) for slope in added))
-    edits = [correlated, Edit(tuple(map(str, added)))]
+    edits = [correlated, Edit(tuple(slope.apart for slope in added))]
+    if any(_correlations(factor, added) > factor.levels for factor in factors):
+        edits.reverse()
     return SlopesFinding(
         status=Status.NOT_RUN if too_large else Status.PASSED,
         details={
@@ -61,6 +70,7 @@ def run(case: Case) -> Finding:
         unfinished=bool(too_large),
         too_large=too_large,
         clustered=not open_factors,
+        slopes=correlated.slopes,
     )
 
 
@@ -95,6 +105,7 @@ def _allowed_slopes(case: Case, fit: Fit, factor: GroupFactor) -> list[Slope]:
                     columns,
                     _score_test(fit, factor.codes, columns),
                     term == whole,
+                    all(isinstance(study.value(atom), Factor) for atom in term),
                 )
             )
             held = np.hstack([held, columns])
@@ -113,10 +124,16 @@ def _score_test(fit: Fit, codes: Array, columns: Array) -> float:
     return float(chdtrc(freedom, freedom * (group_sums(codes, scores) ** 2).sum() / expected.sum()))
 
 
+def _width(factor: GroupFactor, slopes: Sequence[Slope]) -> int:
+    return factor.width + sum(own.columns.shape[1] for own in slopes if own.factor is factor)
+
+
+def _correlations(factor: GroupFactor, slopes: Sequence[Slope]) -> int:
+    """With the variances. Fewer groups than this cannot estimate them."""
+    return (width := _width(factor, slopes)) * (width + 1) // 2
+
+
 def _operations(factors: Sequence[GroupFactor], slopes: Sequence[Slope]) -> float:
     """The rough cost of one REML step, were the factors crossed."""
-    sizes = [
-        own.levels * (own.width + sum(s.columns.shape[1] for s in slopes if s.factor is own))
-        for own in factors
-    ]
+    sizes = [factor.levels * _width(factor, slopes) for factor in factors]
     return float(sum(sizes)) * (sum(sizes) - max(sizes)) ** 2

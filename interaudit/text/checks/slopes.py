@@ -26,6 +26,8 @@ class SlopesFinding(Finding):
     # Slopes that the data support, but that would take too long to fit.
     too_large: Sequence[str] = ()
     clustered: bool = False
+    # Those that were added, each with its group.
+    slopes: Sequence[tuple[str, str]] = ()
 
 
 def word(result: SlopesFinding) -> Wording:
@@ -34,8 +36,8 @@ def word(result: SlopesFinding) -> Wording:
             f"The data support {listing(result.too_large)}, which is too large to fit here. Fit "
             "it on a subset of the groups."
         )
-    if result.trial and result.alternative:
-        slopes = result.alternative.edits[0].slopes
+    if result.trial:
+        slopes = result.slopes
         groups = {group: [own for own, of in slopes if of == group] for _, group in slopes}
         named = [f"a random slope of {listing(own)} by {group}" for group, own in groups.items()]
         return called_for(named, result.trial)
