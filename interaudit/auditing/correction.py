@@ -12,7 +12,7 @@ from interaudit.auditing.deciding import Tried
 from interaudit.auditing.variants import REFIT_ERRORS, Variant
 from interaudit.formula.terms import label
 from interaudit.formula.values import Factor
-from interaudit.results import CheckName, Reason, TermTest, Verdict
+from interaudit.results import Reason, TermTest, Verdict
 from interaudit.verdicts import rules
 from interaudit.verdicts.evidence import Edit, Measurements
 
@@ -44,9 +44,9 @@ def _by_curves(measured: Measurements, reason: Reason, alpha: float) -> bool:
 
 
 def wants_correction(measured: Measurements, decision: rules.Decision, tried: Tried) -> bool:
-    """To leave out a row is no advice for a term that holds without it."""
-    adopted = any(own.adopted for n, own in tried.findings.items() if n is not CheckName.INFLUENCE)
-    other_model = decision[1] in MENDABLE or (rules.stands(decision[0]) and adopted)
+    """A term that stands is offered a better formula, but not another family or fewer rows."""
+    adopted = any(own.adopted for own in tried.findings.values()) and tried.case.formula_alone
+    other_model = decision[1] in MENDABLE or (rules.stands(decision[0]) and bool(adopted))
     wanted = other_model or _by_curves(measured, decision[1], tried.case.alpha)
     return wanted and tried.test.p_value is not None
 

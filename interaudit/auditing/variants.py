@@ -39,6 +39,8 @@ class Variant:
     smooths: Smooths
     leader: "Variant | None" = None
     _once: Once = field(default_factory=Once, repr=False)
+    # All edits of the user's model, by whatever way they were reached.
+    _edits: Once = field(default_factory=Once, repr=False)
 
     @classmethod
     def fitted(cls, study: Study, options: AuditOptions, leader: "Variant | None") -> "Variant":
@@ -53,12 +55,11 @@ class Variant:
         """Terms share it, unless the data are large and only one of them may want it."""
         spec = reduce(with_edit, edits, self.study.spec)
 
-        def refitted(_: Variant) -> Variant:
+        def refitted() -> Variant:
             return self._refitted(spec, self.leader and self.leader.edited(*edits, shared=shared))
 
-        if self.study.large and not shared:
-            return refitted(self)
-        return self.once(refitted, (spec.text, repr(spec.options)))
+        key = (spec.text, repr(spec.options))
+        return refitted() if self.study.large and not shared else self._edits(key, refitted)
 
     def _refitted(self, spec: ModelSpec, leader: "Variant | None") -> "Variant":
         study, before = replace(bind(spec), imputations=self.study.imputations), self.study
@@ -67,7 +68,9 @@ class Variant:
         old, new = before.variables.smoothed, study.variables.smoothed
         changed = [name for name in old if not np.array_equal(old[name], new.get(name, ()))]
         smooths = self.smooths.for_other(study.variables, self.options.k, changed)
-        return replace(Variant.fitted(study, self.options, leader), smooths=smooths)
+        return replace(
+            Variant.fitted(study, self.options, leader), smooths=smooths, _edits=self._edits
+        )
 
     @cached_property
     def ranks(self) -> Settled:

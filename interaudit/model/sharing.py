@@ -207,6 +207,8 @@ def _by_column(study: Study, columns: Sequence[tuple[Labels, Clusters]]) -> Iter
             continue
         if (column.codes < 0).mean() > MOST_UNLABELED:
             continue
+        if column.numbers is not None and _ranks_within(study.outcome.values, column, columns):
+            continue
         trend, measure = None if column.numbers is None else column.codes, _is_measure(column)
         if _repeats(study, groups) and column.codes.max() + 1 >= LEAST_UNITS:
             measure |= _is_dominated(groups) or any(_are_ranges(groups, own) for own in numbers)
@@ -217,6 +219,21 @@ def _by_column(study: Study, columns: Sequence[tuple[Labels, Clusters]]) -> Iter
             if _repeats(study, cells) and not same_groups(cells.codes, outer.codes):
                 nameless = measure or column.numbers is None
                 yield Sharing("column", (groups.name,), [cells], outer, trend, measure=nameless)
+
+
+def _ranks_within(
+    response: Array, column: Labels, others: Sequence[tuple[Labels, Clusters]]
+) -> bool:
+    """Whether the column ranks the response within the groups of another, without exception."""
+    if not column.codes.std() or abs(related := np.corrcoef(column.codes, response)[0, 1]) < 0.5:
+        return False
+    for _, outer in others:
+        if outer.count * LEAST_GROUPS <= len(response):
+            order = np.lexsort((response * np.sign(related), outer.codes))
+            steps = np.diff(column.codes[order])[np.diff(outer.codes[order]) == 0]
+            if (steps >= 0).all() and (steps > 0).mean() > 0.5:
+                return True
+    return False
 
 
 def _is_dominated(groups: Clusters) -> bool:

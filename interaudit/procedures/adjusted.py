@@ -171,7 +171,7 @@ def adjust(
 def _covariance(study: Study, model: TermFit, mimicry: Mimicry) -> Calibrated | None:
     """Where HC3 or the jackknife as they are would not do."""
     for clusters in study.outcome.units.clusters:
-        if parts := hidden_parts(model.fit, clusters, model.estimator):
+        if parts := hidden_parts(model.errors, clusters, model.estimator):
             compared = with_margins(study, study.varying_within(model.target.term, clusters.codes))
             return Calibrated(few=(clusters, compared.columns), lone=any(p.wholly for p in parts))
     # Where curves overlap with the term, HC3's caution also covers what smoothing leaves of them.

@@ -102,7 +102,8 @@ def fate(before: TermTest, after: TermTest, turned: bool, alpha: float) -> Fate:
     """The one rule for every alternative. Models differ in their units, so statistics compare."""
     if after.significant(alpha):
         return Fate.TURNED if turned else Fate.HOLDS
-    left = math.sqrt((after.f_statistic or 0) / (before.f_statistic or 1))
+    assert before.f_statistic  # only a significant term is tried
+    left = math.sqrt((after.f_statistic or 0) / before.f_statistic)
     return Fate.TIPPED if left > 1 - thresholds.TELLING_FALL else Fate.LOST
 
 

@@ -51,7 +51,7 @@ def first_with(name, reason):
         ("daily_counts_with_dates", "dependence", "along when"),
         ("diary_with_memory", "dependence", "along q within person"),
         ("slopes_differ_by_firm", "omitted_moderation", "x:ave(z, firm)"),
-        ("regional_year_shocks", "omitted_moderation", "z:factor(year)"),
+        ("regional_year_shocks", "omitted_moderation", "z:year"),
         ("curve_in_person_means", "omitted_moderation", "ave(x, person)"),
         ("uneven_rating_scale", "scale", "ordinal model"),
         ("lognormal_times", "scale", "log(y)"),

@@ -107,6 +107,9 @@ def run(case: Case) -> Finding:
 
 def _between(pulls: _Pulls, products: Sequence[Product], alpha: float) -> list[Product]:
     """The products with means are one hypothesis. The others are one each."""
+    for trend in (product for product in products if product.kind == "trend"):
+        if pulls.take([trend], NEARLY_ALL, alpha):  # the plainest cause, where it is enough
+            return [trend]
     means = [product for product in products if product.kind == "means"]
     found = pulls.fewest(means) if pulls.take(means, BETWEEN_FALL, alpha) else []
     for kind, share_of_alpha in (("units", 0.5), ("trend", 2), ("own mean", 0.1)):

@@ -29,8 +29,9 @@ class HiddenPart:
     wholly: bool
 
 
-def hidden_parts(fit: Fit, clusters: Clusters, estimator: Array) -> list[HiddenPart]:
+def hidden_parts(errors: Jackknife, clusters: Clusters, estimator: Array) -> list[HiddenPart]:
     """None where most clusters have one, since there are then no others to compare with."""
+    fit = errors.fit
     weights, whole = fit.row_covariance.weights, fit.row_covariance.covariance(estimator)
     standard, parts = estimator @ independent_root(whole, np.diag(whole))[0], []
     shares = np.bincount(clusters.codes, row_squares(standard) / weights)
@@ -39,8 +40,10 @@ def hidden_parts(fit: Fit, clusters: Clusters, estimator: Array) -> list[HiddenP
         noise = by_row(1 / weights, own)
         sizes = own.T @ noise
         root = independent_root(sizes, np.diag(whole))[0]
-        # Against what the group effects alone leave of it.
+        # Against what the group effects alone leave of it, whether absorbed or not.
         within = fit.row_covariance.solve(noise @ root)
+        if errors.dummies is not None:
+            within = within - fit.row_covariance.solve(errors.dummies @ (errors.dummies.T @ within))
         seen = np.linalg.lstsq(
             root.T @ noise.T @ within, root.T @ noise.T @ fit.project(noise) @ root
         )[0]
@@ -58,7 +61,7 @@ class FewClusterErrors(Jackknife):
         self._few, self._compared = few, compared
 
     def covariance(self, estimator: Array) -> Array:
-        plain, parts = super().covariance(estimator), hidden_parts(self.fit, self._few, estimator)
+        plain, parts = super().covariance(estimator), hidden_parts(self, self._few, estimator)
         if not parts:
             return plain
         rest = estimator - sum(part.estimator for part in parts)
@@ -86,7 +89,7 @@ class FewClusterErrors(Jackknife):
         return np.asarray(by_row(ratios, contrasts).T @ contrasts / usable.sum())
 
     def calibration(self, estimator: Array) -> tuple[float, float]:
-        if not any(part.wholly for part in hidden_parts(self.fit, self._few, estimator)):
+        if not any(part.wholly for part in hidden_parts(self, self._few, estimator)):
             return super().calibration(estimator)
         units = max(self._few.count - 2, estimator.shape[1] + 1)
         freedom = units - estimator.shape[1] + 1

@@ -47,7 +47,7 @@ class Jackknife:
         return np.asarray((1 - self.fit.outcome.each(self.fit.leverage)).clip(SATURATED))
 
     @cached_property
-    def _dummies(self) -> Array | None:
+    def dummies(self) -> Array | None:
         """The many dummies that are not absorbed, orthonormal under the rows' covariance."""
         if (dummies := self.fit.outcome.dummies) is None:
             return None
@@ -56,10 +56,10 @@ class Jackknife:
 
     @cached_property
     def dummy_leverage(self) -> Array | float:
-        if self._dummies is None:
+        if self.dummies is None:
             return 0.0
         rows = self.fit.row_covariance
-        return np.asarray(rows.weights * (rows.within(self._dummies) ** 2).sum(axis=1))
+        return np.asarray(rows.weights * (rows.within(self.dummies) ** 2).sum(axis=1))
 
     @cached_property
     def noise(self) -> Array:
@@ -118,8 +118,8 @@ class Jackknife:
     def _leave_out(self) -> list[LeftOut]:
         fit, rows = self.fit, self.fit.row_covariance
         whitened = fit.columns.times(fit.solution.root)
-        if self._dummies is not None:
-            whitened -= self._dummies @ (self._dummies.T @ rows.solve(whitened))
+        if self.dummies is not None:
+            whitened -= self.dummies @ (self.dummies.T @ rows.solve(whitened))
         # H = A Bᵀ, apart from the dummies' share of H.
         first = rows.less_absorbed(whitened)
         second = rows.solve(whitened) if fit.outcome.mixed else rows.weighted(first)
