@@ -148,7 +148,7 @@ def main():
             runs = pd.DataFrame(rows, columns=["table", "usual", "wrong", "reason"])
             shares = f"{runs.usual.mean():.1%} | {runs.wrong.mean():.1%}"
             print(f"| {design.__name__} | {len(runs)} | {shares} |", flush=True)
-            if given.list:
+            if given.list and runs.wrong.any():
                 print(runs[runs.wrong][["table", "reason"]].to_string(header=False, index=False))
 
 

@@ -84,8 +84,16 @@ class FewClusterErrors(Jackknife):
             return np.asarray(self.fit.scale * own)
         sums = group_sums(codes, by_row(weights * self.residuals, columns))
         contrasts = np.einsum("gw,gwd->gd", sums, loadings)[usable]
-        # A cluster with fewer rows than another is noisier, but one with more need not be steadier.
-        ratios = np.maximum(np.trace(own) / np.einsum("wd,gwd->g", wanted, loadings[usable]), 1)
+        ours = self.fit.scale * np.trace(own)
+        theirs = self.fit.scale * np.einsum("wd,gwd->g", wanted, loadings[usable])
+        # A cluster with fewer rows than another is noisier. One with more is steadier only in the
+        # noise of its rows, and not in what the clusters have beyond that.
+        trust, excess = np.minimum(ours / theirs, 1) ** 2, row_squares(contrasts) - theirs
+        beyond = np.average(excess, weights=trust)
+        doubt = np.linalg.norm(trust * (excess - beyond)) / trust.sum()
+        # Small clusters show that poorly, and for a lone cluster nothing else does.
+        beyond = max(beyond, 0) + doubt * part.wholly
+        ratios = np.maximum(ours / theirs, (ours + beyond) / (theirs + beyond))
         return np.asarray(by_row(ratios, contrasts).T @ contrasts / usable.sum())
 
     def calibration(self, estimator: Array) -> tuple[float, float]:
