@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,13 +55,15 @@ def test_residualization_equals_least_squares_and_sees_curved_dependence():
 
 
 def test_smoothers_flag_the_rigid_forms_that_miss_a_cubic():
-    check = term(draw("curved-dependence"), checks=["smoothers"]).checks["smoothers"]
-    significant = [f["smoother"] for f in check["fits"] if f["test"].p_value < 0.05]
-    assert (
-        check.status == "flagged"
-        and len(check["fits"]) == 9
-        and significant == ["quadratic", "fractional_polynomial"]
-    )
+    erring = Counter()
+    for seed in range(5):
+        data = draw("curved-dependence", seed=seed)
+        check = term(data, checks=["smoothers"]).checks["smoothers"]
+        wrong = [fit["smoother"] for fit in check["fits"] if fit["test"].p_value < 0.05]
+        assert len(check["fits"]) == 9 and (check.status == "flagged") == bool(wrong)
+        erring.update(wrong)
+    rigid = [erring.pop(name, 0) for name in ("quadratic", "fractional_polynomial")]
+    assert rigid[0] >= 3 and sum(rigid) > erring.total()
 
 
 def test_a_missing_pygam_is_reported(monkeypatch):

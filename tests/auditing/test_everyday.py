@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-import studies
-import variations
+from catalog import FALSE, TRUE
 from scipy import optimize, special, stats
 
 import interaudit
@@ -19,8 +18,7 @@ from interaudit.engine.fit import fit
 from interaudit.engine.outcome import Outcome
 from tests.support import t, term
 
-FALSE, TRUE = studies.FALSE | variations.FALSE, studies.TRUE | variations.TRUE
-CHECKS = ["dependence", "moderation", "slopes", "scale", "reliability"]
+CHECKS = ["dependence", "baseline", "moderation", "slopes", "scale", "reliability"]
 CLAIMS = ("robust", "masked", "reversed", "not_applicable")
 
 
@@ -50,6 +48,10 @@ def first_with(name, reason):
         ("time_series", "dependence", "along week"),
         ("daily_counts_with_dates", "dependence", "along when"),
         ("diary_with_memory", "dependence", "along q within person"),
+        ("smooth_maps", "dependence", "lat and lon"),
+        ("one_treated_state", "single_group", "One cluster alone"),
+        ("low_scorers_by_time", "regression_to_mean", "egression to the mean"),
+        ("spending_with_a_floor", "censoring", "floor"),
         ("slopes_differ_by_firm", "omitted_moderation", "x:ave(z, firm)"),
         ("regional_year_shocks", "omitted_moderation", "z:year"),
         ("curve_in_person_means", "omitted_moderation", "ave(x, person)"),
@@ -67,12 +69,10 @@ def test_a_false_interaction_is_not_claimed_and_its_cause_is_named(name, reason,
     assert sum(audited(name, seed).verdict in CLAIMS for seed in range(7)) <= 2
     item, data = first_with(name, reason)
     assert item.verdict == "fragile" and words in item.sentence
-    check = item.checks[
-        {"omitted_moderation": "moderation", "regression_to_mean": "baseline"}.get(reason, reason)
-    ]
-    if "formula" in check.details:
-        followed = term(data, check["formula"], terms=[item.term], **FALSE[name].options)
-        assert followed.verdict not in CLAIMS
+    for check in (own for own in item.checks.values() if own.status == "flagged"):
+        if "formula" in check.details and check["test"] == item.deciding.test:
+            followed = term(data, check["formula"], terms=[item.term], **FALSE[name].options)
+            assert followed.verdict not in CLAIMS
 
 
 @pytest.mark.parametrize("name", TRUE)

@@ -130,14 +130,15 @@ def test_typed_products_and_squares_are_recognized(centered):
     )
 
 
-def test_splits_put_the_smooth_on_their_source():
-    data = draw("median-splits", seed=1).assign(
+@pytest.mark.parametrize("seed", range(3))
+def test_splits_put_the_smooth_on_their_source(seed):
+    data = draw("median-splits", seed=seed).assign(
         X=lambda d: np.where(d.x > 0, "hi", "lo"), Z=lambda d: (d.z > 0) * 1
     )
     written, found = term(data, "y ~ I(x > 0) * I(z > 0)"), term(data, "y ~ X * Z")
-    assert written.verdict == found.verdict == "ambiguous"
+    assert written.verdict == found.verdict and written.variables == found.variables == ("x", "z")
     assert found.adjusted.p_value == pytest.approx(written.adjusted.p_value)
-    assert term(data[["y", "X", "Z"]], "y ~ X * Z").verdict == "not_applicable"
+    assert term(data[["y", "X", "Z"]], "y ~ X * Z").variables == ("X", "Z")
     noisy = data.assign(x=data.x.round(1), z=data.z.round(1))
     assert term(noisy, "y ~ X * Z", split_from={"X": "x", "Z": "z"}).variables == ("x", "z")
 

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from catalog import FALSE
+from error_rates import CHECKS
 
 import interaudit
 from interaudit.report.repeating import how_to_repeat
@@ -105,6 +107,31 @@ def test_the_script_reproduces_every_reader_and_option(folder, file, formula, op
     assert np.abs(printed - t(item.two_step)).min() < 0.03
     if item.corrected and item.corrected.test.coefficients:
         assert np.abs(printed - t(item.corrected.test)).min() < 0.003
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "smooth_maps",
+        "time_series",
+        "spending_with_a_floor",
+        "times_that_add_as_speeds",
+        "large_counts_as_linear",
+        "slopes_differ_by_firm",
+    ],
+)
+def test_the_script_fits_a_corrected_model_with_its_other_options(folder, name):
+    for seed in range(20):
+        FALSE[name].draw(np.random.default_rng(seed)).to_csv(folder / "study.csv", index=False)
+        options = {"checks": CHECKS, **FALSE[name].options}
+        result = interaudit.audit(folder / "study.csv", FALSE[name].formula, **options)
+        if (item := result.interactions[0]).corrected and item.verdict == "fragile":
+            break
+    script = "options(width = 999)\n" + how_to_repeat(result.entry().audit, result.run).script
+    done = subprocess.run([RSCRIPT, "-"], input=script, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    printed = np.array(re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", done.stdout), dtype=float)
+    assert np.abs(printed - t(item.corrected.test)).min() < 0.003
 
 
 POISSON = sm.families.Poisson()
