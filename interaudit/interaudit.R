@@ -78,17 +78,22 @@ interaudit <- local({
     )
   }
   of_ordinal <- function(fit) {
-    if (!is.null(fit$S.terms)) refuse("clm's scale effects are not supported.")
-    if (!is.null(fit$nom.terms)) refuse("clm's nominal effects are not supported.")
-    if (!is.null(fit$threshold) && fit$threshold != "flexible") refuse(fit$threshold, " thresholds are not supported.")
+    if (!is.null(fit$S.terms)) refuse("clm's scale effects are not supported. Fit it without scale, which tests the term under one spread.")
+    if (!is.null(fit$nom.terms)) refuse("clm's nominal effects are not supported. Fit it without nominal, or one binomial model for each cut.")
+    if (!is.null(fit$threshold) && fit$threshold != "flexible") refuse(fit$threshold, " thresholds are not supported. Fit it with flexible ones.")
     polr <- inherits(fit, "polr")
     laplace <- is.null(fit$dims$nAGQ) || fit$dims$nAGQ == 1
+    link <- if (polr) sub("logistic", "logit", fit$method) else fit$link
+    # One log-log link is the other for the categories in reverse. clmm has clm's two names swapped.
+    mirrored <- link == if (inherits(fit, "clmm")) "cloglog" else "loglog"
+    positive <- identical(fit$control$sign.location, "positive")
+    if (positive && endsWith(link, "loglog")) refuse("With a log-log link, leave sign.location as it is.")
     list(
-      values = if (polr) stats::coef(fit) else fit$beta, covariance = suppressMessages(stats::vcov(fit)), df = Inf,
-      options = list(family = "ordinal", link = if (polr) sub("logistic", "logit", fit$method) else fit$link),
+      values = (if (polr) stats::coef(fit) else fit$beta) * if (mirrored) -1 else 1, covariance = suppressMessages(stats::vcov(fit)), df = Inf,
+      options = list(family = "ordinal", link = sub("^loglog", "cloglog", link)),
       columns = stats::model.matrix(stats::terms(fit), stats::model.frame(fit), fit$contrasts), contrasts = fit$contrasts,
       # With a symmetric link, the other sign is the usual model of the categories in reverse.
-      reversed = identical(fit$control$sign.location, "positive"), counted = TRUE,
+      reversed = positive || mirrored, counted = TRUE,
       tolerance = if (laplace) 0.3 else Inf, error_factor = if (laplace) 1.5 else Inf
     )
   }
@@ -109,9 +114,8 @@ interaudit <- local({
     if (has_slopes <- any(fit$slope_flag != 0)) { # g[[x]] is the product i(g, x) among the predictors
       effects <- lapply(fit$fixef_terms, str2lang)
       slopes <- vapply(effects, is_call, NA, "[[")
-      add <- function(parts) Reduce(function(left, right) call("+", left, right), parts)
-      formula[[3]] <- add(c(fit$fml[[3]], lapply(effects[slopes], function(own) call("i", own[[2]], own[[3]]))))
-      if (!all(slopes)) formula[[3]] <- call("|", formula[[3]], add(effects[!slopes]))
+      formula[[3]] <- sum_of(c(fit$fml[[3]], lapply(effects[slopes], function(own) call("i", own[[2]], own[[3]]))))
+      if (!all(slopes)) formula[[3]] <- call("|", formula[[3]], sum_of(effects[!slopes]))
     }
     list(
       values = stats::coef(fit), covariance = stats::vcov(fit), options = options, formula = formula, has_slopes = has_slopes,
@@ -121,12 +125,161 @@ interaudit <- local({
       clusters = if (startsWith(errors, "Clustered")) strsplit(gsub("^Clustered \\(|\\)$", "", errors), " & ")[[1]]
     )
   }
+  of_mixed <- function(fit) {
+    table <- fit$anova_table
+    if (!isS4(fit$full_model) || attr(fit, "method") == "PB") refuse("Only type = 3 and the methods S, KR and LRT of mixed() are supported.")
+    by_ratio <- !is.null(table$Chisq)
+    tests <- tests_of(rownames(table), if (by_ratio) table$Chisq / table$`Chi Df` else table$F, if (by_ratio) Inf else table$`den Df`)
+    c(of_lme4(fit$full_model), list(fit = fit$full_model, data = fit$data, table = tests))
+  }
+  of_geeglm <- function(fit) {
+    if (fit$geese$error) refuse("The fit did not converge. Fit it again with another working correlation.")
+    known <- fit$corstr %in% c("independence", "exchangeable", "ar1")
+    options <- of_family(fit$family)
+    counted <- fit$y * if (options$family == "binomial") fit$prior.weights else 1
+    if (options$family %in% c("poisson", "binomial") && any(abs(counted - round(counted)) > 1e-6)) options$family <- paste0("quasi", options$family)
+    sizes <- fit$geese$clusz # geepack takes each run of equal ids for a cluster
+    runs <- if (length(sizes) == length(unique(fit$id))) fit$id else rep(seq_along(sizes), sizes)
+    list(
+      values = stats::coef(fit), covariance = stats::vcov(fit), df = Inf, contrasts = fit$contrasts, predictor = fit$linear.predictors,
+      options = c(options, list(correlation = if (known) fit$corstr else "exchangeable")),
+      by_row = list(cluster = runs), time = if (fit$corstr == "ar1") fit$call$waves,
+      structure = if (!known) paste("the", fit$corstr, "working correlation"),
+      tolerance = if (known) 0.3 else Inf, error_factor = if (known && fit$std.err == "san.se") 1.2 else Inf
+    )
+  }
+  # The random effects of one level of nlme's, in lme4's words.
+  bars_of <- function(covariance, group) {
+    if (inherits(covariance, "pdBlocked")) return(unlist(lapply(unclass(covariance), bars_of, group)))
+    effects <- stats::formula(covariance)[[2]]
+    if (inherits(covariance, c("pdIdent", "pdCompSymm")) && ncol(as.matrix(covariance)) > 1 && length(all.vars(effects)) == 1) {
+      return(c(if (inherits(covariance, "pdCompSymm")) bquote((1 | .(group))), bquote((1 | .(call(":", group, as.name(all.vars(effects))))))))
+    }
+    list(call(if (inherits(covariance, c("pdDiag", "pdIdent"))) "diag" else "(", call("|", effects, group)))
+  }
+  of_nlme <- function(fit) {
+    mixed <- inherits(fit, "lme")
+    parts <- fit$modelStruct
+    formula <- fixed <- stats::formula(fit)
+    groups <- function(x) unname(lapply(nlme::getGroupsFormula(x, asList = TRUE), `[[`, 2))
+    levels <- if (mixed) Reduce(function(outer, inner) call(":", outer, inner), groups(fit), accumulate = TRUE)
+    formula[[3]] <- sum_of(c(formula[[3]], unlist(Map(bars_of, rev(as.list(parts$reStruct)), as.list(levels)))))
+    options <- list(family = "gaussian", ml = fit$method == "ML", correlation = "independence")
+    inexact <- unlist(lapply(parts$reStruct, function(own) if (!inherits(own, c("pdSymm", "pdNatural", "pdDiag"))) class(own)[1]))
+    if (!is.null(correlation <- parts$corStruct)) {
+      along <- variables_of(stats::terms(nlme::getCovariateFormula(correlation)))
+      options$correlation <- if (inherits(correlation, "corCompSymm")) "exchangeable" else if (length(along) > 1) "independence" else "ar1"
+      options$series <- if (length(groups(correlation))) paste(vapply(groups(correlation), text_of, ""), collapse = "^")
+      options$place <- if (length(along) == 2 && all(vapply(along, is.name, NA))) vapply(along, as.character, "")
+      first_order <- inherits(correlation, c("corAR1", "corCAR1", "corExp")) || isTRUE(attr(correlation, "p") == 1 && attr(correlation, "q") == 0)
+      free <- !isTRUE(attr(correlation, "nugget")) && !isTRUE(attr(correlation, "fixed"))
+      if (!free || length(along) > 1 || !first_order && options$correlation == "ar1") inexact <- c(inexact, class(correlation)[1])
+    }
+    values <- if (mixed) nlme::fixef(fit) else stats::coef(fit)
+    predictor <- if (mixed) fit$fitted[, 1] else c(fit$fitted)
+    tests <- stats::anova(fit, type = "marginal")
+    left <- length(predictor) - length(values)
+    list(
+      values = values, covariance = stats::vcov(fit) * if (mixed && options$ml) length(predictor) / left else 1, df = NA,
+      options = options, formula = formula, fixed = fixed, used = names(predictor), data = fit$data, contrasts = fit$contrasts,
+      predictor = predictor, response = predictor + if (mixed) fit$residuals[, 1] else c(fit$residuals),
+      by_row = list(weights = if (!is.null(parts$varStruct)) (fit$sigma / attr(fit$residuals, "std"))^2),
+      time = if (options$correlation == "ar1" && length(along)) along[[1]], structure = if (length(inexact)) toString(unique(inexact)),
+      table = tests_of(rownames(tests), tests$`F-value`, if (mixed) tests$denDF else left),
+      tolerance = if (length(inexact)) Inf else 0.3, error_factor = if (length(inexact)) Inf else 1.5
+    )
+  }
+  # These two have no coefficients to compare, so their tables show that the rebuilt model is theirs.
+  of_aovlist <- function(fit) {
+    rows <- do.call(rbind, lapply(summary(fit), function(stratum) {
+      if (length(stratum) > 1) refuse("Several responses are not supported. Fit one at a time.")
+      own <- stratum[[1]]
+      tests_of(trimws(rownames(own)), if (is.null(own$`F value`)) NA else own$`F value`, own$Df[nrow(own)])
+    }))
+    formula <- stats::formula(attr(fit, "terms"))
+    list(
+      options = list(family = "gaussian"), formula = formula, call = attr(fit, "call"), contrasts = attr(fit, "contrasts"),
+      fixed = rewritten(formula, function(part) if (is_call(part, "Error")) call("(", part[[2]])),
+      table = rows[!rows$term %in% rows$term[duplicated(rows$term)], ]
+    )
+  }
+  of_afex <- function(fit) {
+    if (!attr(fit, "type") %in% c(3, "III")) refuse("Only afex's type = 3 is supported. Fit it again with that.")
+    named <- function(what) lapply(attr(fit, what), as.name)
+    within <- Reduce(function(left, right) call("*", left, right), lapply(names(attr(fit, "within")), as.name))
+    between <- if (length(attr(fit, "between"))) stats::formula(fit$lm)[[3]]
+    right <- if (is.null(within)) between else if (is.null(between)) within else bquote((.(between)) * .(within))
+    strata <- if (is.null(within)) named("id")[[1]] else bquote(.(named("id")[[1]]) / (.(within)))
+    written <- function(more) stats::as.formula(bquote(.(named("dv")[[1]]) ~ .(right) + .(more)), globalenv())
+    correction <- attr(fit$anova_table, "correction")
+    table <- fit$anova_table
+    plain <- stats::anova(fit, correction = "none", es = "none")[rownames(table), ]
+    list(
+      options = list(family = "gaussian", contrasts = "sum", sphericity = if (is.null(correction)) "none" else correction),
+      formula = written(call("Error", strata)), fixed = written(strata), call = quote(aov()), data = fit$data$long, averaged = TRUE,
+      table = tests_of(rownames(table), table$F, plain$`den Df`, table$`num Df` / plain$`num Df`, if (is.null(table$ges)) NA else table$ges)
+    )
+  }
+  of_lm_robust <- function(fit) {
+    formula <- fixed <- stats::formula(fit)
+    if (isTRUE(fit$fes)) formula[[3]] <- call("|", formula[[3]], eval(fit$call$fixed_effects, environment(formula))[[2]])
+    plain <- fit$se_type == "classical"
+    if (is.null(fit$vcov)) refuse("The fit has no standard errors. Fit it again with an se_type.")
+    list(
+      values = stats::coef(fit), covariance = fit$vcov, df = if (fit$clustered) fit$nclusters - 1 else fit$df.residual,
+      options = list(family = "gaussian", robust_errors = !plain && !fit$clustered), formula = formula, fixed = fixed,
+      further = list(cluster = fit$call$clusters, absorbed = if (isTRUE(fit$fes)) as.call(c(quote(interaction), lapply(all.vars(formula[[3]][[3]]), as.name)))),
+      contrasts = fit$contrasts, freedoms = fit$df, tolerance = 0.02, error_factor = if (plain) 1.02 else Inf
+    )
+  }
+  of_plm <- function(fit) {
+    kind <- fit$args$model
+    if (!kind %in% c("within", "pooling")) refuse("plm's ", kind, " model is not supported. Its within and pooling models are; lmer fits random effects.")
+    if (length(fit$formula)[2] > 1) refuse("Instrumental variables are not supported.")
+    formula <- stats::formula(fit$formula)
+    index <- plm::index(fit)[1:2]
+    effects <- names(index)[switch(fit$args$effect, individual = 1, time = 2, 1:2)]
+    if (kind == "within") formula[[3]] <- call("|", formula[[3]], sum_of(lapply(effects, as.name)))
+    panel <- function(data) {
+      if (!inherits(data, "pdata.frame")) data <- plm::pdata.frame(data, eval(fit$call$index, environment(formula)))
+      own <- plm::index(data)[1:2]
+      data <- as.data.frame(data, keep.attributes = FALSE)
+      data[names(own)] <- own
+      `rownames<-`(data, do.call(paste, own))
+    }
+    frame <- `rownames<-`(as.data.frame(fit$model, keep.attributes = FALSE), do.call(paste, index))
+    list(
+      values = stats::coef(fit), covariance = stats::vcov(fit), df = fit$df.residual, options = list(family = "gaussian"),
+      formula = formula, prepared = panel, frame = structure(frame, terms = stats::terms(fit$model)), contrasts = fit$contrasts,
+      tolerance = 0.02, error_factor = 1.02
+    )
+  }
+  of_rms <- function(fit) {
+    if (isTRUE(fit$fail)) refuse("The fit did not converge. Fit it again with more iterations.")
+    linear <- inherits(fit, "ols")
+    intercepts <- fit$non.slopes %or% 1
+    values <- if (intercepts > 1) stats::coef(fit)[-seq_len(intercepts)] else stats::coef(fit)
+    columns <- function(data) `colnames<-`(cbind(if (intercepts == 1) 1, stats::predict(fit, data, type = "x")), names(values))
+    list(
+      values = values, covariance = stats::vcov(fit), df = if (linear) fit$df.residual else Inf, fixed = stats::formula(fit),
+      options = list(family = if (linear) "gaussian" else if (intercepts > 1) "ordinal" else "binomial"), columns = columns,
+      counted = !linear, tolerance = if (linear) 0.02 else 0.3, error_factor = 1.05
+    )
+  }
   readers <- list(
+    mixed = of_mixed, geeglm = of_geeglm, lme = of_nlme, gls = of_nlme, aovlist = of_aovlist, afex_aov = of_afex,
+    lm_robust = of_lm_robust, plm = of_plm, ols = of_rms, lrm = of_rms,
     lm = of_lm, aov = of_lm, glm = of_lm, negbin = of_lm, lmerMod = of_lme4, lmerModLmerTest = of_lme4,
     glmerMod = of_lme4, glmmTMB = of_glmmtmb, clm = of_ordinal, clmm = of_ordinal, polr = of_ordinal,
     fixest = of_fixest
   )
 
+  `%or%` <- function(first, second) if (is.null(first)) second else first
+  sum_of <- function(parts) Reduce(function(left, right) call("+", left, right), parts)
+  tests_of <- function(term, statistic, freedom, sphericity = 1, generalized = NA) {
+    rows <- data.frame(term, statistic, freedom, sphericity, generalized)
+    rows[!is.na(statistic + 0 * nchar(term)) & grepl(":", term), ]
+  }
   is_call <- function(part, names) is.call(part) && text_of(part[[1]]) %in% c(names, paste0("`", names, "`"))
   variables_of <- function(terms) as.list(attr(terms, "variables"))[-1]
 
@@ -161,7 +314,7 @@ interaudit <- local({
     }
     # Values of the used rows go into the column that already holds them, or into a new one.
     holding <- function(name, values, rows) {
-      same <- vapply(columns, function(x) is.atomic(x) && is.null(dim(x)) && identical(as.vector(x[rows]), as.vector(values)), NA)
+      same <- vapply(columns, function(x) is.atomic(x) && is.null(dim(x)) && isTRUE(all.equal(as.vector(x[rows]), as.vector(values), tolerance = 0)), NA)
       if (any(same)) names(columns)[same][1] else add(name, values[match(seq_len(count), rows)])
     }
     list(restate = function(part) rewritten(part, restate), add = add, holding = holding, columns = function() columns)
@@ -181,17 +334,18 @@ interaudit <- local({
   at_rows <- function(x, rows) if (is.matrix(x)) x[rows, , drop = FALSE] else x[rows]
 
   # Each variable on all rows. Where the fit has kept it, it must still be what the data give.
-  values_of <- function(variables, frame, rows, data, home, count) {
+  # nlme computes on the used rows alone, and plm within its units, so their results are `trusted`.
+  values_of <- function(variables, frame, rows, data, home, count, trusted) {
     cells <- function(x) if (is.factor(x)) as.character(x) else as.vector(unclass(x))
     lapply(seq_along(variables), function(i) {
       now <- try(suppressWarnings(eval(variables[[i]], data, home)), silent = TRUE)
       gone <- inherits(now, "try-error") || NROW(now) != count
       if (gone && is.name(variables[[i]])) changed(paste(text_of(variables[[i]]), "is gone"))
       if (is.null(then <- frame[[i]])) return(if (!gone) now)
-      if (gone) return(at_rows(then, match(seq_len(count), rows)))
-      used <- if (is.factor(then)) as.character(now[rows]) else cells(at_rows(now, rows))
-      if (!isTRUE(all.equal(used, cells(then), tolerance = 1e-10))) changed(names(frame)[i])
-      now
+      used <- if (!gone) if (is.factor(then)) as.character(now[rows]) else cells(at_rows(now, rows))
+      if (isTRUE(all.equal(used, cells(then), tolerance = 1e-10))) return(now)
+      if (!gone && !(trusted && is.call(variables[[i]]))) changed(names(frame)[i])
+      at_rows(then, match(seq_len(count), rows))
     })
   }
 
@@ -233,27 +387,61 @@ interaudit <- local({
     vapply(values, function(own) table$holding(c(attr(own, "title"), "cluster")[1], own, rows), "")
   }
 
+  # The model frame of a fit that keeps none. `further` variables lose their incomplete rows too.
+  frame_of <- function(own, call, data, home) {
+    if (!is.null(own$used)) {
+      rows <- match(own$used, if (is.null(data)) seq_len(NROW(eval(own$fixed[[2]], home))) else rownames(data))
+      if (anyNA(rows)) changed("rows are gone")
+      if (is.null(data)) call$subset <- rows else data <- data[rows, , drop = FALSE]
+    }
+    kept <- c(if (is.null(own$used) || is.null(data)) "subset", if (is.null(own$used)) c("weights", "offset"))
+    given <- c(list(formula = own$fixed, data = data, drop.unused.levels = TRUE), as.list(call)[intersect(names(call), kept)], own$further)
+    eval(as.call(c(quote(stats::model.frame), Filter(Negate(is.null), given))), home)
+  }
+
+  # One job for all imputations, which the first one describes.
+  pooled <- function(fits) {
+    jobs <- lapply(fits, function(fit) {
+      own <- if (is.null(stats::getCall(fit)$data)) as.list(environment(stats::formula(fit))) # with() leaves the data there
+      handover(fit, Filter(function(x) is.atomic(x) && NROW(x) == max(lengths(own)), own[sort(names(own))]))
+    })
+    if (length(unique(lapply(jobs, function(job) job$fit[c("formula", "rows")]))) > 1) {
+      refuse("The imputations' fits differ in their formulas or rows. Pass mice's long data to the command instead.")
+    }
+    job <- jobs[[1]]
+    kept <- setdiff(names(job$data), c(".imp", unlist(lapply(job$fit$parts, `[[`, "columns"))))
+    job$data <- do.call(rbind, lapply(seq_along(jobs), function(i) cbind(.imp = i, jobs[[i]]$data[kept])))
+    job$fit[c("parts", "imputed")] <- list(list(), TRUE)
+    job
+  }
+
   handover <- function(fit, data) {
+    if (inherits(fit, "mira")) return(pooled(fit$analyses))
     reader <- readers[[class(fit)[1]]]
     if (is.null(reader)) {
+      several <- inherits(fit, c("mlm", "fixest_multi"))
       refuse(
-        "A model of class ", class(fit)[1], " is not supported. These are: lm, aov without Error(), glm, ",
-        "glm.nb, lmer, glmer, glmmTMB, feols, fepois, feglm, clm, clmm and polr."
+        "A model of class ", class(fit)[1], " is not supported", if (several) ", since it holds several. Pass one at a time." else
+          paste0(". These classes are: ", toString(sort(c(names(readers), "mira"))), ". Fit one of them, if it can say the same.")
       )
     }
     own <- reader(fit)
+    fit <- own[["fit"]] %or% fit
     panel <- inherits(fit, "fixest")
-    call <- if (panel) fit$call else stats::getCall(fit)
-    formula <- if (is.null(own$formula)) stats::formula(fit) else own$formula
-    home <- if (panel) fit$call_env else environment(stats::formula(fit))
-    frame <- if (!panel) stats::model.frame(fit)
+    call <- own$call %or% if (panel) fit$call else stats::getCall(fit)
+    formula <- own$formula %or% stats::formula(fit)
+    home <- if (panel) fit$call_env else environment(own$fixed %or% stats::formula(fit))
+    frame <- if (!panel && is.null(own$fixed)) own$frame %or% stats::model.frame(fit)
+    if (!length(data)) data <- own[["data"]]
     if (is.null(data) && !is.null(call$data)) {
       data <- tryCatch(eval(call$data, home), error = function(e) NULL)
       if (!is.list(data)) refuse("The fit's data, ", text_of(call$data), ", were not found. Pass them as data = .")
     }
+    if (!is.null(own$prepared)) data <- own$prepared(data)
     if (is.null(data)) count <- tryCatch(NROW(eval(formula[[2]], home)), error = function(e) NROW(data <<- frame))
     if (!is.null(data)) count <- nrow(data <- as.data.frame(data, optional = TRUE))
     table <- table_of(data, home, count)
+    if (!is.null(own$fixed)) frame <- frame_of(own, call, data, home)
 
     if (panel) {
       if (count != fit$nobs_origin) changed("the number of rows")
@@ -268,11 +456,13 @@ interaudit <- local({
       if (anyNA(rows)) changed("rows are gone")
       variables <- variables_of(attr(frame, "terms"))
       offset <- if (!inherits(fit, "glmmTMB") || !is.null(call$offset)) frame[["(offset)"]]
-      weights <- frame[["(weights)"]]
-      own$response <- response_of(frame[[1]], own$options$family)
-      if (is.null(own$columns)) own$columns <- stats::model.matrix(fit)
+      weights <- own$by_row$weights %or% frame[["(weights)"]]
+      own$response <- own$response %or% response_of(frame[[1]], own$options$family)
+      if (is.function(own$columns)) own$columns <- own$columns(if (is.null(data)) frame else data[rows, , drop = FALSE])
+      by_frame <- !is.null(own$fixed %or% own$frame)
+      if (length(own$values)) own$columns <- own$columns %or% if (by_frame) stats::model.matrix(attr(frame, "terms"), frame, own$contrasts[intersect(names(own$contrasts), names(frame))]) else stats::model.matrix(fit)
     }
-    values <- values_of(variables, frame, rows, data, home, count)
+    values <- values_of(variables, frame, rows, data, home, count, !is.null(own$used %or% own$frame))
     labels <- if (panel) vapply(variables, text_of, "") else names(frame)[seq_along(variables)]
     texts <- vapply(variables, function(part) text_of(table$restate(if (is_call(part, "offset")) part[[2]] else part)), "")
     formula <- table$restate(formula)
@@ -293,6 +483,15 @@ interaudit <- local({
     if (!is.null(offset)) offset <- table$holding("offset", as.vector(offset), rows)
     if (length(own$clusters)) own$options$cluster <- clusters_of(fit, own$clusters, data, home, table, rows)
 
+    if (!is.null(cluster <- own$by_row$cluster %or% frame[["(cluster)"]])) own$options$cluster <- table$holding("cluster", cluster, rows)
+    if (!is.null(own$time)) own$options$time <- if (is.name(table$restate(own$time))) as.character(table$restate(own$time)) else table$add("time", eval(own$time, data, home))
+    if (!is.null(own$freedoms)) { # each coefficient has its own
+      owners <- stats::setNames(c("", attr(attr(frame, "terms"), "term.labels"))[attr(own$columns, "assign") + 1], colnames(own$columns))
+      single <- intersect(names(own$values), names(owners)[!owners %in% owners[duplicated(owners)]])
+      own$table <- tests_of(owners[single], own$values[single]^2 / diag(own$covariance)[single], own$freedoms[single])
+    }
+    if (NROW(own$table)) own$table$term <- vapply(own$table$term, function(label) text_of(table$restate(str2lang(label))), "")
+
     # Whatever is more than a plain column goes along, in case the command computes it otherwise.
     computed <- vapply(seq_along(values), function(i) {
       length(values[[i]]) && (!is.name(str2lang(texts[i])) || NCOL(values[[i]]) > 1 || inherits(values[[i]], "POSIXt"))
@@ -311,12 +510,12 @@ interaudit <- local({
     if (!all(known %in% colnames(own$columns))) changed("its factors or their contrasts")
     list(
       data = structure(columns, class = "data.frame", row.names = c(NA, -count)),
-      numbers = list(columns = as.matrix(own$columns[, known, drop = FALSE]), response = own$response, predictor = own$predictor),
+      numbers = list(columns = if (length(known)) as.matrix(own$columns[, known, drop = FALSE]), response = own$response, predictor = own$predictor),
       fit = list(
         formula = text_of(formula), offset = offset, options = own$options, rows = I(rows), parts = unname(parts),
-        values = I(unname(own$values[known])), covariance = unname(as.matrix(own$covariance)[known, known, drop = FALSE]),
+        values = I(as.double(own$values[known])), covariance = if (length(known)) unname(as.matrix(own$covariance)[known, known, drop = FALSE]),
         df = own$df, tolerance = own$tolerance, error_factor = own$error_factor, variances = own$variances,
-        has_slopes = isTRUE(own$has_slopes), sequential = isTRUE(own$sequential), codings = Filter(length, codings)
+        table = own$table, structure = own$structure, averaged = isTRUE(own$averaged), has_slopes = isTRUE(own$has_slopes), sequential = isTRUE(own$sequential), codings = Filter(length, codings)
       )
     )
   }

@@ -92,7 +92,7 @@ class TermTest:
 
     p_value: float | None = None
     f_statistic: float | None = None
-    df: int | None = None
+    df: float | None = None
     df_denominator: float | None = None
     coefficients: tuple[Coefficient, ...] = ()
 
@@ -247,6 +247,8 @@ class Interaction:
     adjusted: TermTest = TermTest()
     deciding: Deciding | None = None
     crossover: bool | None = None
+    # "partial" and "generalized", for the reported test of an analysis of variance with strata.
+    eta_squared: Mapping[str, float] | None = None
     shift: ShiftTest = ShiftTest()
     holm_p_value: float | None = None
     suggested_formula: str | None = None
@@ -303,6 +305,8 @@ class Model:
     errors: str
     weights: str | None
     imputations: int
+    # Of the residuals, for rows one usual step apart.
+    correlation: float | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
+from scipy.stats import gumbel_l
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 from interaudit.engine.families.likelihood import Support
@@ -44,6 +45,8 @@ def fit_in_statsmodels(study: Study, term: Term) -> Any:
         raise _lacking("multiple imputation")
     if not study.outcome.family.r_source:
         raise _lacking("truncated responses or a lower asymptote")
+    if study.outcome.correlation:
+        raise _lacking("correlated residuals, as nlme and geepack estimate them")
     reported = fit_reported(study)
     result = _fitted(study, reported)
     # Its intercept is another where dummies or thresholds stand beside it.
@@ -70,7 +73,8 @@ def _fitted(study: Study, reported: Reported) -> Any:
     if family.support is Support.ORDERED:
         if not plain or errors:
             raise _lacking("weighted or clustered ordinal models")
-        model = OrderedModel(outcome.values, columns.iloc[:, 1:], outcome.offset, family.link)
+        law = gumbel_l if family.link == "cloglog" else family.link
+        model = OrderedModel(outcome.values, columns.iloc[:, 1:], outcome.offset, law)
         return model.fit(method="bfgs", maxiter=1000, gtol=1e-8, disp=False)
     if family.linear and outcome.counts is None:
         return sm.WLS(outcome.values - outcome.offset, columns, outcome.weights).fit(
@@ -105,7 +109,7 @@ def _columns(study: Study) -> "pd.DataFrame":
 
 
 def _errors(study: Study) -> dict[str, Any]:
-    if clusters := study.outcome.units.clusters:
+    if clusters := study.groups_of(study.spec.clusters):
         groups = np.column_stack([own.codes for own in clusters]).squeeze()
         return {"cov_type": "cluster", "cov_kwds": {"groups": groups}}
     return {"cov_type": "HC1"} if study.covariance.robust else {}

@@ -7,13 +7,14 @@ import numpy as np
 
 from interaudit.auditing.settling import Allowance, settle
 from interaudit.auditing.variants import Variant
+from interaudit.engine.covariance.pooling import require_alike
 from interaudit.formula.terms import Term
 from interaudit.model.baselines import Baseline, find_baseline
-from interaudit.model.hypothesis import Hypothesis, hypothesis_of, printed_contrasts
+from interaudit.model.hypothesis import Hypothesis, hypothesis_of
 from interaudit.model.separation import depends_on_separated
 from interaudit.model.study import Study
+from interaudit.model.tables import TermInTable
 from interaudit.procedures.adjusted import Adjusted, TermFit, adjust
-from interaudit.procedures.pooling import require_alike
 from interaudit.procedures.shift import straight_estimator
 from interaudit.procedures.summary import summarize, summarize_fits, summarize_pooled
 from interaudit.procedures.target import Target, isolate
@@ -146,17 +147,20 @@ class Case:
         require_alike([own.hypothesis.names for own in self.each])
         if not (names := self.hypothesis.names):
             return TermTest()
-        found = [own.given.reported.estimate(own.hypothesis.contrasts) for own in self.each]
+        found = [own.table.judged for own in self.each]
         return summarize_pooled(found, names, self.alpha)
 
     @cached_property
     def printed(self) -> TermTest:
         """The same, as the user's software prints it."""
-        givens = [own.given for own in self.each]
-        names = [given.study.contrasts(self.term)[1] for given in givens]
+        found, names = zip(*(own.table.printed for own in self.each), strict=True)
         require_alike(names)
-        found = [own.reported.estimate(printed_contrasts(own.study, self.term)) for own in givens]
         return summarize_pooled(found, names[0], self.alpha)
+
+    @cached_property
+    def table(self) -> TermInTable:
+        reported = self.given.reported
+        return TermInTable(self.given.study, self.term, reported.working, reported.estimate)
 
     @property
     def reported_effect(self) -> Array:

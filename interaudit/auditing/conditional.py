@@ -11,13 +11,13 @@ from interaudit import results
 from interaudit.auditing.case import Case
 from interaudit.engine.blocks import Block, Layout
 from interaudit.engine.covariance.estimate import Estimate, t_critical
+from interaudit.engine.covariance.pooling import pool
 from interaudit.engine.families.likelihood import Likelihood, Support
 from interaudit.errors import FitError, InputError
 from interaudit.model.places import Place, asked_places, levels_of, places_of
 from interaudit.model.settings import axis_of, central_range
 from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.effects import EffectWeights, effects_of
-from interaudit.procedures.pooling import pool
 from interaudit.results import Band, Effect, EffectCurve, Interval
 from interaudit.support.arrays import Array, constant_within
 from interaudit.support.caching import cached_property

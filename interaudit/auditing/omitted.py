@@ -14,8 +14,8 @@ from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node, quote_text
 from interaudit.formula.terms import Term, as_columns, label
 from interaudit.formula.values import Factor, is_missing
+from interaudit.model.codes import group_codes
 from interaudit.model.fixed_effects import LEAST_GROUPS, LEAST_UNITS
-from interaudit.model.outcome import group_codes
 from interaudit.model.settings import axis_of
 from interaudit.model.study import Study
 from interaudit.procedures.target import lower_terms, with_margins

@@ -18,14 +18,17 @@ from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions
 from interaudit.inputs.spec import ModelSpec
+from interaudit.model.anova import require_whole_subjects
 from interaudit.model.binding import with_sources
 from interaudit.model.calibration import measured_variables
 from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.places import require_places
 from interaudit.model.separation import depends_on_separated, separated_places
-from interaudit.model.sharing import require_coordinates, require_time
+from interaudit.model.series import read_time
+from interaudit.model.sharing import require_coordinates
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
+from interaudit.model.tables import require_own_table
 from interaudit.procedures.own_fit import with_own_numbers
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.rivals import refuse_if_too_many
@@ -89,8 +92,10 @@ def run_audit(
 
 
 def _require_fitting_options(study: Study, options: AuditOptions) -> None:
-    if options.time:
-        require_time(study, options.time)
+    if time := study.spec.options.time:
+        read_time(study.spec, time, study.sample.rows)
+    if study.spec.options.sphericity:
+        require_whole_subjects(study)
     require_coordinates(study, options.place)
     measured_variables(study, options.reliability)
     if options.focal:
@@ -181,6 +186,8 @@ def _fit_given(
 ) -> list[Variant]:
     first = Variant.fitted(studies[0], options, None)
     first = replace(first, reported=with_own_numbers(first.study, first.reported, terms))
+    for term in terms:
+        require_own_table(first.study, term, first.reported.working, first.reported.estimate)
     return [first, *(Variant.fitted(study, options, first) for study in studies[1:])]
 
 

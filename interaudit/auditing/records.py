@@ -54,6 +54,8 @@ def model_record(study: Study, reported: Reported | None, converged: bool) -> Mo
     outcome, sample, options = study.outcome, study.sample, study.spec.options
     random = outcome.grouping.random if outcome.grouping else []
     maximum = reported.maximum if reported else None
+    clusters = outcome.units.clusters if options.clusters else ()
+    correlation = (reported.outcome if reported else outcome).correlation
     return Model(
         formula=study.spec.text,
         family=outcome.family.name,
@@ -62,24 +64,37 @@ def model_record(study: Study, reported: Reported | None, converged: bool) -> Mo
         rows_dropped=sum(sample.dropped.values()),
         dropped_because=sample.dropped,
         groups={factor.name: factor.levels for factor in random},
-        clusters=outcome.units.coarsest.count if outcome.units.coarsest else None,
+        clusters=min((own.count for own in clusters), default=None),
         converged=converged,
-        singular=reported is not None and reported.singular,
+        singular=reported is not None and reported.singular and not study.strata,
         log_likelihood=maximum.log_likelihood if maximum and outcome.family.is_likelihood else None,
         notes=(*study.notes, *_fit_notes(study, reported), *_panel_notes(study)),
         observations=outcome.tallied or study.observations,
         imputations=study.imputations,
-        errors=notes.reported_errors(
-            [own.name for own in outcome.units.clusters], study.covariance.robust
-        ),
+        errors=notes.by_strata(options.sphericity)
+        if study.strata
+        else notes.reported_errors([own.name for own in clusters], study.covariance.robust),
+        correlation=correlation.value if correlation and reported else None,
         weights=options.weights and f"{options.weight_type} weights from {options.weights}",
     )
 
 
 def _fit_notes(study: Study, reported: Reported | None) -> Iterator[str]:
     outcome, family = study.outcome, study.outcome.family
-    if reported and reported.singular:
+    options, structure = study.spec.options, study.spec.own_fit and study.spec.own_fit.structure
+    if reported and reported.singular and not study.strata:
         yield notes.SINGULAR
+    if study.spec.own_fit and study.spec.own_fit.averaged:
+        yield notes.CELL_MEANS
+    if structure:
+        yield notes.approximated(structure)
+    if reported and (own := reported.outcome.correlation):
+        time = options.time if options.correlation == "ar1" else None
+        yield notes.correlated(
+            str(options.correlation), own.value, own.series.name, time, study.is_gee
+        )
+    if study.formula.strata and not study.strata:
+        yield notes.STRATA_AS_INTERCEPTS
     if outcome.separated is not None:
         places = separated_places(study, name_all_levels=False)
         yield notes.separated(places, int(outcome.separated.sum()))
@@ -97,7 +112,7 @@ def _fit_notes(study: Study, reported: Reported | None) -> Iterator[str]:
 def _panel_notes(study: Study) -> Iterator[str]:
     if study.control_terms:
         yield notes.control_terms(list(map(label, study.control_terms)))
-    if study.spec.own_fit is not None or study.outcome.mixed:
+    if study.spec.own_fit is not None or not study.outcome.independent or study.is_gee:
         return
     if study.formula.absorbed and not study.covariance.robust:
         first = study.formula.absorbed[0]
@@ -164,6 +179,8 @@ def term_record(
         curves=curves,
         added=case.target.added,
         printed=case.printed,
+        eta_squared=None if case.imputed else case.table.eta_squared,
+        sphericity=case.fits[0].covariance.sphericity if case.fits else 1.0,
         standpoint=standpoint,
         crossover=(crossover.of, crossover.by) if crossover else None,
         mixed=case.given.study.outcome.mixed,
@@ -199,6 +216,7 @@ def term_record(
         adjusted=measured.adjusted,
         shift=measured.shift,
         deciding=deciding,
+        eta_squared=story.eta_squared,
         crossover=bool(crossover) if case.adjusted else None,
         suggested_formula=corrected.formula
         if corrected and corrected.options == given.options
@@ -227,7 +245,6 @@ def _typed(
         own.k,
         own.max_k,
         checks=own.checks,
-        time=own.time,
         place=own.place,
         reliability=reliability,
     )
@@ -255,9 +272,12 @@ def _crossover(case: Case) -> Crossover | None:
 
 
 def _adjusted_errors(case: Case) -> str:
-    clusters = [own.name for own in case.study.outcome.units.clusters]
+    outcome = case.fits[0].fit.outcome if case.fits else case.study.outcome
+    clusters = [own.name for own in outcome.units.clusters]
     errors = case.fits[0].covariance if case.fits else Calibrated()
-    even = errors.even or bool(case.study.outcome.tallied)
+    if errors.strata:
+        return notes.by_strata("huynh-feldt" if errors.sphericity < 1 else None)
+    even = errors.even or bool(outcome.tallied or outcome.correlation)
     return notes.adjusted_errors(
         clusters,
         even,

@@ -4,7 +4,7 @@ The ranks of the splines are then settled in that model, as `Variant.ranks`. An 
 finds nothing more to settle.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -12,8 +12,7 @@ from interaudit.auditing.variants import REFIT_ERRORS, Variant
 from interaudit.engine.units import Clusters
 from interaudit.errors import FitError
 from interaudit.formula.terms import Term, label
-from interaudit.model.fixed_effects import LEAST_UNITS
-from interaudit.model.groupings import as_cluster, as_column, model_groups
+from interaudit.model.groupings import as_cluster, as_column
 from interaudit.model.sharing import Sharing, find_sharings
 from interaudit.model.study import Study
 from interaudit.procedures.dependence import DependenceSearch, correlation_within, probe_scores
@@ -38,7 +37,7 @@ class Allowance:
 def sharings_of(model: Variant) -> list[Sharing]:
     options = model.options
     chosen = CheckName.DEPENDENCE in options.checks
-    return find_sharings(model.study, options.time, options.place) if chosen else []
+    return find_sharings(model.study, options.place) if chosen else []
 
 
 def _scores_of(model: Variant) -> Array:
@@ -78,9 +77,12 @@ def _edits(study: Study, term: Term, sharing: Sharing, gaps: bool) -> tuple[list
         return f"apart({as_column(groups.name)})" if gaps and not groups.made_up else groups.name
 
     first, widest = sharing.groups[0], _widest(sharing)
-    kept = zip(study.spec.options.clusters, study.outcome.units.clusters, strict=True)
+    kept = zip(study.spec.options.clusters, study.groups_of(study.spec.clusters), strict=True)
     others = [text for text, own in kept if not nested_in(own.codes, widest.codes)]
-    names = (*others, as_cluster(spelled(widest)))
+    if sharing.kind == "time":  # such as items, beside each subject's series
+        crossing = [own for own in study.random_groups if not nested_in(own.codes, widest.codes)]
+        others += [as_cluster(own.name) for own in crossing if own.count >= LEAST_NEIGHBORHOODS]
+    names = tuple(dict.fromkeys([*others, as_cluster(spelled(widest))]))
     clustered = [Edit(options={"cluster": names if others else names[0]})]
     if sharing.kind == "place" and not others:  # any two neighbors share a strip of one direction
         strips = tuple(f"ranges({name}, {STRIPS})" for name in sharing.columns)
@@ -89,21 +91,24 @@ def _edits(study: Study, term: Term, sharing: Sharing, gaps: bool) -> tuple[list
     held = any(nested_in(own.codes, first.codes) for own in study.groups_of(study.unit_effects))
     if repeated or held or study.fixed_effects:
         return clustered, []
-    intercepts = Edit(tuple(f"(1 | {spelled(own)})" for own in _with_intercepts(study, sharing)))
+    if sharing.kind == "time":
+        return _serial(study, sharing, clustered[0]), clustered
+    intercepts = Edit(tuple(f"(1 | {spelled(own)})" for own in sharing.groups))
     varying = study.varying_within(term, first.codes)
     if not (varying or first.made_up):
         return [intercepts, *clustered], []
-    # Intercepts leave out the groups' own slopes, and neighborhoods only approximate a memory.
+    # Intercepts leave out the groups' own slopes, and tiles only approximate a map.
     edits = [*(replace(own, terms=intercepts.terms) for own in clustered), intercepts, *clustered]
     slopes = Edit((f"(1 + {' * '.join(map(label, varying.values()))} | {spelled(first)})",))
     return edits, clustered[:1] if first.made_up else [slopes, *clustered]
 
 
-def _with_intercepts(study: Study, sharing: Sharing) -> Iterator[Clusters]:
-    yield from sharing.groups
-    series, known = sharing.within, [own.name for own in model_groups(study)]
-    if series and series.count >= LEAST_UNITS and series.name not in known:
-        yield series
+def _serial(study: Study, sharing: Sharing, clustered: Edit) -> list[Edit]:
+    """AR(1) makes the estimate precise, and clusters make its error hold under any memory."""
+    series = sharing.within and as_cluster(sharing.within.name)
+    memory = {"correlation": "ar1", "time": as_cluster(sharing.columns[0]), "series": series}
+    both = memory | {"series": series if study.outcome.mixed else None, **clustered.options}
+    return [Edit(options=both), clustered, Edit(options=memory)]
 
 
 def _widest(sharing: Sharing) -> Clusters:

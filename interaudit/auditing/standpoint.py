@@ -29,7 +29,7 @@ def standpoint_of(
     )
     if not differs:
         return Standpoint(averaged, None, {})
-    if study.spec.own_fit and study.spec.own_fit.sequential:
+    if study.sequential:
         return Standpoint(averaged, words.IN_SEQUENCE, {})
     zeros = {atom: _zero_of(study, atom) for atom in _further_atoms(term, tested)}
     at = {study.variables.owner.get(atom, ""): value for atom, (_, value) in zeros.items() if value}

@@ -155,6 +155,17 @@ def cli() -> None:
 @option(
     "--ml", is_flag=True, default=None, help="The mixed model was fitted by maximum likelihood."
 )
+@option(
+    "--correlation",
+    metavar="KIND",
+    help="Of the residuals: ar1, exchangeable or independence. With --cluster, a GEE.",
+)
+@option("--series", metavar="COLUMN", help="The groups within which residuals are correlated.")
+@option(
+    "--sphericity",
+    metavar="NAME",
+    help="With Error(): type III tests, corrected by greenhouse-geisser, huynh-feldt or none.",
+)
 @option("--term", "terms", multiple=True, metavar="TERM", help="Audit only this term. Repeatable.")
 @option(
     "--split-from", multiple=True, metavar="X=x", help="Factor X was cut from column x. Repeatable."

@@ -180,6 +180,9 @@ class Fit:
         """Each row's leverage through unpenalized columns, and through curves and group effects."""
         rows, rank = self.row_covariance, self.penalized.fixed_root.shape[1]
         columns, root = self._in_use
+        if rows.correlation:  # of the rows made independent
+            parts = np.hsplit(rows.whitened(rows.within(columns.times(root))), [rank])
+            return row_squares(parts[0]), row_squares(parts[1]) + rows.group_leverage
         whitened = rows.within_chunks(columns, root)
 
         def squares(where: slice, chunk: Array) -> Array:

@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from interaudit.engine.correlation import Correlation
 from interaudit.engine.grouping import Grouping, GroupProducts
 from interaudit.engine.linalg import inverse_root
 from interaudit.engine.row_covariance import RowCovariance
@@ -27,7 +28,7 @@ PANEL = 128
 # Related fits have the same weights, and start at each other's variances. An entry lasts while a
 # fit holds its value, and that value keeps the identities in its key alive.
 _in_use: WeakValueDictionary[tuple[object, ...], "GroupedCovariance"] = WeakValueDictionary()
-_products_in_use: WeakValueDictionary[tuple[int, int], "_Weighted"] = WeakValueDictionary()
+_products_in_use: WeakValueDictionary[tuple[int, ...], "_Weighted"] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,20 @@ class Eliminated:
 
 
 class _Weighted:
-    def __init__(self, weights: Array, grouping: Grouping) -> None:
-        self.weights, self.grouping, self.products = weights, grouping, grouping.products(weights)
+    def __init__(self, weights: Array, grouping: Grouping, correlation: Correlation | None) -> None:
+        self.weights, self.grouping, self.correlation = weights, grouping, correlation
+        self.products = (
+            grouping.correlated_products(weights, correlation)
+            if correlation
+            else grouping.products(weights)
+        )
 
 
 class GroupEffects(RowCovariance, ABC):
-    def __init__(self, weights: Array, grouping: Grouping) -> None:
-        super().__init__(weights)
+    def __init__(
+        self, weights: Array, grouping: Grouping, correlation: Correlation | None = None
+    ) -> None:
+        super().__init__(weights, correlation)
         self.grouping = grouping
 
     @abstractmethod
@@ -70,18 +78,27 @@ class GroupEffects(RowCovariance, ABC):
 
 class GroupedCovariance(GroupEffects):
     @staticmethod
-    def of(weights: Array, grouping: Grouping, theta: Array) -> "GroupedCovariance":
+    def of(
+        weights: Array, grouping: Grouping, theta: Array, correlation: Correlation | None = None
+    ) -> "GroupedCovariance":
         """The one that some fit already has, if any does."""
-        key = id(weights), id(grouping), theta.tobytes()
+        key = id(weights), id(grouping), id(correlation), theta.tobytes()
         if (found := _in_use.get(key)) is None:
-            found = _in_use[key] = GroupedCovariance(weights, grouping, theta)
+            found = _in_use[key] = GroupedCovariance(weights, grouping, theta, correlation)
         return found
 
-    def __init__(self, weights: Array, grouping: Grouping, theta: Array) -> None:
-        super().__init__(weights, grouping)
+    def __init__(
+        self,
+        weights: Array,
+        grouping: Grouping,
+        theta: Array,
+        correlation: Correlation | None = None,
+    ) -> None:
+        super().__init__(weights, grouping, correlation)
         self.theta, self.roots = theta, grouping.roots(theta)
-        if (shared := _products_in_use.get(key := (id(weights), id(grouping)))) is None:
-            shared = _products_in_use[key] = _Weighted(weights, grouping)
+        key = id(weights), id(grouping), id(correlation)
+        if (shared := _products_in_use.get(key)) is None:
+            shared = _products_in_use[key] = _Weighted(weights, grouping, correlation)
         self._shared, self.products = shared, shared.products
         lead_root, self.log_determinant = self._factor_lead()
         self._lead_covariance = lead_root @ lead_root.swapaxes(-1, -2)
@@ -147,7 +164,7 @@ class GroupedCovariance(GroupEffects):
 
     def without_random_effects(self) -> RowCovariance:
         if (absorbed := self.grouping.absorbed_part) is None:
-            return RowCovariance(self.weights)
+            return RowCovariance(self.weights, self.correlation)
         return GroupedCovariance.of(self.weights, absorbed, np.empty(0))
 
     def eliminate(self, crossed: Array) -> Eliminated:
@@ -273,7 +290,9 @@ class GroupedCovariance(GroupEffects):
             _by_cell(-covariance, self.products.between @ rest),
             rest,
         )
-        return np.asarray(self.weights * self.grouping.row_forms(conditional))
+        # Under correlated noise, this is exact for intercepts alone.
+        precision = self.weighted(np.ones(len(self.weights))) if self.correlation else self.weights
+        return np.asarray(precision * self.grouping.row_forms(conditional))
 
 
 def _by_cell(blocks: Array, values: Array, out: Array | None = None) -> Array:

@@ -8,9 +8,18 @@ import numpy as np
 
 from interaudit.engine.absorption import independent_levels
 from interaudit.engine.arrangement import Arrangement, arrangements
+from interaudit.engine.correlation import Correlation
 from interaudit.errors import InputError
 from interaudit.support import limits
-from interaudit.support.arrays import CHUNK_CELLS, Array, Columns, OfChunk, by_row, filled
+from interaudit.support.arrays import (
+    CHUNK_CELLS,
+    Array,
+    Columns,
+    OfChunk,
+    by_row,
+    filled,
+    nested_in,
+)
 from interaudit.support.caching import cached_property
 from interaudit.support.parallel import each
 
@@ -72,11 +81,19 @@ class GroupProducts:
 class Grouping:
     """The design Z of all group effects, in one flat vector: the lead's, then the rest.
 
-    `active` marks the rows that can determine an absorbed dummy.
+    `active` marks the rows that can determine an absorbed dummy. Correlated noise would link the
+    lead's cells, so a factor that holds its `series` whole must lead.
     """
 
-    def __init__(self, factors: Sequence[GroupFactor], active: Array | None = None) -> None:
+    def __init__(
+        self,
+        factors: Sequence[GroupFactor],
+        active: Array | None = None,
+        series: Array | None = None,
+    ) -> None:
         largest_first = sorted(factors, key=lambda factor: -factor.levels * factor.width)
+        if series is not None:
+            largest_first.sort(key=lambda factor: not nested_in(series, factor.codes))
         codes, widths = [f.codes for f in largest_first], [f.width for f in largest_first]
         possible = arrangements(codes, widths)
         chosen = min(possible, key=lambda arrangement: arrangement.cost)
@@ -249,6 +266,18 @@ class Grouping:
             lead.reshape(own.parts, own.cells, own.cell_size, own.cell_size),
             *self.halves(rest[0] if len(rest) == 1 else np.hstack(rest)),
         )
+
+    def correlated_products(self, weights: Array, correlation: Correlation) -> GroupProducts:
+        own, first = self.arrangement, self.lead_total
+        scaled = _sparse_rows(by_row(np.sqrt(weights), self._values), self._positions, self.size)
+        found = correlation.gram(scaled).tocoo()
+        (rows, columns), entries = found.coords, found.data
+        lead, rest = np.zeros((first, own.cell_size)), np.zeros((self.size, own.rest_size))
+        in_lead, in_rest = (rows < first) & (columns < first), columns >= first
+        lead[rows[in_lead], columns[in_lead] % own.cell_size] = entries[in_lead]
+        rest[rows[in_rest], (columns[in_rest] - first) % max(own.rest_size, 1)] = entries[in_rest]
+        cells = lead.reshape(own.parts, own.cells, own.cell_size, own.cell_size)
+        return GroupProducts(cells, *self.halves(rest))
 
     def row_forms(self, matrix: GroupProducts) -> Array:
         """zᵀMz for each row z of Z."""

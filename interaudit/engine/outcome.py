@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from interaudit.engine.correlation import Correlation
 from interaudit.engine.families.gaussian import Gaussian
 from interaudit.engine.families.likelihood import Likelihood
 from interaudit.engine.grouping import Grouping
@@ -36,6 +37,7 @@ class Outcome:
     counts: Array | None = None
     # For a small table of counts, the people or events in it. Its rows are too few to be the units.
     tallied: int | None = None
+    correlation: Correlation | None = None
 
     @classmethod
     def plain(cls, values: Array, counts: Array | None = None) -> "Outcome":
@@ -58,6 +60,11 @@ class Outcome:
     @property
     def mixed(self) -> bool:
         return self.grouping is not None and bool(self.grouping.random)
+
+    @property
+    def independent(self) -> bool:
+        """Whether the model takes its rows to be."""
+        return not self.mixed and self.correlation is None
 
     def without_random_effects(self) -> "Outcome":
         return replace(self, grouping=self.grouping and self.grouping.absorbed_part)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from interaudit.engine.correlation import Correlation
 from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.information import (
@@ -41,6 +42,7 @@ class CrossProducts:
     crossed: Array
     restricted: bool = True
     observations: int | None = None  # where that is not the number of rows
+    correlation: Correlation | None = None
 
     @classmethod
     def of(
@@ -51,10 +53,11 @@ class CrossProducts:
         blocks: Sequence[int],
         scale: float | None,
         grouping: Grouping,
+        correlation: Correlation | None = None,
     ) -> "CrossProducts":
-        rows = RowCovariance(weights)
+        rows = RowCovariance(weights, correlation)
         gram, crossed = rows.raw_gram(columns), grouping.cross(columns, rows.weighted)
-        return cls(weights, gram, fixed, blocks, scale, grouping, crossed)
+        return cls(weights, gram, fixed, blocks, scale, grouping, crossed, correlation=correlation)
 
 
 class RemlPoint:
@@ -62,7 +65,9 @@ class RemlPoint:
 
     def __init__(self, data: CrossProducts, theta: Array, search: Search) -> None:
         self.data, self.theta, self.search = data, theta, search
-        self.row_covariance = GroupedCovariance.of(data.weights, data.grouping, theta)
+        self.row_covariance = GroupedCovariance.of(
+            data.weights, data.grouping, theta, data.correlation
+        )
         self._eliminated = self.row_covariance.eliminate(data.crossed)
         gram = data.gram - self._eliminated.explained
         observations = data.observations or len(data.weights)

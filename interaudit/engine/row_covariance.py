@@ -2,20 +2,41 @@
 
 import numpy as np
 
+from interaudit.engine.correlation import Correlation
 from interaudit.engine.linalg import independent_root
 from interaudit.support.arrays import Array, Columns, OfChunk, by_row
 from interaudit.support.caching import cached_property
 
 
 class RowCovariance:
-    """Independent rows with precision weights."""
+    """Rows with precision weights, independent unless their noise has a `correlation` R.
 
-    def __init__(self, weights: Array) -> None:
+    Wherever W stands for the noise's precision, that is then W^½ R⁻¹ W^½.
+    """
+
+    def __init__(self, weights: Array, correlation: Correlation | None = None) -> None:
         self.weights, self._equal = weights, bool((weights == 1).all())
+        self.correlation = correlation
+
+    def _scaled(self, values: Array, power: float) -> Array:
+        return values if self._equal else by_row(self.weights**power, values)
 
     def weighted(self, values: Array) -> Array:
         """W times (n,) or (n, d) values. With equal weights it is the same array, not a copy."""
-        return values if self._equal else by_row(self.weights, values)
+        if self.correlation is None:
+            return values if self._equal else by_row(self.weights, values)
+        return self._scaled(self.correlation.whiten(self.whitened(values), transposed=True), 0.5)
+
+    def unweighted(self, values: Array) -> Array:
+        """W⁻¹ times the same."""
+        if self.correlation is None:
+            return values if self._equal else by_row(1 / self.weights, values)
+        return self._scaled(self.correlation.times(self._scaled(values, -0.5)), -0.5)
+
+    def whitened(self, values: Array) -> Array:
+        """Values on the scale where the noise is independent and of one size."""
+        scaled = self._scaled(values, 0.5)
+        return self.correlation.whiten(scaled) if self.correlation else scaled
 
     def without_random_effects(self) -> "RowCovariance":
         return self
@@ -24,9 +45,13 @@ class RowCovariance:
         """CᵀWC."""
 
         def gram(rows: slice, chunk: Array) -> Array:
+            if self.correlation:
+                return np.asarray(chunk.T @ chunk)
             scaled = chunk if self._equal else by_row(np.sqrt(self.weights[rows]), chunk)
             return np.asarray(scaled.T @ scaled)
 
+        if self.correlation:
+            columns = Columns([self.whitened(block) for block in columns.blocks])
         return columns.summed(gram)
 
     def grams(self, columns: Columns) -> tuple[Array, Array]:
@@ -65,7 +90,7 @@ class RowCovariance:
 
     def covariance(self, estimator: Array) -> Array:
         """cᵀVc."""
-        rows = estimator.T @ (estimator if self._equal else by_row(1 / self.weights, estimator))
+        rows = estimator.T @ self.unweighted(estimator)
         return np.asarray(rows + self.between_covariance(estimator))
 
     @cached_property

@@ -24,11 +24,21 @@ def fit_working(
     search: Search,
     hold_variances: bool = False,
 ) -> Fit:
+    if outcome.correlation and not outcome.mixed:  # such a model absorbs nothing
+        return _solved(
+            outcome, design, response, RowCovariance(weights, outcome.correlation), search
+        )
     if outcome.grouping is None or not outcome.mixed:
         return _solved(outcome, design, response, row_covariance(weights, outcome.grouping), search)
     level, everything = _centered(design.columns, response, weights)
     data = reml.CrossProducts.of(
-        everything, weights, design.fixed, design.sizes, _scale(outcome), outcome.grouping
+        everything,
+        weights,
+        design.fixed,
+        design.sizes,
+        _scale(outcome),
+        outcome.grouping,
+        outcome.correlation,
     )
     data = replace(data, restricted=outcome.restricted, observations=outcome.observations)
     if hold_variances and theta is not None:

@@ -47,10 +47,6 @@ def arguments(node: Node) -> dict[str, Node]:
             f"{node.value}() is not supported. Give the model as it was reported, with plain, "
             "poly(), ns(), bs() or rcs() terms: the audit adds its own smooths."
         )
-    if name == "Error":
-        raise node.error(
-            "Error() is not supported. Write the strata as random effects, as in (1 | subject)."
-        )
     if name not in FUNCTIONS:
         raise node.error(
             f"{node.value}() is not supported. Compute it as a column of the data, or use one of: "

@@ -34,6 +34,9 @@ class Predictors:
         return " + ".join(["1" if self.intercept else "0", *map(label, self.terms)])
 
 
+INTERCEPT = Predictors((), True)
+
+
 @dataclass(frozen=True)
 class RandomTerm:
     effects: Predictors
@@ -58,6 +61,8 @@ class Formula:
     removed: tuple[Node, ...] = ()
     # The fixed effects after fixest's bar, each a combination of columns.
     absorbed: tuple[Term, ...] = ()
+    # Those of Error(). Each is also a random intercept, unless it has a level for every row.
+    strata: tuple[Term, ...] = ()
 
     @property
     def atoms(self) -> list[Node]:
@@ -124,7 +129,8 @@ def expand(tree: Node, columns: Sequence[str] = (), reserved: Sequence[str] = ()
         raise response.error("The response also stands among the predictors. Remove it there.")
     removed = [atom for atom in expander.order if not any(atom in term for term in fixed.terms)]
     random, offsets = tuple(dict.fromkeys(expander.random)), tuple(dict.fromkeys(expander.offsets))
-    return Formula(tree, response, fixed, random, offsets, tuple(removed), absorbed)
+    strata = tuple(expander.strata)
+    return Formula(tree, response, fixed, random, offsets, tuple(removed), absorbed, strata)
 
 
 def _absorbed(bar: Node) -> tuple[Term, ...]:
@@ -213,6 +219,7 @@ class _Expander:
         self.order: dict[Node, None] = {}
         self.random: list[RandomTerm] = []
         self.offsets: list[Node] = []
+        self.strata: list[Term] = []
 
     def predictors(self, node: Node) -> Predictors:
         terms = sorted(self.terms(node, alone=True), key=len)
@@ -239,7 +246,7 @@ class _Expander:
             return self.special(node.children[0], alone and not removing, node.value == "diag")
         if node.is_call(*STRUCTURES) and any(child.is_binary("|") for child in node.children):
             raise node.error(f"The covariance structure {node.value}() is not supported.")
-        if node.is_call("offset"):
+        if node.is_call("offset", "Error"):
             return self.special(node, alone and not removing)
         if node.is_call("i") and (node := as_product(node)).kind == "binary":
             return self.products(node)
@@ -299,11 +306,16 @@ class _Expander:
 
     def special(self, node: Node, allowed: bool, diagonal: bool = False) -> list[_Set]:
         if not allowed or self.nested:
-            raise node.error("Offsets and random effects can only be added to the model with +.")
+            raise node.error(
+                "Offsets, random effects and Error() can only be added to the model with +."
+            )
         if node.kind == "call":
             if len(node.children) != 1:
-                raise node.error("offset() takes one argument.")
-            self.offsets.append(node.children[0])
+                raise node.error(f"{node.value}() takes one argument.")
+            if node.value == "Error":
+                self.add_strata(node)
+            else:
+                self.offsets.append(node.children[0])
             return []
         effects = _Expander(nested=True).predictors(node.children[0])
         groups = _Expander(nested=True).predictors(node.children[1]).terms
@@ -314,6 +326,13 @@ class _Expander:
         correlated = node.value == "|" and not diagonal
         self.random.extend(RandomTerm(effects, group, correlated, diagonal) for group in groups)
         return []
+
+    def add_strata(self, call: Node) -> None:
+        found = _Expander(nested=True).predictors(call.children[0]).terms
+        if self.strata or not found:
+            raise call.error("Give one Error() with all the strata, as in Error(id/(a * b)).")
+        self.strata.extend(found)
+        self.random.extend(RandomTerm(INTERCEPT, group, True) for group in found)
 
 
 def _distinct(terms: Iterable[_Set], node: Node) -> list[_Set]:

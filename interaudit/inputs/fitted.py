@@ -33,8 +33,9 @@ LINKS = {
     "inversesquared": "inverse-squared",
     "inverse_squared": "inverse-squared",
 }
-SUPPORTED = ("OLS", "WLS", "GLM", "MixedLM", "OrderedModel", *DISCRETE)
-ORDINAL_LINKS = {"logistic": "logit", "norm": "probit"}
+SUPPORTED = ("OLS", "WLS", "GLM", "GEE", "MixedLM", "OrderedModel", *DISCRETE)
+ORDINAL_LINKS = {"logistic": "logit", "norm": "probit", "gumbel_l": "cloglog"}
+WORKING_CORRELATIONS = {"Independence": "independence", "Autoregressive": "ar1"}
 
 
 def is_fitted(value: object) -> bool:
@@ -92,7 +93,9 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
             f"The data have changed since the model was fitted. Fit it again. {INSTEAD}"
         )
     _family(restated, kind)
-    _errors(restated)
+    structure = _working_correlation(restated) if kind == "GEE" else None
+    if kind != "GEE":
+        _errors(restated)
     _weights(restated, kind)
     offsets = [
         values
@@ -113,6 +116,7 @@ def specify_fitted(result: Any, options: dict[str, Any]) -> tuple[ModelSpec, Opt
     own = replace(
         _own_fit(result, used, settled),
         stand_ins=stand_ins,
+        structure=structure,
         restatable=whole and frame.shape[1] == width and not stand_ins.nodes,
     )
     return specify(table, text, settled, own_fit=own), settled
@@ -158,6 +162,10 @@ def _own_fit(result: Any, rows: Array, options: Options) -> OwnFit:
         own = replace(own, error_factor=np.inf)
     elif kind not in ("OLS", "WLS", "GLM", "Logit", "Poisson"):
         own = replace(own, error_factor=1.5)
+    if kind == "GEE":  # it estimates the working correlation in other ways than geepack
+        return replace(
+            own, tolerance=0.02 if options.model.correlation == "independence" else np.inf
+        )
     if kind == "MixedLM":
         variances = int(np.tril(_free_covariances(result)).sum()) + model.k_vc
         return replace(own, tolerance=0.3, variances=variances)
@@ -218,7 +226,7 @@ def _family(restated: _Restated, kind: str) -> None:
     elif kind == "OrderedModel":
         link = ORDINAL_LINKS.get(model.distr.name, model.distr.name)
         restated.options.update(family="ordinal", link=link)
-    elif kind == "GLM":
+    elif kind in ("GLM", "GEE"):
         family, link = type(model.family).__name__, type(model.family.link).__name__.lower()
         if family in ("Poisson", "Binomial") and restated.result.scale != 1:
             family = f"quasi{family}"
@@ -237,12 +245,13 @@ def _weights(restated: _Restated, kind: str) -> None:
     model = restated.result.model
     sources = {
         "WLS": {"weights": "precision"},
+        "GEE": {"weights": "precision"},
         "GLM": {"var_weights": "precision", "freq_weights": "frequency"},
     }.get(kind, {})
     found = [
         (getattr(model, name), meaning)
         for name, meaning in sources.items()
-        if np.any(getattr(model, name) != 1)
+        if getattr(model, name) is not None and np.any(getattr(model, name) != 1)
     ]
     if len(found) > 1:
         raise InputError(
@@ -257,6 +266,19 @@ def _weights(restated: _Restated, kind: str) -> None:
             raise InputError(f"The model was fitted with {meaning} weights. Leave weight_type out.")
         restated.options["weights"] = restated.column_for("weights", values, numeric=True)
         restated.options["weight_type"] = stated
+
+
+def _working_correlation(restated: _Restated) -> str | None:
+    """The name of a GEE's, if ours only approximates it."""
+    model, name = restated.result.model, type(restated.result.model.cov_struct).__name__
+    refuse_inherited({n: restated.options.get(n) for n in ("cluster", "time")}, "cluster", "time")
+    restated.options["cluster"] = restated.column_for("cluster", model.groups)
+    restated.options["correlation"] = WORKING_CORRELATIONS.get(name, "exchangeable")
+    if name == "Autoregressive" and not model.cov_struct.grid:
+        time = np.asarray(model.time).reshape(len(model.endog), -1)[:, 0]
+        if (time != pd.Series(time).groupby(np.asarray(model.groups)).cumcount()).any():
+            restated.options["time"] = restated.column_for("time", time, numeric=True)
+    return None if name in ("Independence", "Exchangeable") else f"statsmodels' {name} structure"
 
 
 def _errors(restated: _Restated) -> None:

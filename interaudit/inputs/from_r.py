@@ -11,13 +11,13 @@ import numpy as np
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import InputError
 from interaudit.formula.contrasts import Numbers
-from interaudit.formula.syntax import quote_name
+from interaudit.formula.syntax import Node, quote_name
 from interaudit.formula.terms import parse_model, with_terms
 from interaudit.formula.values import Factor
 from interaudit.inputs.files.read import read_table
 from interaudit.inputs.files.table import Table
 from interaudit.inputs.options import Options
-from interaudit.inputs.own_fit import OwnFit, counts_answers, refuse_inherited
+from interaudit.inputs.own_fit import OwnFit, PrintedTest, counts_answers, refuse_inherited
 from interaudit.inputs.spec import ModelSpec, specify
 from interaudit.inputs.stand_ins import EXACT, Part, find_stand_ins, node_of
 from interaudit.support.arrays import Array
@@ -68,29 +68,41 @@ def specify_r_fit(fit: RFit, given: Mapping[str, Any]) -> tuple[ModelSpec, Optio
         weights = table.series(brought["weights"]).to_numpy(float)[rows]
         counted = counts_answers(brought | asked, weights, response)
         brought["weight_type"] = "frequency" if counted else "precision"
+    if brought.get("correlation") == "ar1":  # even the order of its rows is part of the model
+        refuse_inherited(given, "time")
+    if "dependence" not in given.get("checks", ["dependence"]):
+        brought.pop("place", None)
     options = Options.of({**brought, **given})
     table, text, stand_ins = find_stand_ins(table, described["formula"], parts, rows)
     if offset := described.get("offset"):
         text = with_terms(parse_model(text), [f"offset({quote_name(offset)})"])
-    estimate = Estimate(
-        np.array(described["values"], dtype=float),
-        np.array(described["covariance"], dtype=float),
-        np.nan if described["df"] == "NA" else float(described["df"]),
-    )
-    columns = fit.numbers("columns")
-    assert columns is not None
+    estimate, columns = None, fit.numbers("columns")
+    if columns is not None:
+        estimate = Estimate(
+            np.array(described["values"], dtype=float),
+            np.array(described["covariance"], dtype=float),
+            np.nan if described["df"] == "NA" else float(described["df"]),
+        )
     own = OwnFit(
         rows,
-        columns,
+        np.empty((len(rows), 0)) if columns is None else columns,
         estimate,
         response,
         fit.column("predictor"),
         described["variances"],
-        float(described["tolerance"]),
-        np.inf if asked else float(described["error_factor"]),
+        float(described["tolerance"] or 0),
+        np.inf if asked else float(described["error_factor"] or 1),
         has_slopes=described["has_slopes"],
         reported=not asked,
         sequential=described["sequential"],
+        table={
+            frozenset(map(stand_ins.put_into, _atoms(node_of(row["term"])))): _printed(row)
+            for row in described["table"] or ()
+            if not asked
+        },
+        imputed=described.get("imputed", False),
+        averaged=described["averaged"],
+        structure=described["structure"],
         codings={
             stand_ins.put_into(node_of(coding["variable"])): _factor(coding)
             for coding in described["codings"]
@@ -98,6 +110,18 @@ def specify_r_fit(fit: RFit, given: Mapping[str, Any]) -> tuple[ModelSpec, Optio
         stand_ins=stand_ins,
     )
     return specify(table, text, options, own_fit=own), options
+
+
+def _atoms(term: Node) -> list[Node]:
+    return [a for part in term.children for a in _atoms(part)] if term.is_binary(":") else [term]
+
+
+def _printed(row: Mapping[str, Any]) -> PrintedTest:
+    statistic, freedom, sphericity = (float(row[n]) for n in ("statistic", "freedom", "sphericity"))
+    generalized = row.get("generalized")
+    return PrintedTest(
+        statistic, freedom, sphericity, generalized if isinstance(generalized, float) else None
+    )
 
 
 def _table_and_parts(fit: RFit) -> tuple[Table, list[Part]]:

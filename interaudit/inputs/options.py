@@ -22,11 +22,17 @@ from interaudit.results import CheckName
 from interaudit.support import limits
 
 WEIGHT_TYPES = ("precision", "frequency", "sampling")
+CORRELATIONS = ("ar1", "exchangeable", "independence")
+SPHERICITIES = ("none", "greenhouse-geisser", "huynh-feldt")
+SPELLINGS = {"gg": "greenhouse-geisser", "hf": "huynh-feldt", "ar(1)": "ar1", "cs": "exchangeable"}
 DEFAULT_MAX_K = 80
 AUDIT_ONLY = (
     "cluster",
     "robust_errors",
     "ml",
+    "correlation",
+    "series",
+    "sphericity",
     "terms",
     "split_from",
     "max_k",
@@ -42,7 +48,6 @@ AUDIT_ONLY = (
     "reliability",
 )
 OPTIONS_OF_CHECKS = {
-    "time": "dependence",
     "place": "dependence",
     "chance": "scale",
     "reliability": "reliability",
@@ -87,6 +92,11 @@ class ModelOptions:
     split_from: Mapping[str, str] = field(default_factory=dict)
     subset: str | None = None
     ml: bool = False
+    correlation: str | None = None
+    # The groups within which residuals are correlated, and the column that orders their rows.
+    series: str | None = None
+    time: str | None = None
+    sphericity: str | None = None
     # An empty name says that the data are not stacked imputations, whatever they look like.
     imputations: str | None = None
     at: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -107,6 +117,10 @@ class ModelOptions:
             raise InputError("--asymptote needs --family binomial or quasibinomial.")
         one_of(f"link for the {self.family} family", self.likelihood.link, self.likelihood.links)
         one_of("contrasts", self.contrasts, ("treatment", "sum"))
+        one_of("correlation", self.correlation or "ar1", CORRELATIONS)
+        one_of("sphericity correction", self.sphericity or "none", SPHERICITIES)
+        if self.series and not self.correlation:
+            raise InputError("--series needs --correlation. Add that, or leave it out.")
         if len(self.clusters) > 2 or len(set(self.clusters)) < len(self.clusters):
             raise InputError("Give one or two different columns to cluster by.")
         if self.weights and not self.weight_type:
@@ -141,9 +155,9 @@ class ModelOptions:
 
     @property
     def cluster_names(self) -> list[str]:
-        """The columns that the clusters may mean."""
-        names = list(self.clusters)
-        for text in self.clusters:
+        """The columns that the clusters and the series may mean."""
+        names = [*self.clusters, *filter(None, [self.series])]
+        for text in list(names):
             with suppress(InputError):  # a column's own name may have any signs
                 nodes = (node for atom in cluster_term(text) for node in atom.walk())
                 names += [node.value for node in nodes if node.kind == "name"]
@@ -167,7 +181,6 @@ class AuditOptions:
     simulations: int = 999
     seed: int = 1
     checks: tuple[CheckName, ...] = tuple(CheckName)
-    time: str | None = None
     place: tuple[str, ...] = ()
     focal: str | None = None
     chance: float | None = None
@@ -203,6 +216,10 @@ class Options:
     model: ModelOptions = field(default_factory=ModelOptions)
     audit: AuditOptions = field(default_factory=AuditOptions)
     file: FileOptions = field(default_factory=FileOptions)
+
+    def __post_init__(self) -> None:
+        if self.model.time and not (self.model.correlation or "dependence" in self.audit.checks):
+            raise InputError("--time needs the dependence check. Add it to --checks.")
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Options":
@@ -280,6 +297,9 @@ def _converted(name: str, value: object) -> object:
         raise InputError(f"The option {name} must be a name, given as text.")
     if name == "family":
         return _family_named(str(value))
+    if name in ("correlation", "sphericity"):
+        spelled = re.sub(r"[\s_–]+", "-", str(value).lower())
+        return SPELLINGS.get(spelled, spelled)
     if name == "link":
         return re.sub(r"[_.]", "-", str(value).lower().replace("1/mu^2", "inverse-squared"))
     return str(value)

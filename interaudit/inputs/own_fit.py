@@ -24,10 +24,23 @@ INHERITED = (
         "robust_errors",
         "subset",
         "ml",
+        "correlation",
+        "series",
+        "sphericity",
     ),
     *vars(FileOptions()),
 )
 INSTEAD = "Pass the data and a formula instead."
+
+
+@dataclass(frozen=True)
+class PrintedTest:
+    """A term's row in the fit's own table. `sphericity` has not been taken off the `freedom`."""
+
+    statistic: float
+    freedom: float
+    sphericity: float = 1.0
+    generalized_eta_squared: float | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +50,8 @@ class OwnFit:
     rows: Array
     # One for each of the estimates.
     columns: Array
-    estimate: Estimate
+    # None where it has only a `table`.
+    estimate: Estimate | None
     response: Array | None = None
     # With the offset and any fixed effects, where the fit has stored it.
     predictor: Array | None = None
@@ -53,6 +67,13 @@ class OwnFit:
     reported: bool = True
     # Whether its table tests each term beyond the earlier ones alone, as that of aov does.
     sequential: bool = False
+    table: Mapping[frozenset[Node], PrintedTest] = field(default_factory=dict)
+    # Whether it is the first of several fits, one for each imputation in the data.
+    imputed: bool = False
+    # Whether its rows are the means of the cells of the user's data.
+    averaged: bool = False
+    # A structure of its residuals that the audit's own fits only approximate.
+    structure: str | None = None
     # The levels and contrasts that it gave its factors.
     codings: Mapping[Node, Factor] = field(default_factory=dict)
     stand_ins: StandIns = field(default_factory=StandIns)

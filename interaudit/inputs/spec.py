@@ -39,7 +39,7 @@ class ModelSpec:
             _parsed(text, self.own_fit), self.table.names, _reserved(options, self.table)
         )
         subset = _subset(options, self.table)
-        own_fit = self.own_fit and replace(self.own_fit, sequential=False)
+        own_fit = self.own_fit and replace(self.own_fit, sequential=False, table={})
         return replace(
             self,
             text=text,
@@ -52,11 +52,15 @@ class ModelSpec:
 
     @property
     def clusters(self) -> list[Term]:
-        names = self.table.names
-        return [
-            (name_node(text),) if text in names else cluster_term(text)
-            for text in self.options.clusters
-        ]
+        return list(map(self._groups, self.options.clusters))
+
+    @property
+    def series(self) -> Term:
+        """As the option gives them."""
+        return self._groups(self.options.series) if self.options.series else ()
+
+    def _groups(self, text: str) -> Term:
+        return (name_node(text),) if text in self.table.names else cluster_term(text)
 
     @property
     def parts(self) -> list[tuple[Node, Use]]:
@@ -68,7 +72,7 @@ class ModelSpec:
         labels = [
             *formula.groups,
             *effects,
-            *(atom for term in self.clusters for atom in term),
+            *(atom for term in (*self.clusters, self.series, *formula.strata) for atom in term),
             *map(name_node, self.labels),
         ]
         weights = [name_node(self.options.weights)] if self.options.weights else []

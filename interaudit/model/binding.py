@@ -20,6 +20,7 @@ from interaudit.inputs.spec import ModelSpec
 from interaudit.model import fixed_effects
 from interaudit.model.outcome import build_outcome, frequencies
 from interaudit.model.sample import Sample, draw_sample
+from interaudit.model.strata import without_last_stratum
 from interaudit.model.study import Study
 from interaudit.model.variables import Variables, find_variables
 from interaudit.support import limits
@@ -43,13 +44,14 @@ def bind(
         spec = replace(
             spec, formula=replace(spec.formula, fixed=replace(spec.formula.fixed, intercept=True))
         )
+    spec = without_last_stratum(spec, sample.evaluator)
     formula, evaluator, remarks = spec.formula, sample.evaluator, list(sample.notes)
     counts = frequencies(spec.options, evaluator)
     observations = len(sample.rows) if counts is None else int(counts.sum())
     if spec.options.likelihood.support not in (Support.COUNTS, Support.SHARES):
         _require_rows(sample, observations, len(formula.fixed.terms) + formula.fixed.intercept)
     _require_predictors(formula, sample)
-    absorbed = fixed_effects.absorbed_terms(formula, evaluator, spec.options.likelihood.linear)
+    absorbed = fixed_effects.absorbed_terms(formula, evaluator, spec.options)
     outcome = outcome or build_outcome(spec, evaluator, absorbed, remarks)
     design = build_design(formula.fixed, evaluator.value, len(sample.rows), absorbed)
     if not design.names:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from interaudit.formula.syntax import Node, parse
 from interaudit.formula.terms import add_up, summands, with_terms
 from interaudit.inputs.spec import ModelSpec
+from interaudit.model.strata import is_anova
 from interaudit.verdicts.evidence import Edit
 
 
@@ -20,7 +21,10 @@ def with_edit(spec: ModelSpec, edit: Edit) -> ModelSpec:
         before = f"({options.subset}) & " if options.subset else ""
         options = replace(options, subset=before + edit.condition)
     changed = terms or edit.slopes or edit.response
-    return spec.restated(with_terms(tree, terms, edit.response) if changed else spec.text, options)
+    found = spec.restated(with_terms(tree, terms, edit.response) if changed else spec.text, options)
+    if options.sphericity and (edit.condition or not is_anova(found)):  # no longer that table
+        return found.restated(found.text, replace(options, sphericity=None))
+    return found
 
 
 def _with_slope(tree: Node, slope: str, group: str) -> Node | None:

@@ -13,6 +13,7 @@ from interaudit.formula.design import Design
 from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.terms import Formula, Term
 from interaudit.formula.values import Factor
+from interaudit.inputs.options import ModelOptions
 from interaudit.model.variables import Variables
 from interaudit.support.arrays import Array, Columns, is_binary
 
@@ -39,9 +40,9 @@ def lone_factors(formula: Formula, evaluator: Evaluator, levels_above: int) -> l
     ]
 
 
-def absorbed_terms(formula: Formula, evaluator: Evaluator, linear: bool) -> list[Term]:
-    """Laplace's approximation needs all dummies as columns."""
-    if formula.random and not linear:
+def absorbed_terms(formula: Formula, evaluator: Evaluator, options: ModelOptions) -> list[Term]:
+    """Laplace's approximation, strata and correlated noise need all dummies as columns."""
+    if formula.strata or options.correlation or (formula.random and not options.likelihood.linear):
         return []
     return [*formula.absorbed, *lone_factors(formula, evaluator, ABSORB_ABOVE)]
 

@@ -8,8 +8,13 @@ from interaudit.model.study import Study
 
 
 def model_groups(study: Study) -> list[Clusters]:
-    """Those of its random effects, fixed effects and clusters."""
-    terms = [*study.random_terms, *study.unit_effects, *study.spec.clusters]
+    """Those of its random effects, fixed effects, clusters and series."""
+    terms = [
+        *study.random_terms,
+        *study.unit_effects,
+        *study.spec.clusters,
+        *filter(None, [study.spec.series]),
+    ]
     return study.groups_of(dict.fromkeys(term for term in terms if not is_neighborhood(term)))
 
 

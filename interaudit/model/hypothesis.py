@@ -52,7 +52,7 @@ def hypothesis_of(study: Study, term: Term) -> Hypothesis:
 
 def printed_contrasts(study: Study, term: Term) -> Array:
     """The term's own coefficients or, in the table of aov, what it adds to the earlier terms."""
-    if not (study.spec.own_fit and study.spec.own_fit.sequential):
+    if not study.sequential:
         return study.contrasts(term)[0]
     kept, own = study.orthonormal.kept, study.design.of_term(term)
     identity = np.eye(len(kept))

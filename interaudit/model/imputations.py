@@ -24,13 +24,14 @@ def bind_each(spec: ModelSpec) -> list[Study]:
     if (column := _numbering_column(spec)) is None:
         return [bind(spec)]
     chosen = chosen_rows(spec)
-    if spec.own_fit is not None:
+    took_all_as_one = spec.own_fit is not None and not spec.own_fit.imputed
+    if spec.own_fit is not None and took_all_as_one:
         chosen = np.isin(np.arange(len(chosen)), spec.own_fit.rows)
     numbering = _numbering(spec, column, chosen)
     present = np.unique(numbering.codes[chosen])
     if len(present) == 1:
         return [bind(spec)]
-    if spec.own_fit is not None:
+    if took_all_as_one:
         raise InputError(
             f"{column} numbers imputations, and the fit took them for different people. Pass the "
             'data and a formula instead or, if they are no imputations, imputations="".'

@@ -21,8 +21,10 @@ from interaudit.formula.terms import Predictors, RandomTerm, Term, label
 from interaudit.formula.values import Factor, Kind
 from interaudit.inputs.options import ModelOptions
 from interaudit.inputs.spec import ModelSpec
+from interaudit.model.codes import group_codes
+from interaudit.model.series import correlation_of
 from interaudit.support import limits
-from interaudit.support.arrays import Array, crossed, nested_in, same_groups
+from interaudit.support.arrays import Array, nested_in, same_groups
 from interaudit.text import notes
 
 LEAST_CLUSTERS = 4
@@ -54,7 +56,7 @@ def build_outcome(
             f"The {family.name} family does not go with random effects, here as in lme4. Use its "
             "plain family with a random effect for each row, or --cluster."
         )
-    if options.ml and not formula.random:
+    if options.ml and not (formula.random or (options.correlation and not options.clusters)):
         raise InputError("--ml applies only to models with random effects. Remove it.")
     offset = sum((evaluator.numbers(node) for node in formula.offsets), np.zeros(rows))
 
@@ -62,14 +64,25 @@ def build_outcome(
     units = Units(tuple(_clusters(term, evaluator) for term in spec.clusters))
     _require_nesting(factors, units.clusters)
     factors += [GroupFactor.of_dummies(label(t), group_codes(t, evaluator)) for t in absorbed]
-    grouping = Grouping(factors) if factors else None
+    correlation, units = correlation_of(spec, evaluator, factors, units, remarks)
+    series = correlation.series.codes if correlation else None
+    grouping = Grouping(factors, series=series) if factors else None
     if options.theta:
         remarks.append(notes.held_theta(options.theta))
     if isinstance(family, Truncated):
         values = (values - values.mean()) / values.std()
         remarks.append(notes.TRUNCATED)
     family = family.suited_to(values, weights)
-    return Outcome(values, weights * trials, offset, family, grouping, units, counts=counts)
+    return Outcome(
+        values,
+        weights * trials,
+        offset,
+        family,
+        grouping,
+        units,
+        counts=counts,
+        correlation=correlation,
+    )
 
 
 def frequencies(options: ModelOptions, evaluator: Evaluator) -> Array | None:
@@ -179,13 +192,6 @@ def _is_count(values: Array, tolerance: float = 1e-8) -> Array:
 def _require(node: Node, evaluator: Evaluator, holds: Array, rule: str) -> None:
     if not holds.all():
         raise node.error(f"The response {rule}. See {evaluator.place(evaluator.rows[~holds])}.")
-
-
-def group_codes(group: Term, evaluator: Evaluator) -> Array:
-    codes = evaluator.factor(group[0]).codes
-    for atom in group[1:]:
-        codes = crossed(codes, evaluator.factor(atom).codes)
-    return codes
 
 
 def random_factors(

@@ -17,7 +17,8 @@ from interaudit.inputs.files.layout import refuse_labels_of_runs, refuse_summari
 from interaudit.inputs.files.notes import category_notes, column_notes, source_notes
 from interaudit.inputs.files.table import Table
 from interaudit.inputs.spec import ModelSpec
-from interaudit.model.outcome import frequencies, group_codes, response_of
+from interaudit.model.codes import group_codes
+from interaudit.model.outcome import frequencies, response_of
 from interaudit.model.panels import fitted_perfectly
 from interaudit.support.arrays import Array
 from interaudit.text import notes

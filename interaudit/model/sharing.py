@@ -37,8 +37,7 @@ MOST_UNLABELED = 0.2
 MOST_FILLED = 0.25
 # One variable marks people or items only with this many values, unevenly spaced.
 LEAST_VALUES = 20
-# Stretches of these many time points, each with a random intercept, stand in for any process whose
-# memory fades, and for one that wanders.
+# Stretches of these many time points show any process whose memory fades, and one that wanders.
 STRETCHES = (2, 6, 18, 54, 162, 486)
 LEAST_TIME_POINTS = 4
 # The share of steps that are of the usual length in a regular series. Random values give a fifth.
@@ -83,8 +82,8 @@ class Sharing:
         return self.kind, self.columns, self.within and self.within.name
 
 
-def find_sharings(study: Study, time: str | None, place: Sequence[str]) -> list[Sharing]:
-    spec = study.spec
+def find_sharings(study: Study, place: Sequence[str]) -> list[Sharing]:
+    spec, time = study.spec, study.spec.options.time
     left_out = {*column_names(study.formula.response), spec.options.weights}
     names = [name for name in spec.table.names if name not in left_out]
     columns = [c for name in names if (c := _labels(study, name, name == time))]
@@ -101,21 +100,6 @@ def find_sharings(study: Study, time: str | None, place: Sequence[str]) -> list[
         *_by_time(study, columns, series, time),
         *_by_place(study, names, place),
     ]
-
-
-def require_time(study: Study, name: str) -> None:
-    table = study.spec.table
-    if name not in table.names:
-        raise InputError(table.unknown(name))
-    table.series(name)
-    column = read_labels(table, name, study.sample.rows)
-    if name in column_names(study.formula.response):
-        raise InputError(f"--time names the response, {name}. Give the column that holds time.")
-    if column is None or column.numbers is None or len(column.numbers) < 2:
-        raise InputError(
-            f"--time needs a column of numbers or of dates such as 2024-12-31, with at least two "
-            f"values. {name} is not one."
-        )
 
 
 def require_coordinates(study: Study, names: Sequence[str]) -> None:

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 
 from interaudit.engine.blocks import Block
+from interaudit.engine.covariance.by_strata import ByStrata
 from interaudit.engine.covariance.kinds import (
+    ByLevels,
     Covariance,
     ModelBased,
     PanelModelBased,
     PanelSandwich,
+    PlainSandwich,
     Sandwich,
 )
 from interaudit.engine.linalg import Orthonormal
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.sparse_absorption import row_covariance
+from interaudit.engine.strata import Strata
 from interaudit.engine.units import Clusters
 from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
@@ -35,10 +39,12 @@ from interaudit.formula.terms import (
 from interaudit.formula.values import Column, Factor, Value
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model import fixed_effects
-from interaudit.model.outcome import group_codes
+from interaudit.model.codes import group_codes
 from interaudit.model.panels import counted_dummies
 from interaudit.model.points import Points
 from interaudit.model.sample import Sample
+from interaudit.model.series import freedoms_by_level
+from interaudit.model.strata import is_anova
 from interaudit.model.variables import Variables
 from interaudit.support.arrays import Array, constant_within
 from interaudit.support.caching import cached_property
@@ -177,10 +183,37 @@ class Study:
         """How many columns those factors would take beside an intercept."""
         return sum(groups.count - 1 for groups in self.groups_of(terms))
 
+    @property
+    def sequential(self) -> bool:
+        """Whether the user's table tests each term beyond the earlier ones alone, as aov's does."""
+        if self.strata:
+            return not self.spec.options.sphericity
+        return bool(self.spec.own_fit and self.spec.own_fit.sequential)
+
+    @property
+    def is_gee(self) -> bool:
+        options = self.spec.options
+        return bool(options.correlation and options.clusters and not self.outcome.mixed)
+
+    @cached_property
+    def strata(self) -> Strata | None:
+        """Those of Error(), if the model is an analysis of variance and nothing more."""
+        if not is_anova(self.spec):
+            return None
+        return Strata(self.groups_of(self.random_terms), self.rows)
+
     @cached_property
     def covariance(self) -> Covariance:
         """The kind of errors that the reported model has."""
         robust = self.spec.options.robust
+        if self.strata:
+            return ByStrata(strata=self.strata)
+        if self.is_gee:
+            return PlainSandwich()
+        if self.spec.options.correlation and not robust:
+            freedoms = freedoms_by_level(self.design, self.orthonormal.kept, self.random_groups)
+            if freedoms is not None:
+                return ByLevels(listed=self.orthonormal.to_original.T, freedoms=freedoms)
         if not self.formula.absorbed:
             return Sandwich() if robust else ModelBased()
         dummies = counted_dummies(

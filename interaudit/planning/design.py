@@ -14,7 +14,7 @@ from interaudit.formula.terms import label
 from interaudit.inputs.options import Options
 from interaudit.inputs.spec import ModelSpec, specify
 from interaudit.model.binding import bind
-from interaudit.model.outcome import group_codes
+from interaudit.model.codes import group_codes
 from interaudit.model.study import Study
 from interaudit.procedures.target import Target
 from interaudit.support.arrays import Array

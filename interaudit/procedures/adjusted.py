@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from interaudit.engine.blocks import Block
+from interaudit.engine.correlated_fit import by_likelihood
+from interaudit.engine.covariance.by_strata import StrataErrors
 from interaudit.engine.covariance.calibrated import Calibrated
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.even import spread_along
@@ -15,13 +17,17 @@ from interaudit.engine.fit import fit
 from interaudit.engine.fitted import Fit
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.refinement import refined
+from interaudit.engine.strata import Strata
+from interaudit.engine.units import Units
+from interaudit.model.anova import TermInStrata
+from interaudit.model.fixed_effects import LEAST_GROUPS
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
 from interaudit.procedures.mimics import Mimicry, find_mimics
 from interaudit.procedures.rivals import Rival, find_rivals
 from interaudit.procedures.sparse_cells import wald_over_likelihood
 from interaudit.procedures.target import Target, with_margins
-from interaudit.support.arrays import Array, is_monotone_in
+from interaudit.support.arrays import Array, is_monotone_in, nested_in
 from interaudit.support.caching import cached_property
 from interaudit.verdicts.thresholds import LEAST_OVERLAP
 
@@ -164,8 +170,28 @@ def adjust(
     model = fit_term(study.outcome, target, fixed, ridges, closer or start)
     if model is None:
         return None
+    if study.outcome.correlation and not study.outcome.units.clusters:
+        # Its errors trust the correlation, which the reported fit's misfit may have swelled.
+        fitted = by_likelihood(study.outcome, [*fixed, target.own], ridges, model.fit)
+        model = replace(model, fit=fitted)
+    if study.strata:
+        return Adjusted(rivals, mimicry, _by_strata(study, study.strata, model))
     covariance = _covariance(study, model, mimicry)
     return Adjusted(rivals, mimicry, replace(model, covariance=covariance) if covariance else model)
+
+
+def _by_strata(study: Study, strata: Strata, model: TermFit) -> TermFit:
+    """The stratum's own errors, unless enough subjects show that they differ in their noise."""
+    placed = TermInStrata(
+        study, model.target.term, StrataErrors(model.fit, strata), model.estimator
+    )
+    if (subjects := placed.subjects) and subjects.count >= LEAST_GROUPS * model.target.width:
+        whole = all(nested_in(own.codes, subjects.codes) for own in strata.groups)
+        if whole and placed.evenness < EVEN_NOISE_LEVEL:
+            outcome = replace(model.fit.outcome, units=Units((subjects,)))
+            return replace(model, fit=replace(model.fit, outcome=outcome))
+    sphericity = placed.sphericity("huynh-feldt")
+    return replace(model, covariance=Calibrated(even=True, strata=strata, sphericity=sphericity))
 
 
 def _covariance(study: Study, model: TermFit, mimicry: Mimicry) -> Calibrated | None:

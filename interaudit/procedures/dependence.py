@@ -106,6 +106,10 @@ def probe_scores(fitted: Fit) -> Array:
     signs = outcome.units.signs(rows, count, rng)
     if outcome.units.clusters:
         noise = fitted.marginal_residuals
+    elif outcome.correlation:
+        noise = np.sqrt(fitted.scale / outcome.weights)
+        signs[np.argsort(fitted.residuals)] = signs.copy()
+        signs = outcome.correlation.color(signs)
     else:  # signs go by the residuals' rank, so that the order of the rows does not matter
         noise = Calibrated().of(fitted).noise * np.sqrt(outcome.each(np.ones(rows)))
         signs[np.argsort(fitted.residuals)] = signs.copy()

@@ -27,6 +27,8 @@ def with_own_numbers(study: Study, refit: Reported, terms: Sequence[Term]) -> Re
     rows = np.searchsorted(own.rows, study.sample.rows)
     if own.response is not None and not np.allclose(own.response[rows], study.outcome.values):
         raise InputError(f"The fitted model's response is not the one in its data. {CHANGED}")
+    if own.estimate is None:
+        return refit
     theirs = own.estimate.transformed(_on_our_columns(study, own, own.columns[rows]))
     if own.predictor is not None:
         _require_predictor(study, own.predictor[rows])

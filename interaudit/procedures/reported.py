@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import chdtrc
 
+from interaudit.engine import correlated_fit
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.kinds import Covariance, ModelBased, PanelSandwich, Sandwich
@@ -102,18 +103,26 @@ class Reported:
             return replace(estimate, covariance=chosen.T @ self.repaired @ chosen)
         if self._laplace_covariance is not None:
             return Estimate(values, contrasts.T @ self._laplace_covariance @ contrasts, np.inf)
-        errors = ModelBased(exact=True) if self.working.outcome.mixed else self.covariance
+        errors = ModelBased(exact=True) if self.covariance == ModelBased() else self.covariance
         return errors.estimate(self.working, contrasts)
 
 
 def fit_reported(study: Study) -> Reported:
     outcome, linear = study.outcome, study.outcome.family.linear
     by_likelihood = not linear and (outcome.family.is_likelihood or not outcome.mixed)
-    maximum = maximize(outcome, study.fixed) if study.spec.options.ml or by_likelihood else None
+    options = study.spec.options
+    wanted = (options.ml or by_likelihood) and not (outcome.correlation or study.is_gee)
+    maximum = maximize(outcome, study.fixed) if wanted else None
     listed = study.orthonormal.to_original.T
     if study.formula.absorbed and study.formula.fixed.intercept:
         listed = listed[:, 1:]
-    if maximum is None or maximum.laplace is None:
+    if outcome.correlation and study.is_gee:
+        working = correlated_fit.by_moments(outcome, study.fixed)
+    elif outcome.correlation:
+        working = correlated_fit.by_likelihood(
+            replace(outcome, restricted=not options.ml), [study.fixed]
+        )
+    elif maximum is None or maximum.laplace is None:
         working = maximum.plain if maximum else fit(outcome, [study.fixed])
     else:
         working = fit(maximum.outcome, [study.fixed], start=maximum.plain)

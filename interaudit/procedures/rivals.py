@@ -7,6 +7,7 @@ from functools import reduce
 from itertools import combinations
 
 from interaudit.engine.blocks import Block
+from interaudit.formula.terms import Term
 from interaudit.model.smooths import Ranks, Smooths, refuse_if_too_wide
 from interaudit.model.study import Study
 from interaudit.model.thinplate import MAX_KNOTS
@@ -71,11 +72,13 @@ def _moderated(
     seen = set()
     for term in study.interactions:
         variables = study.variables.of_term(term)
-        if not set(own) <= set(variables):
-            continue
+        encloses = set(own) <= set(variables)
         for name in (name for name in variables if name in study.lines):
             others = [other for other in variables if other != name]
-            for chosen in (c for size in range(1, len(others)) for c in combinations(others, size)):
+            if not (encloses or _is_covariate_by_condition(study, term, name, own)):
+                continue
+            sizes = range(1, len(others) + (not encloses))
+            for chosen in (c for size in sizes for c in combinations(others, size)):
                 # A curve moderated by all the term's other variables is the term itself.
                 if set(own) <= {name, *chosen} or (name, frozenset(chosen)) in seen:
                     continue
@@ -84,6 +87,15 @@ def _moderated(
                     study.block_of(variables[other]).standardized(study.counts) for other in chosen
                 ]
                 yield name, chosen, blocks
+
+
+def _is_covariate_by_condition(study: Study, term: Term, name: str, own: Collection[str]) -> bool:
+    """Whether a term gives a covariate of subjects a slope in each of the tested conditions."""
+    conditions = set(study.variables.of_term(term)) - {name}
+    return conditions < set(own) - set(study.lines) and any(
+        set(study.varying_within(term, groups.codes)) == conditions
+        for groups in study.random_groups
+    )
 
 
 def _among_few_groups(rival: Rival, units: Array, freedom: int) -> Rival:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate, t_critical
+from interaudit.engine.covariance.pooling import pool, pool_jointly
 from interaudit.engine.linalg import inverse_root
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.pooling import pool, pool_jointly
 from interaudit.support.arrays import Array, Columns
 
 

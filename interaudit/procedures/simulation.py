@@ -77,7 +77,7 @@ class Simulator:
         outcome = self.adjusted.fit.outcome
         robust = self.two_step.study.covariance.robust
         return bool(outcome.units.clusters) or (
-            (outcome.family.linear or robust) and not outcome.mixed
+            (outcome.family.linear or robust) and outcome.independent
         )
 
     @property
@@ -86,7 +86,7 @@ class Simulator:
         costly = len(outcome.values) > MOST_BOOTSTRAPPED_ROWS or (
             outcome.grouping and outcome.grouping.sparse
         )
-        plain = outcome.family.linear and not outcome.mixed and outcome.counts is None
+        plain = outcome.family.linear and outcome.independent and outcome.counts is None
         return plain and not costly
 
     @cached_property

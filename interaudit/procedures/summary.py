@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from interaudit.engine.covariance.estimate import Estimate, t_critical
+from interaudit.engine.covariance.pooling import pool, pool_jointly, require_alike
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.pooling import pool, pool_jointly, require_alike
 from interaudit.results import Coefficient, TermTest
 
 USUAL_POWER = 0.8
@@ -33,8 +33,9 @@ def summarize(
             names, estimate.values.tolist(), estimate.errors.tolist(), strict=True
         )
     )
-    freedom = None if joint.freedom > 1e9 else float(joint.freedom)
-    return TermTest(joint.p_value, joint.statistic, joint.rank, freedom, coefficients)
+    freedom = None if joint.freedom > 1e9 else float(joint.sphericity * joint.freedom)
+    rank = joint.rank if joint.sphericity == 1 else joint.sphericity * joint.rank
+    return TermTest(joint.p_value, joint.statistic, rank, freedom, coefficients)
 
 
 def summarize_pooled(estimates: Sequence[Estimate], names: Sequence[str], alpha: float) -> TermTest:

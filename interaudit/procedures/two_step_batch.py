@@ -109,7 +109,7 @@ class TwoStepBatch:
         world = self.world
         if not world.outcome.mixed:
             return 1.0
-        weighted = world.row_covariance.weights * world.residuals
+        weighted = world.row_covariance.weighted(world.residuals)
         return float(
             weighted @ world.residuals / (weighted @ (world.working_response - world.fixed_part))
         )

@@ -293,3 +293,37 @@ PERSON_NOT_CONVERGED = "the fit did not converge"
 
 def not_run(error: Exception) -> str:
     return f"Not run. {error}"
+
+
+IN_ROW_ORDER = "Without --time, the rows of each series are taken to follow each other in time."
+STRATA_AS_INTERCEPTS = (
+    "The model has more than aov allows, so the strata of Error() are random intercepts in it."
+)
+
+
+def correlated(kind: str, value: float, series: str, time: str | None, is_gee: bool) -> str:
+    where = f" within {series}" * bool(series) + f" along {time}" * bool(time)
+    opening = (
+        "The model is a GEE, with a working correlation"
+        if is_gee
+        else "The residuals have a correlation"
+    )
+    return f"{opening}{where} ({kind.replace('ar1', 'AR(1)')}, ρ = {value:.2f})."
+
+
+def approximated(structure: str) -> str:
+    return (
+        f"The reported numbers are the fit's own, under {structure}. The audit's other fits only "
+        "approximate that structure, so their estimates can differ for that reason too."
+    )
+
+
+def by_strata(correction: str | None) -> str:
+    corrected = correction not in (None, "none")
+    return (
+        "the errors of each term's stratum"
+        + f", with the {str(correction).title()} correction" * corrected
+    )
+
+
+CELL_MEANS = "The rows are afex's: each cell's mean, for the subjects who have all cells."

@@ -2,8 +2,8 @@
 
 from interaudit.results import Interaction, Model, Run, TermTest, Verdict
 from interaudit.text.effects import value_text
-from interaudit.text.phrases import counted, listing, number, p_text
-from interaudit.text.tables import given_tests, interval_text, level
+from interaudit.text.phrases import counted, listing, number
+from interaudit.text.tables import given_tests, interval_text, level, test_text
 from interaudit.verdicts.rules import is_claim, stands
 
 MOST_LISTED = 4
@@ -35,7 +35,7 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
             f"{_result(item.adjusted, run)}.",
             "The two-step procedure of Matuschek and Kliegl (2018), which tests the term on the "
             f"residuals of an additive model, gave "
-            f"{_statistic(item.two_step_averaged or item.two_step)}.",
+            f"{test_text(item.two_step_averaged or item.two_step)}.",
             *([item.disagreement] if item.disagreement else []),
         ]
     else:
@@ -77,30 +77,14 @@ def _state(test: TermTest, run: Run) -> str:
     return "significant" if test.significant(run.alpha) else "not significant"
 
 
-def _statistic(test: TermTest) -> str:
-    if test.f_statistic is None or test.df is None:
-        return "no estimate"
-    freedom = (
-        test.df_denominator
-        and f"{test.df_denominator:.{1 if test.df_denominator < 100 else 0}f}".removesuffix(".0")
-    )
-    if len(test.coefficients) == 1:
-        name, value = f"t({freedom})" if freedom else "z", test.coefficients[0].statistic
-    elif freedom:
-        name, value = f"F({test.df}, {freedom})", test.f_statistic
-    else:
-        name, value = f"χ²({test.df})", test.df * test.f_statistic
-    return f"{name} = {value:.2f}, {p_text(test.p_value)}"
-
-
 def _result(test: TermTest, run: Run) -> str:
     if test.p_value is None:
         return "since another cause reproduces it"
     if len(test.coefficients) != 1:
-        return _statistic(test)
+        return test_text(test)
     one = test.coefficients[0]
     interval = f"{level(run)} CI [{number(one.low)}, {number(one.high)}]"
-    return f"b = {number(one.estimate)}, {interval}, {_statistic(test)}"
+    return f"b = {number(one.estimate)}, {interval}, {test_text(test)}"
 
 
 def _conclusion(item: Interaction, run: Run) -> str:

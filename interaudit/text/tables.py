@@ -1,10 +1,10 @@
 """Tests and estimates as the cells of tables, in every report format."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from interaudit.results import Coefficient, Interaction, Interval, Reason, Run, TermTest
-from interaudit.text.phrases import listing, number, p_number
+from interaudit.text.phrases import listing, number, p_number, p_text
 
 TEST_TITLES = {
     "reported": ("Reported", "the model as given"),
@@ -41,7 +41,7 @@ def interval_text(one: Coefficient | Interval) -> str:
 def estimate_text(test: TermTest) -> str:
     """An estimate with its interval or, for several coefficients, their joint test."""
     if len(test.coefficients) != 1:
-        return f"{test.df} jointly" if test.coefficients else "not estimable"
+        return f"{len(test.coefficients)} jointly" if test.coefficients else "not estimable"
     return interval_text(test.coefficients[0])
 
 
@@ -150,3 +150,23 @@ def coefficients_table(item: Interaction) -> Grid | None:
         [(name, *(column.get(name, "–") for column in cells)) for name in names],
         tuple(range(1, len(tests) + 1)),
     )
+
+
+def test_text(test: TermTest) -> str:
+    if test.f_statistic is None or test.df is None:
+        return "no estimate"
+    freedom = (
+        test.df_denominator
+        and f"{test.df_denominator:.{1 if test.df_denominator < 100 else 0}f}".removesuffix(".0")
+    )
+    if len(test.coefficients) == 1:
+        name, value = f"t({freedom})" if freedom else "z", test.coefficients[0].statistic
+    elif freedom:
+        name, value = f"F({round(test.df, 2):g}, {freedom})", test.f_statistic
+    else:
+        name, value = f"χ²({test.df})", test.df * test.f_statistic
+    return f"{name} = {value:.2f}, {p_text(test.p_value)}"
+
+
+def eta_text(sizes: Mapping[str, float]) -> str:
+    return ", ".join(f"{kind} η² = {size:.3f}".replace(" 0.", " .") for kind, size in sizes.items())

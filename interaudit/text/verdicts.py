@@ -19,7 +19,7 @@ from interaudit.text.checks import MODULES
 from interaudit.text.checks.parts import Wording, fate
 from interaudit.text.phrases import listing, number, p_text, percent, shell_word
 from interaudit.text.plan import sizes
-from interaudit.text.tables import estimate_text
+from interaudit.text.tables import estimate_text, eta_text, test_text
 from interaudit.verdicts.evidence import Finding, Measurements, Skipped
 from interaudit.verdicts.rules import OVERTURNING, is_claim, stands, unfinished
 from interaudit.verdicts.thresholds import TELLING_OVERLAP
@@ -64,6 +64,9 @@ class Story:
     # What the user's software prints, and where it and the judged test stand.
     printed: TermTest
     standpoint: Standpoint | None
+    eta_squared: Mapping[str, float] | None
+    # The share of its degrees of freedom that the adjusted test keeps.
+    sphericity: float
     # The variable whose effect changes its sign, and those with which it does.
     crossover: tuple[str, Sequence[str]] | None
     mixed: bool
@@ -95,6 +98,8 @@ def caveats(story: Story) -> Iterator[str]:
             judged * (story.verdict is not Verdict.NOT_DETECTED)
             + f"The reported test ({p_text(story.printed.p_value)}) takes it {where.reported}."
         )
+    if story.eta_squared:
+        yield f"As reported, {test_text(story.printed)}, {eta_text(story.eta_squared)}."
     if story.added and story.verdict in (Verdict.AMBIGUOUS, Verdict.REVERSED):
         yield f"The model as given lacks {listing(story.added)}, which the reported test takes in."
     if story.measured.lone_cluster and is_claim(story.verdict):
@@ -248,6 +253,8 @@ def _lost_to_caution(story: Story) -> str:
     overlap = measured.overlap.share if measured.overlap else 1
     allowed = "overdispersion" if story.overdispersion else "unequal noise and influential rows"
     errors = f"standard errors that allow for {allowed}"
+    if story.sphericity < 1 and story.reason is Reason.ROBUST_ERRORS:
+        errors = f"Huynh and Feldt's correction for sphericity, with ε = {story.sphericity:.2f}"
     if story.reason is Reason.ROBUST_ERRORS and not measured.has_curves:
         return f"The term is lost under {errors} ({adjusted})."
     if story.reason is Reason.ROBUST_ERRORS:
@@ -320,6 +327,8 @@ def next_steps(story: Story) -> Iterator[str]:
         yield "Report the adjusted interval, or a placebo test that treats each cluster in turn."
     elif story.reason is Reason.ROBUST_ERRORS and story.overdispersion:
         yield "Look for terms that the model lacks, or use a family with a dispersion of its own."
+    elif story.reason is Reason.ROBUST_ERRORS and story.sphericity < 1:
+        yield "Report the test with a correction for sphericity."
     elif story.reason is Reason.ROBUST_ERRORS:
         yield "Look for outliers and unequal noise, and report robust standard errors."
     elif story.reason is Reason.BORDERLINE:

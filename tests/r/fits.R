@@ -62,9 +62,7 @@ fits <- alist(
   polr = MASS::polr(Sat ~ Infl * Cont + Type, MASS::housing, weights = Freq)
 )
 refused <- alist(
-  lme = nlme::lme(distance ~ age * Sex, nlme::Orthodont, ~ 1 | Subject),
   rlm = MASS::rlm(mpg ~ wt * hp, mtcars),
-  aovlist = aov(yield ~ N * P + Error(block), npk),
   ziformula = glmmTMB::glmmTMB(count ~ mined * cover, glmmTMB::Salamanders, poisson, ziformula = ~1),
   nbinom1 = glmmTMB::glmmTMB(count ~ mined * cover, glmmTMB::Salamanders, glmmTMB::nbinom1),
   scale = ordinal::clm(rating ~ temp * contact, scale = ~temp, data = wine),

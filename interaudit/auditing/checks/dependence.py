@@ -28,12 +28,16 @@ def run(case: Case) -> Finding:
 
 
 def _found(allowance: Allowance) -> Found:
-    sharing = allowance.sharing
+    sharing, options = allowance.sharing, allowance.edit.options
     return Found(
         kind=sharing.kind,
         columns=list(sharing.columns),
         within=sharing.within.name if sharing.within else None,
         groups=sharing.units.count if sharing.units else 1,
         correlation=allowance.correlation,
-        allowed_by="clusters" if allowance.edit.options else "random intercepts",
+        allowed_by="clusters"
+        if "cluster" in options
+        else "AR(1)"
+        if options
+        else "random intercepts",
     )

@@ -62,9 +62,8 @@ def _proposal(details: ScaleDetails, *edits: Edit, plainer: tuple[Edit, ...] = (
 
 
 def _in_family(name: str, link: str | None = None, response: str | None = None) -> Edit:
-    return Edit(
-        response=response, options={"family": name, "link": link, "theta": None, "ml": False}
-    )
+    cleared = dict.fromkeys(("theta", "correlation", "series", "sphericity"))
+    return Edit(response=response, options={"family": name, "link": link, "ml": False, **cleared})
 
 
 def _response(case: Case) -> str:

@@ -10,12 +10,13 @@ from interaudit.auditing.case import Case
 from interaudit.engine.fitted import Fit
 from interaudit.engine.grouping import GroupFactor
 from interaudit.engine.linalg import orthonormalize, standardize
-from interaudit.formula.terms import label
+from interaudit.formula.terms import Term, label
 from interaudit.formula.values import Factor
+from interaudit.model.study import Study
 from interaudit.procedures.target import lower_terms
 from interaudit.results import Reason, Status
 from interaudit.support import limits
-from interaudit.support.arrays import Array, by_row, group_sums, nested_in
+from interaudit.support.arrays import Array, by_row, crossed, group_sums, nested_in, same_groups
 from interaudit.text.checks.slopes import SlopesFinding
 from interaudit.verdicts.evidence import Alternative, Edit, Finding
 
@@ -88,6 +89,8 @@ def _allowed_slopes(case: Case, fit: Fit, factor: GroupFactor) -> list[Slope]:
     whole = tuple(atom for atoms in varying.values() for atom in atoms)
     slopes, held = [], factor.values
     for term in [*lower_terms(varying), whole] if varying else []:
+        if _is_stratum(study, factor, term):
+            continue
         columns = standardize(study.block_of(term).columns, study.counts)
         basis = orthonormalize(np.hstack([np.ones((study.rows, 1)), held, columns]), study.counts)
         new = int(basis.kept[-columns.shape[1] :].sum())
@@ -110,6 +113,14 @@ def _allowed_slopes(case: Case, fit: Fit, factor: GroupFactor) -> list[Slope]:
             )
             held = np.hstack([held, columns])
     return slopes
+
+
+def _is_stratum(study: Study, factor: GroupFactor, term: Term) -> bool:
+    """Whether Error() has the slope already."""
+    if not study.strata or not all(isinstance(study.value(atom), Factor) for atom in term):
+        return False
+    cells = crossed(factor.codes, study.groups_of([term])[0].codes)
+    return any(same_groups(cells, own.codes) for own in study.groups_of(study.formula.strata))
 
 
 def _score_test(fit: Fit, codes: Array, columns: Array) -> float:

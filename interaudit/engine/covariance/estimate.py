@@ -1,6 +1,6 @@
 """Estimates with their covariance, and their Wald test."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -16,6 +16,8 @@ class Estimate:
     values: Array
     covariance: Array
     freedom: float
+    # The share of both degrees of freedom that the joint test keeps.
+    sphericity: float = 1.0
 
     @property
     def errors(self) -> Array:
@@ -39,12 +41,13 @@ class Estimate:
 
     @property
     def p_value(self) -> float:
-        return (
-            float(f_tail(np.array(self.statistic), self.rank, self.freedom)) if self.rank else 1.0
-        )
+        freedoms = self.sphericity * self.rank, self.sphericity * self.freedom
+        return float(f_tail(np.array(self.statistic), *freedoms)) if self.rank else 1.0
 
     def transformed(self, matrix: Array) -> "Estimate":
-        return Estimate(matrix @ self.values, matrix @ self.covariance @ matrix.T, self.freedom)
+        return replace(
+            self, values=matrix @ self.values, covariance=matrix @ self.covariance @ matrix.T
+        )
 
 
 def f_tail(statistic: Array, rank: float, freedom: float) -> Array:

@@ -68,11 +68,11 @@ class Jackknife:
             return self._filled / np.sqrt(self.room)
         if self.fit.outcome.mixed:
             return self.residuals
-        weights = self.fit.row_covariance.weights
-        scores = (weights * self.residuals)[:, None]
+        rows = self.fit.row_covariance
+        scores = rows.weighted(self.residuals)[:, None]
         pairs = zip(self.fit.outcome.units.terms, self._left_out(), strict=True)
         coarsest = next(own for (_, clusters), own in pairs if clusters is self.clusters)
-        left_out = coarsest.of(scores)[:, 0] / weights
+        left_out = rows.unweighted(coarsest.of(scores)[:, 0])
         return np.asarray(self.residuals + left_out) / 2
 
     @cached_property

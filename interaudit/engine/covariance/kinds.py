@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 import numpy as np
@@ -49,6 +49,26 @@ class ModelBased(Covariance):
         return lambda residuals: (fit.row_covariance.weights @ residuals**2)[:, None, None] * unit
 
 
+@dataclass(frozen=True, eq=False)
+class ByLevels(ModelBased):
+    """nlme's errors. Each listed coefficient has the degrees of freedom of its level of grouping.
+
+    `listed` maps the fit's coefficients to those, and a combination has the fewest of its parts'.
+    """
+
+    listed: Array = field(kw_only=True)
+    freedoms: Array = field(kw_only=True)
+
+    def estimate(self, fit: Fit, contrasts: Array) -> Estimate:
+        sizes = np.linalg.norm(self.listed, axis=0)[:, None]
+        parts = np.abs(sizes * np.linalg.solve(self.listed, contrasts))
+        involved = (parts > 1e-7 * parts.max(axis=0)).any(axis=1)
+        # After maximum likelihood, the variance still gets REML's divisor.
+        factor = fit.penalized.freedom / (fit.outcome.observations - fit.rank)
+        freedom = float(self.freedoms[involved].min(initial=fit.outcome.observations))
+        return Estimate(contrasts.T @ fit.coefficients, factor * fit.covariance(contrasts), freedom)
+
+
 @dataclass(frozen=True)
 class Sandwich(Covariance):
     """HC1 errors, clustered if the outcome is: what R's sandwich and Stata report."""
@@ -85,6 +105,20 @@ class Sandwich(Covariance):
 
     def replicator(self, fit: Fit, contrasts: Array) -> Replicator:
         return self.meat(fit, contrasts).of_each
+
+
+@dataclass(frozen=True)
+class PlainSandwich(Sandwich):
+    """Those of estimating equations: no small-sample factor, and normal tests."""
+
+    def _parameters(self, fit: Fit) -> int:
+        return 1
+
+    def _small_sample_factor(self, units: int, fewest: int) -> float:
+        return 1.0
+
+    def estimate(self, fit: Fit, contrasts: Array) -> Estimate:
+        return replace(super().estimate(fit, contrasts), freedom=np.inf)
 
 
 @dataclass(frozen=True)

@@ -39,7 +39,7 @@ class _Derivatives:
 @dataclass(frozen=True)
 class Ordinal(Likelihood):
     name = "ordinal"
-    links = ("logit", "probit")
+    links = ("logit", "probit", "cloglog")
     spellings = ("cumulative", "ordered", "orderedlogit", "ologit", "clm", "clmm", "polr")
     support = Support.ORDERED
     shape_step = 1e-6  # the thresholds around a rare category lie close together
@@ -77,6 +77,9 @@ class Ordinal(Likelihood):
         """u, l and p. The symmetry of F keeps p precise in the upper tail."""
         cuts, category = np.array([-np.inf, 0, *self.thresholds, np.inf]), y.astype(int)
         upper, lower = cuts[category + 1] - eta, cuts[category] - eta
+        if self.link == "cloglog":  # it has none, but its upper tail is simple
+            high, low = np.exp(upper.clip(max=FAR)), np.exp(lower.clip(max=FAR - 1))
+            return upper, lower, -np.exp(-low) * np.expm1(low - high)
         side, cumulative = np.where(upper + lower > 0, -1.0, 1.0), LINKS[self.link].invert
         return upper, lower, side * (cumulative(side * upper) - cumulative(side * lower))
 
@@ -91,6 +94,8 @@ class Ordinal(Likelihood):
                 half = np.tanh(finite / 2)
                 tail = special.expit(-np.abs(finite))
                 density, decay = tail * (1 - tail), half
+            elif self.link == "cloglog":
+                density, decay = np.exp(finite - np.exp(finite)), np.expm1(finite)
             else:
                 density, decay = np.exp(-(finite**2) / 2) / np.sqrt(2 * np.pi), finite
             ratio = np.where(np.isfinite(bound), density / probability, 0)

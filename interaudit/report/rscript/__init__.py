@@ -10,6 +10,12 @@ from interaudit.model.binding import bind
 from interaudit.model.study import Study
 from interaudit.report.rscript.data import cleaning, reading
 from interaudit.report.rscript.models import by_fixest, reported_lines, two_step_lines
+from interaudit.report.rscript.repeated import (
+    anova_lines,
+    correlated_lines,
+    correlated_two_step,
+    has_script,
+)
 from interaudit.report.rscript.spelling import is_fixest, uses
 
 # With more, gam takes minutes.
@@ -40,7 +46,8 @@ def r_script(kept: Sequence[Kept], corrections: Iterable[ModelSpec]) -> str:
     ):
         lines += ["", "# mgcv cannot fit this model's two-step test"]
     else:
-        steps = ("\n".join(two_step_lines(own.two_step.study, own.two_step)) for own in kept)
+        write = correlated_two_step if study.outcome.correlation else two_step_lines
+        steps = ("\n".join(write(own.two_step.study, own.two_step)) for own in kept)
         lines += [f"\n{text}" for text in dict.fromkeys(steps)]
     lines += [line for own in corrected for line in ("", *_model_lines(own, "corrected"))]
     return "\n".join(lines) + "\n"
@@ -49,10 +56,15 @@ def r_script(kept: Sequence[Kept], corrections: Iterable[ModelSpec]) -> str:
 def _is_scripted(study: Study) -> bool:
     family = study.outcome.family
     lacking = not family.r_source or (family.support is Support.ORDERED and is_fixest(study))
-    return study.imputations == 1 and not lacking
+    structure = study.spec.own_fit and study.spec.own_fit.structure
+    return study.imputations == 1 and not (lacking or structure) and has_script(study)
 
 
 def _model_lines(study: Study, name: str) -> Iterator[str]:
+    if study.spec.options.correlation:
+        return correlated_lines(study, name)
+    if study.strata:
+        return anova_lines(study, name)
     by_bar = is_fixest(study) and not study.outcome.mixed
     return (by_fixest if by_bar else reported_lines)(study, name)
 

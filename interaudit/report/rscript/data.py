@@ -114,7 +114,8 @@ def cleaning(studies: Sequence[Study]) -> Iterator[str]:
     columns = subset_columns(study.spec) | {
         n: c for own in studies for n, c in own.sample.columns.items()
     }
-    yield f"d <- d[{texts(columns)}]"
+    times = [own.spec.options.time for own in studies if own.spec.options.correlation == "ar1"]
+    yield f"d <- d[{texts(dict.fromkeys([*columns, *filter(None, times)]))}]"
     predictors = {
         name for node in (formula.response, *formula.atoms) for name in column_names(node)
     }

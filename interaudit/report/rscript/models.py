@@ -33,23 +33,23 @@ def by_fixest(study: Study, name: str) -> Iterator[str]:
     yield from _averaged(name, study)
 
 
-def _term(term: Term, study: Study) -> str:
+def term_in_r(term: Term, study: Study) -> str:
     return label(tuple(in_r(atom, study) for atom in term))
 
 
-def _groups(term: Term, study: Study) -> str:
+def groups_in_r(term: Term, study: Study) -> str:
     return f"with(d, interaction({', '.join(str(in_r(a, study)) for a in term)}, drop = TRUE))"
 
 
-def _terms(predictors: Predictors, study: Study) -> list[str]:
-    return [str(int(predictors.intercept)), *(_term(term, study) for term in predictors.terms)]
+def terms_in_r(predictors: Predictors, study: Study) -> list[str]:
+    return [str(int(predictors.intercept)), *(term_in_r(term, study) for term in predictors.terms)]
 
 
-def _fixed(study: Study) -> str:
-    return " + ".join(_terms(study.formula.fixed, study))
+def fixed_in_r(study: Study) -> str:
+    return " + ".join(terms_in_r(study.formula.fixed, study))
 
 
-def _offsets(study: Study) -> list[str]:
+def offsets_in_r(study: Study) -> list[str]:
     return [f"offset({in_r(node, study)})" for node in study.formula.offsets]
 
 
@@ -64,7 +64,7 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
     )
     if not robust:
         return f"print(coef(summary({model}{known})))"
-    groups = ", ".join(_groups(term, study) for term in study.spec.clusters)
+    groups = ", ".join(groups_in_r(term, study) for term in study.spec.clusters)
     cluster = f"droplevels(data.frame({groups})[d$.used, ])" if groups else "seq_len(sum(d$.used))"
     return (
         f'se <- sqrt(diag(sandwich::vcovCL({model}, {cluster}, type = "HC1"))); b <- '
@@ -75,15 +75,16 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
 def reported_lines(study: Study, name: str) -> Iterator[str]:
     formula, family, mixed = study.formula, study.outcome.family, study.outcome.mixed
     random = [
-        f"{'diag' * r.diagonal}({' + '.join(_terms(r.effects, study))} "
-        f"{'|' if r.correlated or r.diagonal else '||'} {_term(r.group, study)})"
+        f"{'diag' * r.diagonal}({' + '.join(terms_in_r(r.effects, study))} "
+        f"{'|' if r.correlated or r.diagonal else '||'} {term_in_r(r.group, study)})"
         for r in formula.random
     ]
     ordinal, robust = family.support is Support.ORDERED, study.covariance.robust
     response, more = str(in_r(formula.response, study)), ", REML = FALSE" * study.spec.options.ml
     if ordinal:
         function, response = "ordinal::clm" + "m" * mixed, f"ordered({response})"
-        more = f", link = {quote_text(family.link)}"
+        swapped = mixed and family.link == "cloglog"  # clmm has the two log-log links' names so
+        more = f", link = {quote_text('loglog' if swapped else family.link)}"
     elif family.linear:
         function = "lmer" if mixed else "lm"
     else:
@@ -92,7 +93,7 @@ def reported_lines(study: Study, name: str) -> Iterator[str]:
     yield (
         f"# The {name} model" + " (R lacks these errors for it, so compare the estimates)" * lacking
     )
-    right = " + ".join([_fixed(study), *_offsets(study), *random])
+    right = " + ".join([fixed_in_r(study), *offsets_in_r(study), *random])
     if uses(study, "i"):
         right = str(in_r(formula.tree.children[1], study))
     yield f"{name} <- {function}({response} ~ {right},"
@@ -118,17 +119,8 @@ def _averaged(model: str, study: Study) -> Iterator[str]:
             )
 
 
-def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:
-    family, terms = study.outcome.family, []
-    yield "# Step one: smooths and main effects, no interactions"
-    if not family.linear or any(
-        np.tril(factor.free, -1).any()
-        for factor in (study.outcome.grouping.factors if study.outcome.grouping else ())
-    ):
-        yield (
-            "# mgcv fits other families and correlated slopes a little differently: expect "
-            "close, not equal"
-        )
+def additive_columns(study: Study, two_step: TwoStep, terms: list[str]) -> Iterator[str]:
+    """Lines that make the response and the main effects, whose terms are added to `terms`."""
     columns: dict[str, object] = {".y": in_r(study.formula.response, study)}
     for number, (name, rank) in enumerate(two_step.smooths.ranks.items(), 1):
         columns[f".s{number}"] = f"as.numeric({in_r(study.variables.by_name[name].node, study)})"
@@ -139,14 +131,28 @@ def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:
         columns[f".m{number}"] = in_r(atom, study)
         terms.append(f".m{number}")
     yield from (f"d${name} <- with(d, {node})" for name, node in columns.items())
+
+
+def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:
+    family, terms = study.outcome.family, list[str]()
+    yield "# Step one: smooths and main effects, no interactions"
+    if not family.linear or any(
+        np.tril(factor.free, -1).any()
+        for factor in (study.outcome.grouping.factors if study.outcome.grouping else ())
+    ):
+        yield (
+            "# mgcv fits other families and correlated slopes a little differently: expect "
+            "close, not equal"
+        )
+    yield from additive_columns(study, two_step, terms)
     effects = {f".f{number}": term for number, term in enumerate(study.formula.absorbed, 1)}
-    yield from (f"d${name} <- {_groups(term, study)}" for name, term in effects.items())
+    yield from (f"d${name} <- {groups_in_r(term, study)}" for name, term in effects.items())
     terms += effects
     for number, random in enumerate(study.formula.random, 1):
-        yield f"d$.g{number} <- {_groups(random.group, study)}"
+        yield f"d$.g{number} <- {groups_in_r(random.group, study)}"
         terms += [f's(.g{number}, bs = "re")'] * random.effects.intercept
         for index, term in enumerate(random.effects.terms, 1):
-            yield f"slopes <- model.matrix.lm(~ {_term(term, study)}, d, na.action = na.pass)"
+            yield f"slopes <- model.matrix.lm(~ {term_in_r(term, study)}, d, na.action = na.pass)"
             for column in range(1, study.block_of(term).width + 1):
                 yield f"d$.r{number}.{index}.{column} <- slopes[, {column + 1}]"
                 terms.append(f's(.g{number}, .r{number}.{index}.{column}, bs = "re")')
@@ -154,15 +160,16 @@ def two_step_lines(study: Study, two_step: TwoStep) -> Iterator[str]:
         ("bam", "discrete = TRUE") if study.outcome.mixed and terms else ("gam", 'method = "REML"')
     )
     yield (
-        f"one <- {function}(.y ~ {' + '.join([*terms, *_offsets(study)])}, data = "
-        "droplevels(d[d$.used, ]), weights = .w,"
+        f"one <- {function}(.y ~ {' + '.join([*terms, *offsets_in_r(study)])}, "
+        "data = droplevels(d[d$.used, ]), weights = .w,"
     )
     yield f"  family = {family.mgcv_source}, {method})"
     yield "# Step two: the whole fixed formula on what step one leaves"
     yield "d$.one <- NA; d$.one[d$.used] <- one$linear.predictors"
     yield (
-        f"two <- {'lm' if family.linear else 'glm'}(.y ~ {' + '.join([_fixed(study), *effects])} + "
-        "offset(.one), data = d, subset = .used, weights = "
+        f"two <- {'lm' if family.linear else 'glm'}(.y ~ "
+        f"{' + '.join([fixed_in_r(study), *effects])} + offset(.one), "
+        "data = d, subset = .used, weights = "
         f".w{f', family = {study.outcome.family.r_source}' * (not family.linear)})"
     )
     yield _show("two", study)

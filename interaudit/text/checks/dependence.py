@@ -6,7 +6,7 @@ from typing import Literal, Required, TypedDict
 
 from interaudit.results import TermTest
 from interaudit.text.checks.parts import Wording
-from interaudit.text.phrases import counted, listing, p_text
+from interaudit.text.phrases import counted, listing, p_text, shell_word
 from interaudit.verdicts.evidence import Finding
 
 TITLE = "dependent rows"
@@ -16,7 +16,6 @@ TRIED = {
     "time": "time",
     "place": "place",
 }
-MANY_SERIES = 12
 
 
 class Found(TypedDict):
@@ -25,7 +24,7 @@ class Found(TypedDict):
     within: str | None
     groups: int
     correlation: float
-    allowed_by: Literal["random intercepts", "clusters"]
+    allowed_by: Literal["random intercepts", "clusters", "AR(1)"]
 
 
 class DependenceDetails(TypedDict, total=False):
@@ -94,9 +93,5 @@ def _remedy(found: Found) -> str:
         return f"Cluster the standard errors by {f'{names} within {within}' if within else names}."
     if found["kind"] == "place":
         return f"Cluster the standard errors by regions, or fit a spatial model of {names}."
-    if within and found["groups"] >= MANY_SERIES:
-        return f"Cluster the standard errors by {within}, or fit AR(1) errors along {names}."
-    form = f"form = ~ 1 | {within}" if within else ""
-    return (
-        f"Sort the rows by {names}, and fit autocorrelated errors, as with nlme's corAR1({form})."
-    )
+    series = f" --series {shell_word(within)}" if within else ""
+    return f"Fit autocorrelated residuals: --correlation ar1 --time {shell_word(names)}{series}"

@@ -26,7 +26,7 @@ def pool_jointly(estimates: Sequence[Estimate]) -> Estimate:
     mean, between = _mean_and_between(estimates)
     increase = float(np.trace(mean.whitener @ between @ mean.whitener.T)) / max(mean.rank, 1)
     freedom = _freedom(increase, max(mean.rank, 1), len(estimates), mean.freedom)
-    return Estimate(mean.values, (1 + increase) * mean.covariance, freedom)
+    return Estimate(mean.values, (1 + increase) * mean.covariance, freedom, mean.sphericity)
 
 
 def require_alike(names: Sequence[Sequence[str]]) -> None:
@@ -43,7 +43,8 @@ def _mean_and_between(estimates: Sequence[Estimate]) -> tuple[Estimate, Array]:
     within = np.mean([estimate.covariance for estimate in estimates], axis=0)
     freedom = float(np.median([estimate.freedom for estimate in estimates]))
     between = (1 + 1 / len(values)) * np.atleast_2d(np.cov(values, rowvar=False))
-    return Estimate(values.mean(axis=0), within, freedom), between
+    sphericity = float(np.median([estimate.sphericity for estimate in estimates]))
+    return Estimate(values.mean(axis=0), within, freedom, sphericity), between
 
 
 def _freedom(increase: float, width: int, count: int, complete: float) -> float:

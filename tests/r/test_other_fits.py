@@ -1,0 +1,87 @@
+"""Fits of aov with strata, afex, nlme, geepack, estimatr, plm, rms and mice, and their scripts."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import interaudit
+from interaudit.report.repeating import how_to_repeat
+from tests.support import ROOT, t
+
+RSCRIPT, COMMAND = shutil.which("Rscript"), str(Path(sys.executable).parent / "interaudit")
+SCRIPT, FOLDER = Path(__file__).parent / "other_fits.R", ROOT / "tests/reference/repeated"
+FITS, REFUSED = (
+    re.findall(r"^  (\w+) = ", part.split("\n)\n")[0], re.M)
+    for part in SCRIPT.read_text().split("<- alist(")[1:]
+)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def packages():
+    wanted = '"afex", "geepack", "estimatr", "plm", "rms", "mice", "ordinal"'
+    if (
+        not RSCRIPT
+        or subprocess.run([RSCRIPT, "-e", f"x <- find.package(c({wanted}))[[7]]"]).returncode
+    ):
+        pytest.skip(f"R lacks one of {wanted}")
+
+
+@pytest.fixture(scope="module")
+def answers():
+    done = subprocess.run([RSCRIPT, SCRIPT, COMMAND], capture_output=True, text=True)
+    assert not done.returncode, done.stderr
+    return json.loads(done.stdout.partition("ANSWERS")[2])
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_the_reported_test_is_that_of_the_fits_own_table(answers, name):
+    assert "error" not in answers[name], answers[name]["error"]
+    (item,) = answers[name]["result"]["interactions"]
+    assert item["reported"]["p_value"] == pytest.approx(answers[name]["p_value"], rel=1e-3)
+    assert item["verdict"] != "not_auditable" and item["adjusted"]["p_value"] is not None
+    assert not any(check.get("failed") for check in item["checks"].values())
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_what_cannot_be_audited_is_refused_by_name(answers, name):
+    assert name in answers[name]["error"]
+
+
+def test_a_structure_that_is_only_approximated_is_named(answers):
+    notes = {name: " ".join(answers[name]["result"]["model"]["notes"]) for name in FITS}
+    assert "corSymm" in notes["unstructured"] and "approximate" not in notes["lme_ar1"]
+
+
+@pytest.mark.parametrize(
+    ("file", "formula", "options"),
+    [
+        ("cells.csv", "y ~ age * b + Error(id/b)", {}),
+        ("waves.csv", "y ~ x * z", {"correlation": "ar1", "series": "id", "time": "day"}),
+        ("waves.csv", "y ~ x * z", {"correlation": "ar1", "time": "step", "ml": True}),
+        ("waves.csv", "y ~ x * z + (1|site/id)", {"correlation": "ar1", "time": "week"}),
+        ("waves.csv", "y ~ x * z + (1|site)", {"correlation": "exchangeable", "series": "id"}),
+        ("waves.csv", "y ~ x * z", {"correlation": "ar1", "cluster": "id"}),
+        (
+            "waves.csv",
+            "hit ~ x * z",
+            {"correlation": "ar1", "cluster": "id", "time": "week", "family": "binomial"},
+        ),
+        ("waves.csv", "rating ~ x * z + (1|id)", {"family": "ordinal", "link": "cloglog"}),
+    ],
+)
+def test_the_script_gives_the_reports_numbers(file, formula, options):
+    result = interaudit.audit(FOLDER / file, formula, checks=[], **options)
+    script = "options(width = 999)\n" + how_to_repeat(result.entry().audit, result.run).script
+    done = subprocess.run([RSCRIPT, "-"], input=script, cwd=FOLDER, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    printed = np.array(re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", done.stdout), dtype=float)
+    item = result.interactions[0]
+    reported = item.reported.f_statistic if "Error" in formula else t(item.reported)
+    assert np.abs(printed - reported).min() < 0.005
+    assert "family" in options or np.abs(printed - t(item.two_step)).min() < 0.03
