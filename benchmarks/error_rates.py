@@ -13,8 +13,8 @@ from multiprocessing import Pool
 
 import numpy as np
 import pandas as pd
-from catalog import FALSE, TRUE
-from scenarios import CLEAN, CURVES, OTHER_CAUSES, SCENARIOS
+from catalog import CURVES, FALSE, SCENARIOS, TRUE
+from scenarios import CLEAN, OTHER_CAUSES
 from threadpoolctl import threadpool_limits
 
 import interaudit

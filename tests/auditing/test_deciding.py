@@ -4,9 +4,8 @@ import zlib
 
 import numpy as np
 import pytest
-from catalog import FALSE, TRUE
+from catalog import FALSE, SCENARIOS, TRUE
 from error_rates import CHECKS
-from scenarios import SCENARIOS
 
 import interaudit
 from interaudit.verdicts.rules import stands
@@ -25,9 +24,9 @@ def assert_same_test(found, expected):
 def assert_can_be_typed(name, seed):
     study, rng = STUDIES[name], np.random.default_rng([zlib.crc32(name.encode()), seed])
     data = study.draw(rng, study.effect * (seed % 2)) if name in SCENARIOS else study.draw(rng)
-    terms = [study.term] if name in SCENARIOS else []
+    options = study.options | ({"terms": [study.term]} if name in SCENARIOS else {})
     checks = [*CHECKS, *["reliability"] * ("reliability" in study.options)]
-    audit = interaudit.audit(data, study.formula, terms=terms, checks=checks, **study.options)
+    audit = interaudit.audit(data, study.formula, checks=checks, **options)
     item = audit.interactions[0]
     again = audited_as_typed(data, item.deciding, item.term)
     # Calibrated scores are no model that could be typed, so they are declared again.
