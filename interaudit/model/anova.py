@@ -7,14 +7,14 @@ import numpy as np
 
 from interaudit.engine.covariance.by_strata import LEAST_FREEDOM, StrataErrors
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.linalg import orthonormalize, standardize
+from interaudit.engine.linalg import orthonormalize
 from interaudit.engine.units import Clusters
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
 from interaudit.model.splits import level_codes
 from interaudit.model.study import Study
-from interaudit.support.arrays import Array, by_row, crossed, group_sums, nested_in, row_squares
+from interaudit.support.arrays import Array, crossed, nested_in, row_squares
 from interaudit.support.caching import cached_property
 
 # What is left of a column in a stratum where it does not lie, and of a contrast that a term lacks.
@@ -82,19 +82,6 @@ class TermInStrata:
         freedom, kept = self.errors.freedoms[self.stratum] / each, width * estimate
         room = width * (freedom - kept)
         return float(np.clip(((freedom + 1) * kept - 2) / room, estimate, 1)) if room > 0 else 1.0
-
-    @property
-    def evenness(self) -> float:
-        """The p-value of whether subjects who weigh more in the term are more or less noisy."""
-        assert self.subjects is not None
-        codes = self.subjects.codes
-        weights = np.bincount(codes, row_squares(self.estimator))
-        if np.ptp(weights) < STRAY * weights.mean():
-            return 1.0
-        scores = group_sums(codes, by_row(self.errors.parts[self.stratum], self.estimator))
-        both = np.column_stack([row_squares(scores) / weights.clip(1e-300), weights])
-        related = np.prod(standardize(both), axis=1).mean()
-        return Estimate(np.array([related]), np.array([[1 / len(both)]]), np.inf).p_value
 
     def require_residuals(self) -> None:
         if self.errors.freedoms[self.stratum] < LEAST_FREEDOM:

@@ -18,16 +18,14 @@ from interaudit.engine.fitted import Fit
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.refinement import refined
 from interaudit.engine.strata import Strata
-from interaudit.engine.units import Units
 from interaudit.model.anova import TermInStrata
-from interaudit.model.fixed_effects import LEAST_GROUPS
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
 from interaudit.procedures.mimics import Mimicry, find_mimics
 from interaudit.procedures.rivals import Rival, find_rivals
 from interaudit.procedures.sparse_cells import wald_over_likelihood
 from interaudit.procedures.target import Target, with_margins
-from interaudit.support.arrays import Array, is_monotone_in, nested_in
+from interaudit.support.arrays import Array, is_monotone_in
 from interaudit.support.caching import cached_property
 from interaudit.verdicts.thresholds import LEAST_OVERLAP
 
@@ -174,28 +172,20 @@ def adjust(
         # Its errors trust the correlation, which the reported fit's misfit may have swelled.
         fitted = by_likelihood(study.outcome, [*fixed, target.own], ridges, model.fit)
         model = replace(model, fit=fitted)
-    if study.strata:
-        return Adjusted(rivals, mimicry, _by_strata(study, study.strata, model))
     covariance = _covariance(study, model, mimicry)
     return Adjusted(rivals, mimicry, replace(model, covariance=covariance) if covariance else model)
 
 
-def _by_strata(study: Study, strata: Strata, model: TermFit) -> TermFit:
-    """The stratum's own errors, unless enough subjects show that they differ in their noise."""
-    placed = TermInStrata(
-        study, model.target.term, StrataErrors(model.fit, strata), model.estimator
-    )
-    if (subjects := placed.subjects) and subjects.count >= LEAST_GROUPS * model.target.width:
-        whole = all(nested_in(own.codes, subjects.codes) for own in strata.groups)
-        if whole and placed.evenness < EVEN_NOISE_LEVEL:
-            outcome = replace(model.fit.outcome, units=Units((subjects,)))
-            return replace(model, fit=replace(model.fit, outcome=outcome))
-    sphericity = placed.sphericity("huynh-feldt")
-    return replace(model, covariance=Calibrated(even=True, strata=strata, sphericity=sphericity))
+def _by_strata(study: Study, strata: Strata, model: TermFit) -> Calibrated:
+    term = TermInStrata(study, model.target.term, StrataErrors(model.fit, strata), model.estimator)
+    sphericity = term.sphericity("huynh-feldt")
+    return Calibrated(even=True, strata=strata, sphericity=sphericity, subjects=term.subjects)
 
 
 def _covariance(study: Study, model: TermFit, mimicry: Mimicry) -> Calibrated | None:
     """Where HC3 or the jackknife as they are would not do."""
+    if study.strata:
+        return _by_strata(study, study.strata, model)
     for clusters in study.outcome.units.clusters:
         if parts := hidden_parts(model.errors, clusters, model.estimator):
             compared = with_margins(study, study.varying_within(model.target.term, clusters.codes))

@@ -30,6 +30,7 @@ class Calibrated(Covariance):
     # With `even`: each of these has noise of its own size, and the term has this sphericity.
     strata: Strata | None = None
     sphericity: float = 1.0
+    subjects: Clusters | None = None
 
     def of(self, fit: Fit) -> Jackknife:
         """These errors for any estimator that is linear in the fit's response."""
@@ -38,7 +39,7 @@ class Calibrated(Covariance):
         if self.few is not None:
             return FewClusterErrors(fit, *self.few)
         if self.strata is not None:
-            return StrataErrors(fit, self.strata, self.sphericity)
+            return StrataErrors(fit, self.strata, self.sphericity, self.subjects)
         # No residual of a row shows what its neighbors share with it.
         even = self.even or (fit.outcome.correlation and not fit.outcome.units.clusters)
         return EvenErrors(fit) if even else Jackknife(fit, self.factor)
