@@ -14,7 +14,7 @@ from scipy.stats import poisson
 from studies import Study, series, study
 
 FALSE, TRUE = {}, {}
-WELL_POWERED = 2.2
+WELL_POWERED = 1.8
 
 
 def covariate_by_condition(rng, effect):
@@ -91,27 +91,27 @@ CURVES = {
     "repeated-measures-ancova": Scenario(
         covariate_by_condition, 0.85, "y ~ (age + x) * z + Error(id/z)", is_coefficient=False
     ),
-    "split-plot": Scenario(split_plot, 1.1, "y ~ x * z + Error(block/z)"),
-    "gls-ar1": Scenario(followed(40, 8, fading), 0.2, options=AR1 | BY_ID),
-    "gls-ar1-one-series": Scenario(followed(1, 250, fading), 0.25, options=AR1),
-    "gls-exchangeable": Scenario(followed(50, 5, lasting), 0.25, options=EXCHANGEABLE | BY_ID),
-    "lme-ar1": Scenario(followed(30, 12, fading, level=1), 0.18, MIXED, options=AR1),
-    "lme-ar1-6-series": Scenario(followed(6, 40, fading, level=1), 0.2, MIXED, options=AR1),
-    "lme-ar1-wrong-structure": Scenario(followed(30, 10, widening), 0.15, MIXED, options=AR1),
-    "gee-linear": Scenario(followed(60, 5, widening), 0.17, options=EXCHANGEABLE | GEE),
+    "split-plot": Scenario(split_plot, 0.85, "y ~ x * z + Error(block/z)"),
+    "gls-ar1": Scenario(followed(40, 8, fading), 0.27, options=AR1 | BY_ID),
+    "gls-ar1-one-series": Scenario(followed(1, 250, fading), 0.38, options=AR1),
+    "gls-exchangeable": Scenario(followed(50, 5, lasting), 0.37, options=EXCHANGEABLE | BY_ID),
+    "lme-ar1": Scenario(followed(30, 12, fading, level=1), 0.28, MIXED, options=AR1),
+    "lme-ar1-6-series": Scenario(followed(6, 40, fading, level=1), 0.27, MIXED, options=AR1),
+    "lme-ar1-wrong-structure": Scenario(followed(30, 10, widening), 0.2, MIXED, options=AR1),
+    "gee-linear": Scenario(followed(60, 5, widening), 0.23, options=EXCHANGEABLE | GEE),
     "gee-binomial-ar1": Scenario(
-        followed(150, 5, fading, answers), 0.38, options=AR1 | GEE | {"family": "binomial"}
+        followed(150, 5, fading, answers), 0.55, options=AR1 | GEE | {"family": "binomial"}
     ),
     "gee-poisson": Scenario(
-        followed(60, 5, lasting, counts), 0.15, options=EXCHANGEABLE | GEE | {"family": "poisson"}
+        followed(60, 5, lasting, counts), 0.2, options=EXCHANGEABLE | GEE | {"family": "poisson"}
     ),
     "gee-independence": Scenario(
         followed(120, 5, lasting, answers),
-        0.5,
+        0.7,
         options=GEE | {"correlation": "independence", "family": "binomial"},
     ),
     "ordinal-cloglog": Scenario(
-        rated_by_extremes, 0.27, options={"family": "ordinal", "link": "cloglog"}
+        rated_by_extremes, 0.3, options={"family": "ordinal", "link": "cloglog"}
     ),
 }
 

@@ -59,7 +59,7 @@ def settle(model: Variant, term: Term) -> tuple[Allowance, ...]:
 def _allowing(model: Variant, term: Term, sharing: Sharing) -> tuple[Variant, Allowance]:
     for gaps in (False, True):
         edits, plainer = _edits(model.study, term, sharing, gaps)
-        for edit in edits:
+        for edit in (_keeping_series(model.study, edit) for edit in edits):
             with suppress(*REFIT_ERRORS):
                 correlation = correlation_within(model.reported.working, sharing.groups[0].codes)
                 allowance = Allowance(sharing, edit, plainer, correlation)
@@ -70,6 +70,13 @@ def _allowing(model: Variant, term: Term, sharing: Sharing) -> tuple[Variant, Al
     )
 
 
+def _keeping_series(study: Study, edit: Edit) -> Edit:
+    """Further groups must not change within which ones the user's residuals are correlated."""
+    own = study.outcome.correlation
+    series = {"series": as_cluster(own.series.name)} if own and own.series.name else {}
+    return replace(edit, options={**series, **edit.options})
+
+
 def _edits(study: Study, term: Term, sharing: Sharing, gaps: bool) -> tuple[list[Edit], list[Edit]]:
     """Those to try in turn, and plainer ones. With `gaps`, a row without a label stands alone."""
 
@@ -77,8 +84,8 @@ def _edits(study: Study, term: Term, sharing: Sharing, gaps: bool) -> tuple[list
         return f"apart({as_column(groups.name)})" if gaps and not groups.made_up else groups.name
 
     first, widest = sharing.groups[0], _widest(sharing)
-    kept = zip(study.spec.options.clusters, study.groups_of(study.spec.clusters), strict=True)
-    others = [text for text, own in kept if not nested_in(own.codes, widest.codes)]
+    kept = study.outcome.units.clusters
+    others = [as_cluster(own.name) for own in kept if not nested_in(own.codes, widest.codes)]
     if sharing.kind == "time":  # such as items, beside each subject's series
         crossing = [own for own in study.random_groups if not nested_in(own.codes, widest.codes)]
         others += [as_cluster(own.name) for own in crossing if own.count >= LEAST_NEIGHBORHOODS]

@@ -128,6 +128,26 @@ def test_found_serial_dependence_is_the_model_that_its_user_could_type():
     assert audited_as_typed(data, item.deciding, "x:z").adjusted == item.adjusted
 
 
+def test_found_groups_leave_the_series_as_they_were():
+    rng, (person, week) = np.random.default_rng(0), np.divmod(np.arange(600), 20)
+    x, z, noise = rng.normal(size=(3, 600))
+    y = noise + rng.normal(size=30)[person] + rng.normal(size=20)[week] * (1 + x * z)
+    data = pd.DataFrame({"y": y, "x": x, "z": z, "id": person, "week": week})
+    item = term(data, "y ~ x * z + (1|id)", correlation="ar1", time="week", checks=["dependence"])
+    assert "--series id" in " ".join(item.deciding.options)
+    assert item.adjusted_errors.endswith("clustered by id and week")
+
+
+def test_a_small_noisy_group_has_welchs_error():
+    rng, (person, a) = np.random.default_rng(0), np.divmod(np.arange(120), 2)
+    g = 1 * (person < 12)
+    data = pd.DataFrame({"y": rng.normal(0, 1 + 2 * g), "g": g, "a": a, "id": person})
+    item, changes = term(data, "y ~ g * a + Error(id/a)"), np.diff(data.y)[::2]
+    welch = np.sqrt(changes[:12].var(ddof=1) / 12 + changes[12:].var(ddof=1) / 48)
+    assert item.adjusted.coefficients[0].std_error == pytest.approx(welch, rel=0.03)
+    assert item.reported.coefficients[0].std_error < 0.7 * welch
+
+
 @pytest.mark.parametrize("structure", ["Independence", "Exchangeable", "Autoregressive"])
 def test_a_gee_of_statsmodels_keeps_its_numbers(structure):
     data, made = WAVES.sort_values(["id", "week"]), getattr(sm.cov_struct, structure)
