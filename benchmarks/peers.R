@@ -7,7 +7,10 @@ suppressMessages({library(mgcv); library(lme4)})
 args <- commandArgs(trailingOnly = TRUE)
 d <- read.csv(args[1], stringsAsFactors = TRUE)
 call <- str2lang(args[2])
-last_t <- function(fit) tail((if (inherits(fit, "fixest")) fit$coeftable else coef(summary(fit)))[, 3], 1)
+last_t <- function(fit) {
+  table <- if (inherits(fit, "fixest")) fit$coeftable else coef(summary(fit))
+  tail(table[, 1] / table[, 2], 1)
+}
 times <- c()
 while (length(times) < 5 && sum(times) < 1.5) times <- c(times, system.time(answer <- suppressWarnings(eval(call)))[["elapsed"]])
 cat(min(times), answer, "\n")

@@ -4,7 +4,7 @@
 
 The sections are fits, parts, commands and sizes. CHECKOUT is another commit to run beside this.
 FOLDER holds the published data sets with their cases.json; without it only simulated data are used.
-The peers are R with mgcv, lme4, ordinal, fixest, sandwich and jsonlite, and
+The peers are R with mgcv, lme4, ordinal, fixest, geepack, sandwich and jsonlite, and
 `pip install mixedlm gpboost`.
 A peer that is missing, fails or runs out of time is listed as such.
 """
@@ -63,6 +63,8 @@ SIZES = [
     (workloads.survey, 3_000),
     *((workloads.crossed, rows) for rows in (10_000, 100_000, 1_000_000)),
     (workloads.wavy, 1_000_000),
+    (workloads.diaries, 3_000),
+    *((workloads.long_diaries, days) for days in (3_000, 30_000)),
 ]
 
 
@@ -238,12 +240,32 @@ class Bench:
                 title, path, formula, {"cluster": cluster, "family": family}, {"fixest": call}
             )
 
+    def repeated_jobs(self):
+        ar1, plain = {"correlation": "ar1", "time": "day"}, "y ~ x * z"
+        memory = "correlation = nlme::corAR1(form = ~ day | id)"
+        for title, path in (
+            ("1,000 series of 20", self.simulated(1000, workloads.diaries)),
+            ("10 series of 300", self.simulated(300, workloads.long_diaries)),
+        ):
+            call = f"nlme::lme({plain}, d, ~ 1 | id, {memory})"
+            yield Job(f"LMM with AR(1), {title}", path, f"{plain} + (1|id)", ar1, {"lme": call})
+            call = f"nlme::gls({plain}, d, {memory})"
+            yield Job(f"AR(1), {title}", path, plain, ar1 | {"series": "id"}, {"gls": call})
+            for kind in ("exchangeable", "ar1"):
+                call = f"geepack::geeglm(yes ~ x * z, binomial, d, id = id, corstr = '{kind}')"
+                options = {"family": "binomial", "cluster": "id", "correlation": kind}
+                yield Job(f"GEE, {kind}, {title}", path, "yes ~ x * z", options, {"geeglm": call})
+
+    def repeated(self):
+        yield from (self.fit_row(job, additive=False) for job in self.repeated_jobs())
+
     def fits(self):
         yield "| Fit | Ours | Peers | Ratio to the fastest with the same answer |"
         yield "|---|---|---|---|"
         yield from (self.fit_row(job, additive=True) for job in self.additive_jobs())
         for job in chain(self.mixed_jobs(), self.other_jobs()):
             yield self.fit_row(job, additive=False)
+        yield from self.repeated()
 
     def fit_row(self, job, additive):
         frame = read(job.path)

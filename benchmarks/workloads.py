@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from scipy.special import expit
 
 
@@ -107,6 +108,19 @@ def ratings(rng, rows):
 def counts(rng, rows):
     columns, formula = crossed(rng, rows)
     return columns | {"y": rng.poisson(np.exp(columns["y"] / 3))}, formula, "--family", "poisson"
+
+
+def diaries(rng, people, days=20):
+    """Each person's noise has a level and a memory. `yes` is the response as an answer."""
+    columns, (person, day) = product(rng, people * days), np.divmod(np.arange(people * days), days)
+    noise = lfilter([1], [1, -0.6], rng.normal(size=(people, days))).ravel()
+    y = columns["y"] + noise + rng.normal(size=people)[person]
+    columns |= {"y": y, "yes": 1 * (y > 0), "id": person, "day": day}
+    return columns, "y ~ x * z + (1|id)", "--correlation", "ar1", "--time", "day"
+
+
+def long_diaries(rng, days):
+    return diaries(rng, 10, days)
 
 
 def written(folder, study, size):

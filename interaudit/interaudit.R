@@ -183,7 +183,7 @@ interaudit <- local({
       values = values, covariance = stats::vcov(fit) * if (mixed && options$ml) length(predictor) / left else 1, df = NA,
       options = options, formula = formula, fixed = fixed, used = names(predictor), data = fit$data, contrasts = fit$contrasts,
       predictor = predictor, response = predictor + if (mixed) fit$residuals[, 1] else c(fit$residuals),
-      by_row = list(weights = if (!is.null(parts$varStruct)) (fit$sigma / attr(fit$residuals, "std"))^2),
+      by_row = list(weights = if (!is.null(parts$varStruct)) (fit$sigma / attr(fit$residuals, "std"))^2), weights_name = "variance_function",
       time = if (options$correlation == "ar1" && length(along)) along[[1]], structure = if (length(inexact)) toString(unique(inexact)),
       table = tests_of(rownames(tests), tests$`F-value`, if (mixed) tests$denDF else left),
       tolerance = if (length(inexact)) Inf else 0.3, error_factor = if (length(inexact)) Inf else 1.5
@@ -477,7 +477,7 @@ interaudit <- local({
       if (!is.null(contrast)) coding_of(texts[i], used, contrast)
     })
     if (!is.null(weights)) {
-      own$options$weights <- table$holding("weights", as.vector(weights), rows)
+      own$options$weights <- table$holding(own$weights_name %or% "weights", as.vector(weights), rows)
       own$options$weight_type <- if (isTRUE(own$counted)) "frequency"
     }
     if (!is.null(offset)) offset <- table$holding("offset", as.vector(offset), rows)

@@ -91,7 +91,7 @@ def _fit_notes(study: Study, reported: Reported | None) -> Iterator[str]:
     if reported and (own := reported.outcome.correlation):
         time = options.time if options.correlation == "ar1" else None
         yield notes.correlated(
-            str(options.correlation), own.value, own.series.name, time, study.is_gee
+            str(options.correlation), own.value, own.series.name, time, own.unit, study.is_gee
         )
     if study.formula.strata and not study.strata:
         yield notes.STRATA_AS_INTERCEPTS

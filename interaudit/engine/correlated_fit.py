@@ -12,6 +12,8 @@ from interaudit.engine.outcome import Outcome
 from interaudit.errors import NotConverged
 
 MAX_ALTERNATIONS, SETTLED = 100, 1e-6
+# A long memory can stand in for a random intercept, so the likelihood often has two peaks.
+FIRST_TRIED = (-0.4, 0.05, 0.45, 0.8, 0.97)
 
 
 def by_moments(outcome: Outcome, fixed: Block) -> Fit:
@@ -51,7 +53,10 @@ def by_likelihood(
         best = min(best, (found, fitted), key=lambda pair: pair[0])
         return found
 
-    minimize_scalar(deviance, bounds=np.arctanh(correlation.bounds), options={"xatol": 1e-4})
+    low, high = correlation.bounds
+    grid = np.arctanh([low, *(value for value in FIRST_TRIED if low < value), high])
+    at = int(np.argmin([deviance(value) for value in grid[1:-1]]))
+    minimize_scalar(deviance, bounds=grid[[at, at + 2]], options={"xatol": 1e-4})
     assert best[1] is not None
     return best[1]
 

@@ -4,7 +4,7 @@ Each kind has a sparse A with AᵀA = R⁻¹, which makes the noise white.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,6 +22,8 @@ NEGLIGIBLE = 1e-9
 class Correlation(ABC):
     series: Clusters
     value: float
+    # One step, in the units of time.
+    unit: float = field(default=1.0, kw_only=True)
 
     @property
     @abstractmethod
@@ -111,8 +113,6 @@ class Autoregressive(Correlation):
     # The rows by series and time, and each one's steps from the one before: infinite for a first.
     order: Array
     steps: Array
-    # One step, in the units of time.
-    unit: float = 1.0
 
     @property
     def lowest(self) -> float:

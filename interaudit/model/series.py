@@ -63,7 +63,8 @@ def correlation_of(
             )
         correlation = Exchangeable(series, 0.0)
         if kind == "ar1":
-            correlation = Autoregressive(series, 0.0, *_steps(spec, evaluator, series, is_gee))
+            order, steps, unit = _steps(spec, evaluator, series, is_gee)
+            correlation = Autoregressive(series, 0.0, order, steps, unit=unit)
             remarks += [notes.IN_ROW_ORDER] * (not spec.options.time)
     holding = [own for own in random if nested_in(series.codes, own.codes)]
     widest = min([series, *(Clusters(f.name, f.codes) for f in holding)], key=lambda c: c.count)

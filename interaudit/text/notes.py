@@ -301,14 +301,17 @@ STRATA_AS_INTERCEPTS = (
 )
 
 
-def correlated(kind: str, value: float, series: str, time: str | None, is_gee: bool) -> str:
+def correlated(
+    kind: str, value: float, series: str, time: str | None, step: float, is_gee: bool
+) -> str:
     where = f" within {series}" * bool(series) + f" along {time}" * bool(time)
+    apart = f" at a distance of {step:g}" * (step != 1)
     opening = (
         "The model is a GEE, with a working correlation"
         if is_gee
         else "The residuals have a correlation"
     )
-    return f"{opening}{where} ({kind.replace('ar1', 'AR(1)')}, ρ = {value:.2f})."
+    return f"{opening}{where} ({kind.replace('ar1', 'AR(1)')}, ρ = {value:.2f}{apart})."
 
 
 def approximated(structure: str) -> str:

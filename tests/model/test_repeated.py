@@ -1,6 +1,7 @@
 """Strata, correlated residuals and estimating equations, beside R's stored results and by hand."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import statsmodels.formula.api as smf
 
 import interaudit
 from interaudit.engine.correlation import Autoregressive, Exchangeable
+from interaudit.engine.fit import fit
 from interaudit.engine.units import Clusters
 from interaudit.procedures.reported import fit_reported
 from tests.support import ROOT, audited_as_typed, bound, t, term
@@ -128,6 +130,23 @@ def test_found_serial_dependence_is_the_model_that_its_user_could_type():
     assert audited_as_typed(data, item.deciding, "x:z").adjusted == item.adjusted
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_the_correlation_is_the_likeliest_of_all(seed):
+    rng, (person, week) = np.random.default_rng(seed), np.divmod(np.arange(160), 10)
+    x, z, noise = rng.normal(size=(3, 160))
+    y = noise + rng.normal(0, 10, 16)[person] + rng.normal(0, 0.4, 16)[person] * week
+    data = pd.DataFrame({"y": y, "x": x, "z": z, "id": person, "week": week + 0.5 * (week > 6)})
+    study = bound(data, "y ~ x * z + week + (week|id)", correlation="ar1", time="week")
+
+    def deviance(value):
+        own = study.outcome.correlation.at(value)
+        fitted = fit(replace(study.outcome, correlation=own), [study.fixed])
+        return fitted.point.value + own.log_determinant
+
+    found = fit_reported(study).outcome.correlation.value
+    assert deviance(found) < min(map(deviance, np.linspace(0, 0.99, 12))) + 1e-3
+
+
 def test_found_groups_leave_the_series_as_they_were():
     rng, (person, week) = np.random.default_rng(0), np.divmod(np.arange(600), 20)
     x, z, noise = rng.normal(size=(3, 600))
@@ -145,7 +164,8 @@ def test_a_small_noisy_group_has_welchs_error():
     item, changes = term(data, "y ~ g * a + Error(id/a)"), np.diff(data.y)[::2]
     welch = np.sqrt(changes[:12].var(ddof=1) / 12 + changes[12:].var(ddof=1) / 48)
     assert item.adjusted.coefficients[0].std_error == pytest.approx(welch, rel=0.03)
-    assert item.reported.coefficients[0].std_error < 0.7 * welch
+    pooled = (12 * changes[:12].var() + 48 * changes[12:].var()) / 58 * (1 / 12 + 1 / 48)
+    assert item.reported.coefficients[0].std_error == pytest.approx(np.sqrt(pooled))
 
 
 @pytest.mark.parametrize("structure", ["Independence", "Exchangeable", "Autoregressive"])
