@@ -144,7 +144,7 @@ def test_the_correlation_is_the_likeliest_of_all(seed):
         return fitted.point.value + own.log_determinant
 
     found = fit_reported(study).outcome.correlation.value
-    assert deviance(found) < min(map(deviance, np.linspace(0, 0.99, 12))) + 1e-3
+    assert deviance(found) < min(map(deviance, np.linspace(0.01, 0.99, 12))) + 1e-3
 
 
 def test_found_groups_leave_the_series_as_they_were():
