@@ -2,12 +2,14 @@
 
 import designs
 import other_designs
+import outcomes
 import repeated
 import scenarios
 import studies
 import variations
 
-FALSE = studies.FALSE | variations.FALSE | designs.FALSE | other_designs.FALSE | repeated.FALSE
-TRUE = studies.TRUE | variations.TRUE | designs.TRUE | other_designs.TRUE | repeated.TRUE
-CURVES = scenarios.CURVES | repeated.CURVES
+EVERYDAY = (studies, variations, designs, other_designs, repeated, outcomes)
+FALSE = {name: own for module in EVERYDAY for name, own in module.FALSE.items()}
+TRUE = {name: own for module in EVERYDAY for name, own in module.TRUE.items()}
+CURVES = scenarios.CURVES | repeated.CURVES | outcomes.CURVES
 SCENARIOS = CURVES | scenarios.SCENARIOS

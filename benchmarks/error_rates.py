@@ -18,8 +18,9 @@ from scenarios import CLEAN, OTHER_CAUSES
 from threadpoolctl import threadpool_limits
 
 import interaudit
+from interaudit.verdicts.rules import OVERTURNING
 
-CHECKS = ("basis", "dependence", "baseline", "moderation", "slopes", "influence", "scale")
+CHECKS = ("basis", "dependence", *(str(name) for name in OVERTURNING if name != "reliability"))
 CLAIMS = ("robust", "masked", "reversed", "not_applicable")
 TIPPING = "tipping_point"
 TESTS = ("reported", "two_step", "adjusted", "shift")

@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from scipy.stats import poisson
 from studies import Study, series, study
 
-FALSE, TRUE = {}, {}
+FALSE = {}
 WELL_POWERED = 1.8
 
 
@@ -115,11 +115,19 @@ CURVES = {
     ),
 }
 
-for name, own in CURVES.items():
-    drawn = partial(own.draw, effect=WELL_POWERED * own.effect)
-    TRUE[f"{name}-with-a-clear-term"] = Study(
-        drawn, own.formula, own.options | {"terms": [own.term]}
-    )
+
+def with_clear_terms(scenarios):
+    return {
+        f"{name}-with-a-clear-term": Study(
+            partial(own.draw, effect=WELL_POWERED * own.effect),
+            own.formula,
+            own.options | {"terms": [own.term]},
+        )
+        for name, own in scenarios.items()
+    }
+
+
+TRUE = with_clear_terms(CURVES)
 
 
 def conditions(rng, groups, spreads, effect=0.0):

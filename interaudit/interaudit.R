@@ -59,10 +59,10 @@ interaudit <- local({
   }
   of_glmmtmb <- function(fit) {
     info <- fit$modelInfo
-    for (part in c("ziformula", "dispformula")) {
-      plain <- if (part == "ziformula") "~0" else "~1"
-      if (text_of(info$allForm[[part]]) != plain) refuse("glmmTMB's ", part, " is not supported.")
-    }
+    zeros <- if (text_of(info$allForm$ziformula) != "~0") info$allForm$ziformula[[2]]
+    spread <- if (text_of(info$allForm$dispformula) != "~1") info$allForm$dispformula[[2]]
+    if (!is.null(zeros) && !info$family$family %in% c("poisson", "nbinom2")) refuse("glmmTMB's ziformula is supported only for poisson and nbinom2.")
+    if (!is.null(spread) && info$family$family != "beta") refuse("glmmTMB's dispformula is supported only for beta_family. Fit it without.")
     if (length(info$priors)) refuse("A fit with a prior is not supported: its tests are not those of the data alone. Fit it without priors.")
     if (length(info$map)) refuse("A fit whose parameters are constrained by map is not supported. Fit it without map.")
     options <- of_family(stats::family(fit))
@@ -73,7 +73,7 @@ interaudit <- local({
     list(
       values = glmmTMB::fixef(fit)$cond, covariance = stats::vcov(fit)$cond, df = Inf, options = options,
       formula = rewritten(stats::formula(fit), diagonal), contrasts = attr(stats::model.matrix(fit), "contrasts"),
-      counted = options$family != "binomial", variances = sum(names(fit$obj$par) == "theta"),
+      submodels = list(zero_inflation = zeros, dispersion = spread), counted = options$family != "binomial", variances = sum(names(fit$obj$par) == "theta"),
       tolerance = if (mixed && (options$family == "Gamma" || info$REML)) 1 else 0.3, error_factor = 1.5
     )
   }
@@ -266,7 +266,75 @@ interaudit <- local({
       counted = !linear, tolerance = if (linear) 0.02 else 0.3, error_factor = 1.05
     )
   }
+  is_strata <- function(part) is_call(part, c("strata", "survival::strata"))
+  of_coxph <- function(fit) {
+    if (length(attr(fit$terms, "specials")$tt)) refuse("tt() is not supported. strata(x) lets the effect of x change over time.")
+    formula <- stats::formula(fit$terms)
+    if (inherits(fit, "clogit")) formula[[2]][[2]] <- 1
+    frame <- stats::model.frame(fit)
+    y <- frame[[1]]
+    sets <- as.list(frame)[which(vapply(variables_of(attr(frame, "terms")), is_strata, NA))]
+    inexact <- fit$method == "exact" && anyDuplicated(do.call(paste, c(list(y[, ncol(y) - 1]), unname(sets)))[y[, ncol(y)] == 1])
+    robust <- !is.null(fit$naive.var)
+    cluster <- if (robust) frame[["(cluster)"]] %or% if (anyDuplicated(frame[["(id)"]])) frame[["(id)"]]
+    list(
+      values = stats::coef(fit), covariance = stats::vcov(fit), df = Inf, formula = formula, contrasts = fit$contrasts,
+      options = list(family = "cox", ties = if (fit$method == "breslow") "breslow", robust_errors = robust && is.null(cluster)),
+      weight_type = if (robust) "sampling" else if (any(frame[["(weights)"]] %% 1 != 0)) "precision" else "frequency",
+      by_row = list(cluster = cluster), response = y[, ncol(y)], predictor = fit$linear.predictors,
+      structure = if (inexact) "the exact method for ties", tolerance = if (inexact) Inf else 0.02, error_factor = if (inexact) Inf else 1.02
+    )
+  }
+  of_survey <- function(fit) {
+    design <- fit$survey.design
+    replicated <- inherits(design, "svyrep.design")
+    if (!replicated && !inherits(design, "survey.design2")) refuse("A design of class ", class(design)[1], " is not supported. Those of svydesign and svrepdesign are.")
+    cox <- inherits(fit, "coxph")
+    formula <- stats::formula(fit$terms)
+    frame <- if (cox) stats::model.frame(formula, design$variables) else fit$model
+    rows <- match(rownames(frame), rownames(design$variables))
+    by_row <- list(weights = unlist(stats::weights(design, "sampling"), use.names = FALSE)[rows])
+    options <- if (cox) list(family = "cox", ties = if (fit$method == "breslow") "breslow") else of_family(fit$family)
+    if (replicated) { # a replicate's own scale goes into its distance from the whole sample
+      apart <- as.matrix(stats::weights(design, "analysis"))[rows, , drop = FALSE] - by_row$weights
+      by_row$replicates <- by_row$weights + sweep(apart, 2, sqrt(rep_len(design$rscales, ncol(apart))), "*")
+      options$replicate_scale <- design$scale
+    } else {
+      if (design$has.strata) by_row$strata <- design$strata[rows, 1] else options$strata <- "1"
+      if (anyDuplicated(design$cluster[[1]])) by_row$cluster <- design$cluster[rows, 1]
+    }
+    finer <- c(if (!replicated && !is.null(design$fpc$popsize)) "a finite population correction", if (length(design$postStrata)) "calibrated weights")
+    list(
+      values = stats::coef(fit), covariance = stats::vcov(fit), df = if (cox) Inf else max(fit$df.residual, 1), options = options, formula = formula,
+      call = quote(svyglm()), data = design$variables, frame = frame, contrasts = fit$contrasts, weight_type = "sampling", by_row = by_row,
+      response = if (cox) frame[[1]][, ncol(frame[[1]])], structure = if (length(finer)) paste(finer, collapse = " and "), tolerance = 0.02, error_factor = Inf
+    )
+  }
+  # pscl and betareg keep two models side by side.
+  two_parts <- function(fit, main, further, option, options, structure) {
+    if (!fit$converged) refuse("The fit did not converge. Fit it again with more iterations.")
+    second <- stats::formula(fit$terms[[further]])
+    exact <- is.null(structure)
+    list(
+      values = stats::coef(fit, main), covariance = stats::vcov(fit, main), df = Inf, options = options, formula = stats::formula(fit$terms[[main]]),
+      submodels = stats::setNames(list(second[[length(second)]]), option), columns = stats::model.matrix(fit, main), contrasts = fit$contrasts[[main]],
+      counted = !any(fit$weights %% 1 != 0), structure = structure, tolerance = if (exact) 0.1 else Inf, error_factor = if (exact) 1.5 else Inf
+    )
+  }
+  of_zeroinfl <- function(fit) {
+    if (fit$dist == "geometric") refuse("The geometric distribution is not supported. Fit it with dist = \"negbin\".")
+    two_parts(fit, "count", "zero", "zero_inflation", list(family = fit$dist), if (fit$link != "logit") paste("a", fit$link, "link for the zeros"))
+  }
+  of_betareg <- function(fit) {
+    modeled <- length(fit$coefficients$precision) > 1
+    structure <- if (fit$type != "ML") "a correction for bias" else if (modeled && fit$link$precision$name != "log") "another link for the precision"
+    own <- two_parts(fit, "mean", "precision", "dispersion", list(family = "beta", link = fit$link$mean$name), structure)
+    if (modeled) own else own[names(own) != "submodels"]
+  }
   readers <- list(
+    coxph = of_coxph, clogit = of_coxph, svyglm = of_survey, svrepglm = of_survey, svycoxph = of_survey, svrepcoxph = of_survey,
+    coxph.penal = function(fit) refuse("frailty(), pspline() and ridge() are not supported. Use cluster = or strata() for groups, and ns() for curves."),
+    zeroinfl = of_zeroinfl, betareg = of_betareg,
     mixed = of_mixed, geeglm = of_geeglm, lme = of_nlme, gls = of_nlme, aovlist = of_aovlist, afex_aov = of_afex,
     lm_robust = of_lm_robust, plm = of_plm, ols = of_rms, lrm = of_rms,
     lm = of_lm, aov = of_lm, glm = of_lm, negbin = of_lm, lmerMod = of_lme4, lmerModLmerTest = of_lme4,
@@ -314,7 +382,7 @@ interaudit <- local({
     }
     # Values of the used rows go into the column that already holds them, or into a new one.
     holding <- function(name, values, rows) {
-      same <- vapply(columns, function(x) is.atomic(x) && is.null(dim(x)) && isTRUE(all.equal(as.vector(x[rows]), as.vector(values), tolerance = 0)), NA)
+      same <- vapply(columns, function(x) is.atomic(x) && is.null(dim(x)) && isTRUE(all.equal(as.vector(x[rows]), as.vector(values), tolerance = 1e-15)), NA)
       if (any(same)) names(columns)[same][1] else add(name, values[match(seq_len(count), rows)])
     }
     list(restate = function(part) rewritten(part, restate), add = add, holding = holding, columns = function() columns)
@@ -422,7 +490,7 @@ interaudit <- local({
       several <- inherits(fit, c("mlm", "fixest_multi"))
       refuse(
         "A model of class ", class(fit)[1], " is not supported", if (several) ", since it holds several. Pass one at a time." else
-          paste0(". These classes are: ", toString(sort(c(names(readers), "mira"))), ". Fit one of them, if it can say the same.")
+          paste0(". These classes are: ", toString(sort(c(setdiff(names(readers), "coxph.penal"), "mira"))), ". Fit one of them, if it can say the same.")
       )
     }
     own <- reader(fit)
@@ -466,6 +534,14 @@ interaudit <- local({
     labels <- if (panel) vapply(variables, text_of, "") else names(frame)[seq_along(variables)]
     texts <- vapply(variables, function(part) text_of(table$restate(if (is_call(part, "offset")) part[[2]] else part)), "")
     formula <- table$restate(formula)
+    if (own$options$family == "cox") { # the command reads Surv() and strata() itself
+      if (!is_call(formula[[2]], c("Surv", "survival::Surv"))) {
+        held <- Map(table$holding, utils::tail(c("start", "time", "event"), ncol(frame[[1]])), asplit(unname(unclass(values[[1]])), 2), list(seq_len(count)))
+        formula[[2]] <- as.call(c(quote(Surv), lapply(unname(held), as.name)))
+      }
+      values[seq_along(values) == 1 | vapply(variables, is_strata, NA)] <- list(NULL)
+    }
+    for (name in names(Filter(length, own$submodels))) own$options[[name]] <- paste("~", text_of(table$restate(own$submodels[[name]])))
     if (isTRUE(own$reversed)) {
       values[[1]] <- factor(values[[1]], rev(levels(frame[[1]])))
       texts[1] <- text_of(formula[[2]] <- as.name(table$add(paste0(texts[1], "_reversed"), values[[1]])))
@@ -478,12 +554,17 @@ interaudit <- local({
     })
     if (!is.null(weights)) {
       own$options$weights <- table$holding(own$weights_name %or% "weights", as.vector(weights), rows)
-      own$options$weight_type <- if (isTRUE(own$counted)) "frequency"
+      own$options$weight_type <- own$weight_type %or% if (isTRUE(own$counted)) "frequency"
     }
     if (!is.null(offset)) offset <- table$holding("offset", as.vector(offset), rows)
     if (length(own$clusters)) own$options$cluster <- clusters_of(fit, own$clusters, data, home, table, rows)
 
     if (!is.null(cluster <- own$by_row$cluster %or% frame[["(cluster)"]])) own$options$cluster <- table$holding("cluster", cluster, rows)
+    if (!is.null(own$by_row$strata)) own$options$strata <- table$holding("stratum", own$by_row$strata, rows)
+    if (!is.null(replicates <- own$by_row$replicates)) {
+      own$options$replicate_weights <- ".replicate"
+      for (i in seq_len(ncol(replicates))) table$add(paste0(".replicate", i), replicates[match(seq_len(count), rows), i])
+    }
     if (!is.null(own$time)) own$options$time <- if (is.name(table$restate(own$time))) as.character(table$restate(own$time)) else table$add("time", eval(own$time, data, home))
     if (!is.null(own$freedoms)) { # each coefficient has its own
       owners <- stats::setNames(c("", attr(attr(frame, "terms"), "term.labels"))[attr(own$columns, "assign") + 1], colnames(own$columns))

@@ -49,6 +49,7 @@ class Reason(StrEnum):
     SCALE = auto()
     RELIABILITY = auto()
     REGRESSION_TO_MEAN = auto()
+    CHANGING_EFFECT = auto()
 
 
 class Status(StrEnum):
@@ -68,6 +69,7 @@ class CheckName(StrEnum):
     BASELINE = auto()
     INFLUENCE = auto()
     SCALE = auto()
+    HAZARDS = auto()
     SLOPES = auto()
     MODERATION = auto()
     RELIABILITY = auto()

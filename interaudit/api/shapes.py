@@ -72,6 +72,8 @@ def shape(
         )
     settings = Options.of(options)
     spec = specify(data, require_formula(formula), settings, [by] if by else [])
+    if by and spec.formula.response.is_call("Surv"):
+        raise InputError("A Cox model has no curve for each level of --by. Use --subset for one.")
     with on_all_cores():
         study = bind_each(spec)[0]
         reported = fit_reported(study)

@@ -45,6 +45,11 @@ def fit_in_statsmodels(study: Study, term: Term) -> Any:
         raise _lacking("multiple imputation")
     if not study.outcome.family.r_source:
         raise _lacking("truncated responses or a lower asymptote")
+    if study.outcome.family.support is Support.EVENTS or not study.outcome.family.concave:
+        raise InputError(
+            f"corrected_model() does not return {study.outcome.family.name} models. Fit the "
+            "corrected formula yourself, or run the report's R script."
+        )
     if study.outcome.correlation:
         raise _lacking("correlated residuals, as nlme and geepack estimate them")
     reported = fit_reported(study)

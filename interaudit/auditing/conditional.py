@@ -141,6 +141,8 @@ def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> resul
 
 
 def _ratio_name(family: Likelihood) -> str | None:
+    if family.support is Support.EVENTS:
+        return "hazard ratio"
     if family.link != "log":
         return RATIOS.get(family.link)
     return "rate ratio" if family.support in (Support.COUNTS, Support.RATES) else "ratio of means"

@@ -34,6 +34,7 @@ MENDABLE = (
     Reason.SCALE,
     Reason.CENSORING,
     Reason.REGRESSION_TO_MEAN,
+    Reason.CHANGING_EFFECT,
 )
 
 

@@ -116,7 +116,8 @@ def _with_units(case: Case, units: Term, present: set[frozenset[str]]) -> Iterat
             frozenset([*grouped, *(study.variables.owner.get(atom, "") for atom in units)])
             in present
         )
-        if not held and width <= min(MOST_DUMMIES, study.observations / 3, MOST_CELLS / study.rows):
+        most = min(MOST_DUMMIES, study.outcome.events / 3, MOST_CELLS / study.rows)
+        if not held and width <= most:
             yield Product(
                 ":".join([label(lower), *factors]),
                 "units",

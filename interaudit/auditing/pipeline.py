@@ -23,7 +23,7 @@ from interaudit.model.binding import with_sources
 from interaudit.model.calibration import measured_variables
 from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.places import require_places
-from interaudit.model.separation import depends_on_separated, separated_places
+from interaudit.model.separation import depends_on_separated, is_eventless, separated_places
 from interaudit.model.series import read_time
 from interaudit.model.sharing import require_coordinates
 from interaudit.model.smooths import Smooths
@@ -201,7 +201,8 @@ def _audit_term(
     for study in studies:
         if depends_on_separated(study, term):
             places = separated_places(study, name_all_levels=True)
-            return unaudited(term, Reason.FIT_FAILED, words.separated(places)), None, None
+            why = words.separated(places, is_eventless(study))
+            return unaudited(term, Reason.FIT_FAILED, why), None, None
     try:
         reported = Case.unsettled(term, givens).printed
         if not all(hypothesis_of(study, term).names for study in studies):

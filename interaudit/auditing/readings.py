@@ -98,6 +98,8 @@ class _Predictor:
 
     def _averaged(self, settings: Mapping[str, Array], most: int) -> Array:
         rows = np.linspace(0, self.study.rows - 1, min(most, self.study.rows)).round().astype(int)
+        if (weights := self.study.population) is not None:
+            rows = np.searchsorted(np.cumsum(weights), (rows + 0.5) * weights.mean())
         count = len(next(iter(settings.values())))
         repeated = {name: values.repeat(len(rows)) for name, values in settings.items()}
         points = set_to(self.study, np.tile(rows, count), repeated)
@@ -190,7 +192,8 @@ class _Drawing:
         return Readings(panels, "interaction" if advantage > 0 else "curves", hidden, self.aligned)
 
     def _middle(self, name: str, rows: Array) -> float:
-        return float(np.quantile(axis_of(self.study, name)[rows], 0.5, method="lower"))
+        x = Tally(axis_of(self.study, name), self.study.population).where(rows)
+        return float(np.quantile(x.values, 0.5, method="inverted_cdf", weights=x.counts))
 
     def _line(
         self, label: str, rows: Array, settings: Mapping[str, float], across: Factor | None

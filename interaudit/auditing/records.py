@@ -12,12 +12,14 @@ from interaudit.auditing.deciding import POOLED, Tried
 from interaudit.auditing.standpoint import differ, standpoint_of
 from interaudit.auditing.variants import REFIT_ERRORS, Variant
 from interaudit.engine.covariance.calibrated import Calibrated
+from interaudit.engine.families.binomial import Binomial
+from interaudit.engine.families.cox import Cox
 from interaudit.engine.families.likelihood import Support
 from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions, FileOptions, Options, as_words
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model.panels import behind_bar, counted_dummies
-from interaudit.model.separation import separated_places
+from interaudit.model.separation import is_eventless, separated_places
 from interaudit.model.smooths import Ranks
 from interaudit.model.study import Study
 from interaudit.procedures.crossover import Crossover, find_crossover
@@ -56,6 +58,9 @@ def model_record(study: Study, reported: Reported | None, converged: bool) -> Mo
     maximum = reported.maximum if reported else None
     clusters = outcome.units.clusters if options.clusters else ()
     correlation = (reported.outcome if reported else outcome).correlation
+    errors = notes.reported_errors([own.name for own in clusters], study.covariance.robust)
+    if study.strata or options.is_survey:
+        errors = notes.by_strata(options.sphericity) if study.strata else notes.BY_DESIGN
     return Model(
         formula=study.spec.text,
         family=outcome.family.name,
@@ -71,9 +76,7 @@ def model_record(study: Study, reported: Reported | None, converged: bool) -> Mo
         notes=(*study.notes, *_fit_notes(study, reported), *_panel_notes(study)),
         observations=outcome.tallied or study.observations,
         imputations=study.imputations,
-        errors=notes.by_strata(options.sphericity)
-        if study.strata
-        else notes.reported_errors([own.name for own in clusters], study.covariance.robust),
+        errors=errors,
         correlation=correlation.value if correlation and reported else None,
         weights=options.weights and f"{options.weight_type} weights from {options.weights}",
     )
@@ -93,11 +96,20 @@ def _fit_notes(study: Study, reported: Reported | None) -> Iterator[str]:
         yield notes.correlated(
             str(options.correlation), own.value, own.series.name, time, own.unit, study.is_gee
         )
+    if isinstance(family, Cox) and family.sets:
+        tied = family.sets.ties[-1] + 1 < len(family.sets.ties)
+        yield notes.events(outcome.events, (options.ties or "efron") if tied else None)
+    if survey := outcome.units.survey:
+        yield notes.survey(survey.freedom, len(study.spec.replicates))
+    if options.zero_inflation or options.dispersion:
+        yield notes.submodel(str(study.spec.submodel), bool(options.zero_inflation))
     if study.formula.strata and not study.strata:
         yield notes.STRATA_AS_INTERCEPTS
     if outcome.separated is not None:
         places = separated_places(study, name_all_levels=False)
-        yield notes.separated(places, int(outcome.separated.sum()))
+        yield notes.separated(places, int(outcome.separated.sum()), is_eventless(study))
+    if reported and isinstance(given := reported.given.family, Binomial) and given.margin:
+        yield notes.past_bounds(family.link)
     if study.curve_terms:
         yield notes.curves_not_audited(study.curve_terms)
     if reported and reported.overdispersion:
@@ -275,6 +287,8 @@ def _adjusted_errors(case: Case) -> str:
     outcome = case.fits[0].fit.outcome if case.fits else case.study.outcome
     clusters = [own.name for own in outcome.units.clusters]
     errors = case.fits[0].covariance if case.fits else Calibrated()
+    if outcome.units.survey and not errors.lone:
+        return f"{notes.BY_DESIGN}, corrected for leverage"
     if errors.strata:
         return notes.by_strata("huynh-feldt" if errors.sphericity < 1 else None)
     even = errors.even or bool(outcome.tallied or outcome.correlation)

@@ -36,7 +36,8 @@ class Allowance:
 
 def sharings_of(model: Variant) -> list[Sharing]:
     options = model.options
-    chosen = CheckName.DEPENDENCE in options.checks
+    # A survey's design gives the errors, however its rows depend on each other.
+    chosen = CheckName.DEPENDENCE in options.checks and not model.study.outcome.units.survey
     return find_sharings(model.study, options.place) if chosen else []
 
 

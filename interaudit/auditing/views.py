@@ -12,6 +12,7 @@ from interaudit.auditing.readings import (
     ordered_variables,
     readings,
 )
+from interaudit.auditing.survival_curves import SurvivalPanel, survival_panels
 from interaudit.curves.additive import Curves, spline_curves
 from interaudit.engine.covariance.estimate import t_critical
 from interaudit.formula.terms import Term, label
@@ -67,18 +68,20 @@ class View:
     readings: Readings | None
     density: Density
     main_effects: list[MainEffect]
+    survival: list[SurvivalPanel]
 
 
-def view_of(kept: Kept, name: str, alpha: float) -> View:
+def view_of(kept: Kept, name: str, alpha: float, focal: str | None = None) -> View:
     study, curves = kept.two_step.study, spline_curves(kept.two_step)
     term = next(term for term in study.interactions if label(term) == name)
     smoothed = [name for name in study.variables.of_term(term) if name in study.lines]
     return View(
-        str(study.formula.response),
+        "Hazard" if study.formula.response.is_call("Surv") else str(study.formula.response),
         study.outcome.family.link,
         readings(kept.reported, kept.two_step, term),
         _density(study, *ordered_variables(study, term)[:2]),
         [_main_effect(curves, name, alpha) for name in smoothed],
+        survival_panels(study, term, focal),
     )
 
 

@@ -166,6 +166,12 @@ def cli() -> None:
     metavar="NAME",
     help="With Error(): type III tests, corrected by greenhouse-geisser, huynh-feldt or none.",
 )
+@option("--ties", metavar="NAME", help="A Cox model's method for tied times: efron or breslow.")
+@option("--strata", metavar="COLUMN", help="A survey's strata, or 1. --cluster counts within them.")
+@option("--replicate-weights", metavar="START", help="How a survey's replicate weights are named.")
+@option("--replicate-scale", type=float, help="Their factor for the sum of squared differences.")
+@option("--zero-inflation", metavar="FORMULA", help='The model of excess zeros, such as "~ 1".')
+@option("--dispersion", metavar="FORMULA", help="The model of a beta response's precision.")
 @option("--term", "terms", multiple=True, metavar="TERM", help="Audit only this term. Repeatable.")
 @option(
     "--split-from", multiple=True, metavar="X=x", help="Factor X was cut from column x. Repeatable."

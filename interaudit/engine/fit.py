@@ -14,7 +14,7 @@ from interaudit.engine.families.links import LINKS
 from interaudit.engine.fitted import Fit, FitColumns
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.smoothing import MODERATE, Search
-from interaudit.engine.working import fit_working, with_free_shape
+from interaudit.engine.working import fit_coupled, fit_working, with_free_shape
 from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array, Columns
 
@@ -66,20 +66,16 @@ def _reweight(
     if eta is None or not family.admits(eta):
         eta = family.start(y, prior)
     plain = not design.sizes and not outcome.mixed
-    deviance = np.inf
+    deviance, pace = np.inf, 1.0
     last_rank, last_step = 0, np.zeros(len(y))
     clipped = LINKS[family.link].extreme is not None and not (plain and family.extreme is None)
     for count in range(MAX_REWEIGHTINGS):
-        residuals, weights = family.working(y, eta, prior)
-        if outcome.separated is not None:  # or a column that only they have would chase them
-            residuals[outcome.separated] = 0
-        working = eta - outcome.offset + residuals
         outcome = outcome if family is outcome.family else replace(outcome, family=family)
-        result = fit_working(outcome, design, working, weights, theta, search)
-        result, shape_step = with_free_shape(result, design, eta, settled=False)
+        result = _step(outcome, design, eta, theta, search)
+        result, shape_step, gain = with_free_shape(result, design, eta, settled=False)
         theta = result.theta
         step = result.linear_predictor - eta
-        moved = float(weights @ step**2 + len(y) * shape_step @ shape_step) / result.scale
+        moved = float(result.row_covariance.weights @ step**2 + gain) / result.scale
         if (
             plain
             and count
@@ -89,19 +85,23 @@ def _reweight(
             # Separated rows alone determine some coefficient. Others are merely far out.
             if rest.rank < max(result.rank, last_rank):
                 return rest
+        if count > FREE_REWEIGHTINGS:
+            most = 1 if plain and family.concave else 8  # separated rows crawl for good
+            pace = _pace(result.row_covariance.weights, step, last_step, pace, most)
         last_rank, last_step = result.rank, step
         if count and moved < (1e-9 if plain else 1e-4):
             return result
         if count and search.spreads is None:
             held = result.solution.spreads if count >= FREE_REWEIGHTINGS else None
             search = Search(result.solution.roughness, False, held)
+        step, shape_step = pace * step, pace * shape_step
         if clipped:
             # Separated rows must be free to run off, or the others never settle.
             running = plain & (np.abs(eta) > (family.extreme or np.inf)) & (step * eta > 0)
             step = np.where(running, step, step.clip(-LONGEST_STEP, LONGEST_STEP))
-        if not plain and count > 3 * FREE_REWEIGHTINGS:
-            step, shape_step = step / 2, shape_step / 2
-        limit, shape = 2 * deviance + outcome.observations, family.shape
+        if (longest := np.abs(shape_step).max(initial=0) / LONGEST_STEP) > 1:
+            step, shape_step = step / longest, shape_step / longest
+        limit, shape = deviance + abs(deviance) + outcome.observations, family.shape
         for _ in range(30):
             family = family.with_shape(shape + shape_step) if shape_step.any() else family
             if (deviance := family.deviance(y, eta + step, prior)) < limit:
@@ -109,6 +109,23 @@ def _reweight(
             step, shape_step = step / 2, shape_step / 2
         eta = eta + step
     raise NotConverged
+
+
+def _pace(weights: Array, step: Array, last: Array, last_pace: float, most: float) -> float:
+    """The secant rule takes less of a step where steps swing, and more where they crawl."""
+    repeated = (weights * last) @ step / max((weights * last) @ last, 1e-300)
+    return float(np.clip(last_pace / max(1 - repeated, 1 / most), 0.02, most))
+
+
+def _step(
+    outcome: Outcome, design: FitColumns, eta: Array, theta: Array | None, search: Search
+) -> Fit:
+    if rows := outcome.family.coupled_rows(eta, outcome.weights):
+        return fit_coupled(outcome, design, eta, rows, search)
+    residuals, weights = outcome.family.working(outcome.values, eta, outcome.weights)
+    if outcome.separated is not None:  # or a column that only they have would chase them
+        residuals[outcome.separated] = 0
+    return fit_working(outcome, design, eta - outcome.offset + residuals, weights, theta, search)
 
 
 def _separated_rows(

@@ -9,7 +9,6 @@ from interaudit.engine import reml
 from interaudit.engine.blocks import Layout
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.row_covariance import RowCovariance
-from interaudit.engine.shape_covariance import ShapeCovariance
 from interaudit.engine.smoothing import Penalized, Solution
 from interaudit.support.arrays import Array, Columns, row_squares
 from interaudit.support.caching import cached_property
@@ -49,7 +48,7 @@ class Fit:
 
     @property
     def estimates_shape(self) -> bool:
-        return isinstance(self.row_covariance, ShapeCovariance)
+        return self.row_covariance.estimates_shape
 
     @property
     def rank(self) -> int:
@@ -117,7 +116,7 @@ class Fit:
     def working_response(self) -> Array:
         """The response without the share that a family's shape has in it."""
         rows = self.row_covariance
-        if not isinstance(rows, ShapeCovariance):
+        if not rows.estimates_shape:
             return self.response
         return np.asarray(self.response - rows.shape_part(self.response - self.fixed_part))
 

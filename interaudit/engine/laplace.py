@@ -16,6 +16,7 @@ covariance under the observed information W̃:
 
 Where the family has a scale, glmer finds b̂ and W with the scale at 1, and sets it to the mean
 deviance in p(y | b̂) alone. That is not quite a likelihood, but it is what users have reported.
+For the families that only glmmTMB has, W is the observed information, as it is there.
 """
 
 from collections.abc import Callable
@@ -23,7 +24,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.engine.families.likelihood import Likelihood
+from interaudit.engine.families.likelihood import TINY, Likelihood
+from interaudit.engine.families.submodels import WithSubmodels
 from interaudit.engine.grouped_covariance import GroupedCovariance
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.information import (
@@ -75,6 +77,10 @@ class Problem:
         return self.outcome.family.saturated(self.outcome)
 
     def score_and_weights(self, family: Likelihood, eta: Array) -> tuple[Array, Array]:
+        if isinstance(family, WithSubmodels):
+            found, prior = family.derivatives(self.outcome.values, eta), self.outcome.weights
+            own = found.observed[0][0]
+            return prior * found.scores[0], prior * np.where(np.abs(own) < TINY, TINY, own)
         residuals, weights = family.working(self.outcome.values, eta, self.outcome.weights)
         return weights * residuals, weights
 
@@ -183,13 +189,18 @@ class LaplacePoint:
             score, fisher = self.problem.score_and_weights(self.family, eta)
             if not np.isfinite(score).all():
                 return None
-            weights = fisher if canonical else np.fmax(-self._slopes_in_eta(eta)[0], 1e-3 * fisher)
+            weights = fisher
+            if not self.family.concave:
+                weights = np.fmax(fisher, -1e-3 * fisher)
+            elif not canonical:
+                weights = np.fmax(-self._slopes_in_eta(eta)[0], 1e-3 * fisher)
             observed = self._row_covariance(weights)
             working = effects + score / weights
             left = observed.within(working)
             step = working - left - effects
             if dual is not None and weights @ step**2 < 1e-15 * len(eta):
                 expected = observed if canonical else self._row_covariance(fisher)
+                observed = observed if self.family.concave else expected
                 penalty = float(dual @ effects)
                 return Mode(eta, effects, score, self._deviance(eta), penalty, observed, expected)
             next_dual = weights * left
@@ -203,6 +214,15 @@ class LaplacePoint:
                 next_dual = (dual + next_dual) / 2
             effects, dual, objective = effects + step, next_dual, trial
         return None
+
+    @cached_property
+    def working_rows(self) -> GroupedCovariance:
+        """At the mode, with weights that are never negative."""
+        if self.family.concave:
+            return self.mode.observed
+        outcome = self.problem.outcome
+        weights = self.family.working(outcome.values, self.mode.eta, outcome.weights)[1]
+        return self._row_covariance(weights)
 
     @cached_property
     def determinant_slope(self) -> Array:
@@ -284,8 +304,8 @@ class LaplacePoint:
         if terms is None:
             hessian[own, own] = 2 * mode.observed.grams(Columns([problem.columns]))[0]
         else:
-            by_shape = terms.cross / mode.observed.weights[:, None]
-            joint = mode.observed.grams(Columns([problem.columns, by_shape]))[0]
+            by_shape = terms.cross / self.working_rows.weights[:, None]
+            joint = self.working_rows.grams(Columns([problem.columns, by_shape]))[0]
             hessian[own.start :, own.start :] = 2 * joint
             hessian[own.stop :, own.stop :] += 2 * (terms.information - terms.cross.T @ by_shape)
         hessian[own, own] += self._addition.beta_curvature

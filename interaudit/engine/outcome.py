@@ -6,7 +6,7 @@ import numpy as np
 
 from interaudit.engine.correlation import Correlation
 from interaudit.engine.families.gaussian import Gaussian
-from interaudit.engine.families.likelihood import Likelihood
+from interaudit.engine.families.likelihood import Likelihood, Support
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.units import Units
 from interaudit.errors import CompleteSeparation
@@ -47,6 +47,12 @@ class Outcome:
     @property
     def observations(self) -> int:
         return len(self.values) if self.counts is None else int(self.counts.sum())
+
+    @property
+    def events(self) -> int:
+        """The observations that a model learns from: in Cox's, those that are not censored."""
+        timed = self.family.support is Support.EVENTS
+        return int(self.frequencies @ self.values) if timed else self.observations
 
     @property
     def frequencies(self) -> Array:

@@ -71,7 +71,7 @@ def refined(fit: Fit, tested: Layout) -> Fit:
     try:
         best = minimize_from(LaplacePoint(problem, parameters, effects), 1e-4)
         mode = best.mode
-        weights = mode.observed.weights
+        weights = best.working_rows.weights
         residuals = (mode.score - best.determinant_slope / 2) / weights
         design = FitColumns(fit.columns, fit.layout, point.data.blocks)
         outcome = replace(outcome, family=best.family)

@@ -14,6 +14,9 @@ class RowCovariance:
     Wherever W stands for the noise's precision, that is then W^½ R⁻¹ W^½.
     """
 
+    # Whether V allows for the family's shape having been estimated.
+    estimates_shape = False
+
     def __init__(self, weights: Array, correlation: Correlation | None = None) -> None:
         self.weights, self._equal = weights, bool((weights == 1).all())
         self.correlation = correlation
@@ -66,6 +69,10 @@ class RowCovariance:
     def less_absorbed(self, values: Array) -> Array:
         """Values less their absorbed effects, with the random ones left in."""
         return values
+
+    def shape_part(self, values: Array) -> Array:
+        """The part of (n,) values that such a shape takes."""
+        raise NotImplementedError
 
     def shape_scores(self, estimator: Array) -> Array | None:
         """What each row adds to an estimate through the family's shape, if that is estimated."""

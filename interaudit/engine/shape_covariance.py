@@ -20,6 +20,8 @@ from interaudit.support.caching import cached_property
 
 
 class ShapeCovariance(RowCovariance):
+    estimates_shape = True
+
     def __init__(self, base: RowCovariance, terms: ShapeTerms) -> None:
         super().__init__(base.weights)
         self.base, self.terms = base, terms

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from interaudit.engine.survey import Survey
 from interaudit.support.arrays import Array, crossed
 from interaudit.support.caching import cached_property
 
@@ -25,6 +26,8 @@ class Units:
     """With no `clusters`, every row is a unit."""
 
     clusters: tuple[Clusters, ...] = ()
+    # A survey's design, whose sampling units are those clusters or rows.
+    survey: Survey | None = None
 
     @property
     def coarsest(self) -> Clusters | None:

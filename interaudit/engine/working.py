@@ -7,6 +7,7 @@ import numpy as np
 from interaudit.engine import reml
 from interaudit.engine.fitted import Fit, FitColumns
 from interaudit.engine.outcome import Outcome
+from interaudit.engine.risk_sets import RiskCovariance
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.engine.shape_covariance import ShapeCovariance
 from interaudit.engine.smoothing import Penalized, Search, Solution
@@ -93,14 +94,25 @@ def _restored(solution: Solution, level: float, converged: bool = True) -> Solut
     return replace(solution, coefficients=coefficients)
 
 
-def with_free_shape(held: Fit, design: FitColumns, eta: Array, settled: bool) -> tuple[Fit, Array]:
-    """The fit with the family's shape free too, and that shape's Newton step.
+def fit_coupled(
+    outcome: Outcome, design: FitColumns, eta: Array, rows: RiskCovariance, search: Search
+) -> Fit:
+    """The working response is η plus the step that V⁻¹ turns into the score."""
+    scores = outcome.weights * outcome.values - rows.weights
+    response = eta - outcome.offset + rows.lifted(scores[:, None])[:, 0]
+    return _solved(outcome, design, response, rows, search)
+
+
+def with_free_shape(
+    held: Fit, design: FitColumns, eta: Array, settled: bool
+) -> tuple[Fit, Array, float]:
+    """The fit with the family's shape free too, that shape's Newton step, and the step's gain.
 
     A `settled` shape is the likeliest already, and only its uncertainty is added.
     """
     outcome, family = held.outcome, held.outcome.family
     if (terms := family.shape_terms(outcome.values, eta, outcome.weights)) is None:
-        return held, np.zeros_like(family.shape)
+        return held, np.zeros_like(family.shape), 0.0
     rows = ShapeCovariance(held.row_covariance, terms)
     mean = rows.scores.sum(axis=0)
     if settled:
@@ -108,7 +120,8 @@ def with_free_shape(held: Fit, design: FitColumns, eta: Array, settled: bool) ->
     response = held.response - rows.loadings @ mean
     search = Search(spreads=held.solution.spreads)
     free = replace(_solved(outcome, design, response, rows, search), point=held.point)
-    return free, rows.to_shape @ (mean + rows.effects(response - free.fixed_part))
+    step = mean + rows.effects(response - free.fixed_part)
+    return free, rows.to_shape @ step, float(step @ step)
 
 
 def fit_at(

@@ -270,6 +270,7 @@ FACTOR_FUNCTIONS = {
     "as.character": Function(_as_character, Role.LABELS),
     "i": Function(_indicators, Role.LABELS, ("x", "ref")),
     "interaction": Function(_interaction, Role.LABELS, (*COMBINED, "drop", "sep"), 2),
+    "strata": Function(_interaction, Role.LABELS, COMBINED),
     "relevel": Function(_relevel, Role.LABELS, ("x", "ref"), 2),
     "C": Function(_with_contrasts, Role.LABELS, ("x", "contr", "levels", "base")),
     "cut": Function(

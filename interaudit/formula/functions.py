@@ -15,8 +15,13 @@ TYPED_FUNCTIONS = NUMERIC_FUNCTIONS | FACTOR_FUNCTIONS | SPLINE_FUNCTIONS | ROW_
 FUNCTIONS = TYPED_FUNCTIONS | GIVEN_FUNCTIONS
 NUMPY_NAMES = {"minimum": "pmin", "maximum": "pmax", "ceil": "ceiling", "arcsinh": "asinh"}
 LISTS = ("c", "seq")
-CONTAINERS = ("cbind", "offset", *LISTS)
+CONTAINERS = ("cbind", "Surv", "offset", *LISTS)
 SMOOTHERS = ("s", "te", "ti", "t2", "cr", "cc")
+SURVIVAL_TERMS = {
+    "frailty": "For rows that share a frailty, use --cluster or strata().",
+    "tt": "strata(x) lets the effect of x change over time.",
+    "pspline": "Use ns(), or the plain variable: the audit adds its own smooths.",
+}
 
 
 class Use(Enum):
@@ -47,6 +52,8 @@ def arguments(node: Node) -> dict[str, Node]:
             f"{node.value}() is not supported. Give the model as it was reported, with plain, "
             "poly(), ns(), bs() or rcs() terms: the audit adds its own smooths."
         )
+    if name in SURVIVAL_TERMS:
+        raise node.error(f"{node.value}() is not supported. {SURVIVAL_TERMS[name]}")
     if name not in FUNCTIONS:
         raise node.error(
             f"{node.value}() is not supported. Compute it as a column of the data, or use one of: "

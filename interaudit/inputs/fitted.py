@@ -27,13 +27,19 @@ DISCRETE = {
     "Probit": ("binomial", "probit"),
     "Poisson": ("poisson", "log"),
 }
+# Each one's family, the option for its further columns, and where it keeps them.
+TWO_PARTS = {
+    "BetaModel": ("beta", "dispersion", "exog_precision"),
+    "ZeroInflatedPoisson": ("poisson", "zero_inflation", "exog_infl"),
+    "ZeroInflatedNegativeBinomialP": ("negative-binomial", "zero_inflation", "exog_infl"),
+}
 LINKS = {
     "inversepower": "inverse",
     "inverse_power": "inverse",
     "inversesquared": "inverse-squared",
     "inverse_squared": "inverse-squared",
 }
-SUPPORTED = ("OLS", "WLS", "GLM", "GEE", "MixedLM", "OrderedModel", *DISCRETE)
+SUPPORTED = ("OLS", "WLS", "GLM", "GEE", "MixedLM", "OrderedModel", "PHReg", *DISCRETE, *TWO_PARTS)
 ORDINAL_LINKS = {"logistic": "logit", "norm": "probit", "gumbel_l": "cloglog"}
 WORKING_CORRELATIONS = {"Independence": "independence", "Autoregressive": "ar1"}
 
@@ -151,11 +157,12 @@ def in_python_order(frame: pd.DataFrame, formula: str) -> pd.DataFrame:
 def _own_fit(result: Any, rows: Array, options: Options) -> OwnFit:
     model, kind = result.model, type(result.model).__name__
     columns = np.asarray(model.exog)
-    fixed = slice(0, columns.shape[1])
+    first = getattr(model, "k_inflate", 0)
+    fixed = slice(first, first + columns.shape[1])
     freedom = getattr(result, "df_resid_inference", result.df_resid) if result.use_t else np.inf
     values, covariance = np.asarray(result.params), np.asarray(result.cov_params())
     estimate = Estimate(values[fixed], covariance[fixed, fixed], float(freedom))
-    own = OwnFit(rows, columns, estimate, np.asarray(model.endog))
+    own = OwnFit(rows, columns, estimate, np.asarray(getattr(model, "status", model.endog)))
     rescaled = getattr(model, "scaletype", None) not in (None, "X2", "x2")
     # The small-sample factor, or the scale, may then be any.
     if options.model.robust or options.model.theta or rescaled:
@@ -169,7 +176,7 @@ def _own_fit(result: Any, rows: Array, options: Options) -> OwnFit:
     if kind == "MixedLM":
         variances = int(np.tril(_free_covariances(result)).sum()) + model.k_vc
         return replace(own, tolerance=0.3, variances=variances)
-    return replace(own, tolerance=0.3) if kind == "OrderedModel" else own
+    return replace(own, tolerance=0.3) if kind in ("OrderedModel", *TWO_PARTS) else own
 
 
 def _free_covariances(result: Any) -> Array:
@@ -223,6 +230,10 @@ def _family(restated: _Restated, kind: str) -> None:
     model = restated.result.model
     if kind in DISCRETE:
         restated.options["family"], restated.options["link"] = DISCRETE[kind]
+    elif kind == "PHReg":
+        _survival(restated)
+    elif kind in TWO_PARTS:
+        _two_parts(restated, *TWO_PARTS[kind])
     elif kind == "OrderedModel":
         link = ORDINAL_LINKS.get(model.distr.name, model.distr.name)
         restated.options.update(family="ordinal", link=link)
@@ -239,6 +250,37 @@ def _family(restated: _Restated, kind: str) -> None:
                 restated.add_column("failures", pair[:, 1]),
             )
             restated.formula = f"cbind({hits}, {misses}) ~{restated.formula.partition('~')[2]}"
+
+
+def _survival(restated: _Restated) -> None:
+    model = restated.result.model
+    time, _, right = restated.formula.partition("~")
+    parts = [time.strip(), quote_name(restated.column_for("event", model.status, numeric=True))]
+    if model.entry is not None and np.any(model.entry):
+        # There a row is at risk at the very time of its entry.
+        tied = np.isin(model.entry, model.endog).any()
+        start = model.entry - tied * 1e-8 * np.abs(model.endog).max()
+        parts.insert(0, quote_name(restated.column_for("entry", start, numeric=True)))
+    if model.strata is not None:
+        right += f" + strata({quote_name(restated.column_for('stratum', model.strata))})"
+    restated.formula = f"Surv({', '.join(parts)}) ~{right}"
+    restated.options.update(family="cox", ties=model.ties)
+    if (groups := getattr(model, "groups", None)) is not None:
+        restated.options["cluster"] = restated.column_for("cluster", groups)
+
+
+def _two_parts(restated: _Restated, family: str, option: str, attribute: str) -> None:
+    model = restated.result.model
+    columns = np.asarray(getattr(model, attribute)).reshape(len(model.endog), -1)
+    varying = np.ptp(columns, axis=0) > 0
+    names = [quote_name(restated.column_for(option, own, True)) for own in columns.T[varying]]
+    if family == "beta":
+        restated.options["link"] = type(model.link).__name__.lower()
+    elif model.inflation != "logit" or getattr(model.model_main, "parameterization", 2) != 2:
+        raise InputError("Zero inflation is supported with inflation='logit' and p=2.")
+    restated.options["family"] = family
+    if names or family != "beta":
+        restated.options[option] = f"~ {' + '.join([str(int(not varying.all())), *names])}"
 
 
 def _weights(restated: _Restated, kind: str) -> None:

@@ -11,9 +11,11 @@ from numbers import Integral, Real
 from typing import Any
 
 from interaudit.engine.families import FAMILIES
+from interaudit.engine.families.beta import Beta
 from interaudit.engine.families.guessing import GUESSING
 from interaudit.engine.families.likelihood import Likelihood
 from interaudit.engine.families.negative_binomial import HeldNegativeBinomial, NegativeBinomial
+from interaudit.engine.families.zero_inflated import ZERO_INFLATED
 from interaudit.errors import InputError
 from interaudit.formula.syntax import format_number, name_node, parse
 from interaudit.formula.terms import Term, combined
@@ -25,6 +27,7 @@ WEIGHT_TYPES = ("precision", "frequency", "sampling")
 CORRELATIONS = ("ar1", "exchangeable", "independence")
 SPHERICITIES = ("none", "greenhouse-geisser", "huynh-feldt")
 SPELLINGS = {"gg": "greenhouse-geisser", "hf": "huynh-feldt", "ar(1)": "ar1", "cs": "exchangeable"}
+ONE_STRATUM = "1"
 DEFAULT_MAX_K = 80
 AUDIT_ONLY = (
     "cluster",
@@ -33,6 +36,12 @@ AUDIT_ONLY = (
     "correlation",
     "series",
     "sphericity",
+    "ties",
+    "strata",
+    "replicate_weights",
+    "replicate_scale",
+    "zero_inflation",
+    "dispersion",
     "terms",
     "split_from",
     "max_k",
@@ -97,6 +106,14 @@ class ModelOptions:
     series: str | None = None
     time: str | None = None
     sphericity: str | None = None
+    ties: str | None = None
+    # A survey's design: its strata, or how the names of its replicate weights begin.
+    strata: str | None = None
+    replicate_weights: str | None = None
+    replicate_scale: float | None = None
+    # The right-hand side of a formula for the family's further parameter.
+    zero_inflation: str | None = None
+    dispersion: str | None = None
     # An empty name says that the data are not stacked imputations, whatever they look like.
     imputations: str | None = None
     at: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -115,6 +132,13 @@ class ModelOptions:
         _require_rate("asymptote", self.asymptote)
         if self.asymptote and self.family not in GUESSING:
             raise InputError("--asymptote needs --family binomial or quasibinomial.")
+        if self.zero_inflation and (self.family not in ZERO_INFLATED or self.theta):
+            raise InputError(
+                "--zero-inflation needs --family poisson or negative-binomial, and no --theta."
+            )
+        if self.dispersion and self.family != Beta.name:
+            raise InputError("--dispersion needs --family beta.")
+        one_of("method for ties", self.ties or "efron", ("efron", "breslow"))
         one_of(f"link for the {self.family} family", self.likelihood.link, self.likelihood.links)
         one_of("contrasts", self.contrasts, ("treatment", "sum"))
         one_of("correlation", self.correlation or "ar1", CORRELATIONS)
@@ -133,6 +157,27 @@ class ModelOptions:
             one_of("weight type", self.weight_type, WEIGHT_TYPES)
             if not self.weights:
                 raise InputError("--weight-type needs --weights, the column that holds them.")
+        if self.is_survey or self.replicate_scale:
+            self._require_design()
+
+    def _require_design(self) -> None:
+        if self.weight_type not in (None, "sampling") or self.correlation or self.clusters[1:]:
+            raise InputError(
+                "A survey's design takes sampling weights, no --correlation, and one --cluster at "
+                "most: the primary sampling units."
+            )
+        scale = self.replicate_scale
+        whole = self.replicate_weights and self.weights and isinstance(scale, Real) and scale > 0
+        if (self.replicate_weights or scale) and (not whole or self.strata or self.clusters):
+            raise InputError(
+                "--replicate-weights stands in for --strata and --cluster. It needs --weights, and "
+                "--replicate-scale: the survey's factor for the sum of squared differences, such "
+                "as 0.05 for the ACS."
+            )
+
+    @property
+    def is_survey(self) -> bool:
+        return bool(self.strata or self.replicate_weights)
 
     @property
     def likelihood(self) -> Likelihood:
@@ -141,6 +186,7 @@ class ModelOptions:
             return HeldNegativeBinomial(self.link or family.links[0], 1 / self.theta)
         if self.asymptote:
             return GUESSING[self.family](self.link or family.links[0], floor=self.asymptote)
+        family = ZERO_INFLATED[self.family] if self.zero_inflation else family
         return family(self.link or family.links[0])
 
     @property
@@ -151,12 +197,14 @@ class ModelOptions:
 
     @property
     def robust(self) -> bool:
-        return bool(self.robust_errors or self.clusters or self.weight_type == "sampling")
+        sampled = self.weight_type == "sampling" or self.is_survey
+        return bool(self.robust_errors or self.clusters or sampled)
 
     @property
     def cluster_names(self) -> list[str]:
-        """The columns that the clusters and the series may mean."""
-        names = [*self.clusters, *filter(None, [self.series])]
+        """The columns that the clusters, the series and the strata may mean."""
+        strata = None if self.strata == ONE_STRATUM else self.strata
+        names = [*self.clusters, *filter(None, [self.series, strata])]
         for text in list(names):
             with suppress(InputError):  # a column's own name may have any signs
                 nodes = (node for atom in cluster_term(text) for node in atom.walk())
@@ -297,7 +345,7 @@ def _converted(name: str, value: object) -> object:
         raise InputError(f"The option {name} must be a name, given as text.")
     if name == "family":
         return _family_named(str(value))
-    if name in ("correlation", "sphericity"):
+    if name in ("correlation", "sphericity", "ties"):
         spelled = re.sub(r"[\s_–]+", "-", str(value).lower())
         return SPELLINGS.get(spelled, spelled)
     if name == "link":

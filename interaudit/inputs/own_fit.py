@@ -27,6 +27,11 @@ INHERITED = (
         "correlation",
         "series",
         "sphericity",
+        "ties",
+        "strata",
+        "replicate_weights",
+        "zero_inflation",
+        "dispersion",
     ),
     *vars(FileOptions()),
 )

@@ -4,13 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from interaudit.engine.families.cox import Cox
+from interaudit.errors import InputError
 from interaudit.formula.calls import Role
 from interaudit.formula.functions import Use, role_of
+from interaudit.formula.survival import response_parts, without_cluster
 from interaudit.formula.syntax import Node, name_node, parse
-from interaudit.formula.terms import Formula, Term, expand, parse_model, with_constants
+from interaudit.formula.terms import Formula, Predictors, Term, expand, parse_model, with_constants
 from interaudit.inputs.files.read import read_table
 from interaudit.inputs.files.table import Reading, Table
-from interaudit.inputs.options import ModelOptions, Options, cluster_term
+from interaudit.inputs.options import ONE_STRATUM, ModelOptions, Options, cluster_term
 from interaudit.inputs.own_fit import OwnFit
 
 # What SPSS, SAS (whose transport files cut it short), mice and Stata call the column that numbers
@@ -52,7 +55,41 @@ class ModelSpec:
 
     @property
     def clusters(self) -> list[Term]:
-        return list(map(self._groups, self.options.clusters))
+        """A survey's are numbered within its strata."""
+        return [(*self.survey_strata, *self._groups(text)) for text in self.options.clusters]
+
+    @property
+    def survey_strata(self) -> Term:
+        text = self.options.strata
+        return self._groups(text) if text and text != ONE_STRATUM else ()
+
+    @property
+    def replicates(self) -> list[str]:
+        """The columns of replicate weights."""
+        if not (start := self.options.replicate_weights):
+            return []
+        names = [n for n in self.table.names if n.startswith(start) and n[len(start) :].isdigit()]
+        if len(names) < 2:
+            raise InputError(
+                f"--replicate-weights takes how their names begin, and the data have no columns "
+                f"such as {start}1 and {start}2."
+            )
+        return names
+
+    @property
+    def submodel(self) -> Predictors | None:
+        """That of the zeros or of the dispersion. As in glmmTMB, a dot is the model's own."""
+        if (tree := _submodel(self.options)) is None:
+            return None
+        if str(tree.children[1]) == ".":
+            return self.formula.fixed
+        found = expand(tree, self.table.names)
+        if found.random or found.offsets or found.absorbed or found.fixed == Predictors((), False):
+            raise InputError(
+                "The model of the zeros or of the dispersion takes plain predictors, as in ~ 1 or "
+                "~ age, and no random effects or offsets."
+            )
+        return found.fixed
 
     @property
     def series(self) -> Term:
@@ -65,13 +102,18 @@ class ModelSpec:
     @property
     def parts(self) -> list[tuple[Node, Use]]:
         """Everything that a row needs in order to be used, as R's model frame has it."""
-        formula, response = self.formula, self.formula.response
-        counts = response.children if response.is_call("cbind") else (response,)
-        numbers = [*counts, *formula.atoms, *formula.removed, *formula.offsets, *formula.slopes]
+        formula, further = self.formula, self.submodel
+        numbers = [
+            *response_parts(formula.response),
+            *(*formula.atoms, *formula.removed, *formula.offsets, *formula.slopes),
+            *(atom for term in (further.terms if further else ()) for atom in term),
+            *map(name_node, self.replicates),
+        ]
         effects = [atom for term in formula.absorbed for atom in term]
         labels = [
             *formula.groups,
             *effects,
+            *self.survey_strata,
             *(atom for term in (*self.clusters, self.series, *formula.strata) for atom in term),
             *map(name_node, self.labels),
         ]
@@ -92,7 +134,10 @@ def specify(
 ) -> ModelSpec:
     """Read a file or a data frame for a formula."""
     tree, model = _parsed(text, own_fit), options.model
+    if tree.children[0].is_call("Surv"):
+        text, tree, model = _as_cox(text, tree, model)
     subset = None if model.subset is None else parse(model.subset)
+    trees = filter(None, [tree, subset, _submodel(model)])
     holders = [
         node.children[-1] if node.kind == "binary" else node
         for node in tree.walk()
@@ -101,9 +146,7 @@ def specify(
     reading = Reading(
         **vars(options.file),
         wanted=list(
-            dict.fromkeys(
-                [*_names(tree), *(_names(subset) if subset else ()), *model.columns, *labels]
-            )
+            dict.fromkeys([*(n for own in trees for n in _names(own)), *model.columns, *labels])
         ),
         labels=frozenset(
             {*(n for holder in holders for n in _names(holder)), *labels, *model.cluster_names}
@@ -115,6 +158,23 @@ def specify(
     return ModelSpec(
         text, formula, model, table, reading, tuple(labels), own_fit, _subset(model, table)
     )
+
+
+def _as_cox(text: str, tree: Node, model: ModelOptions) -> tuple[str, Node, ModelOptions]:
+    """Surv() needs no --family, and cluster(id) is --cluster id."""
+    model = replace(model, family=Cox.name) if model.family == ModelOptions.family else model
+    tree, groups = without_cluster(tree)
+    if groups is None:
+        return text, tree, model
+    name = groups.value if groups.kind == "name" else str(groups)
+    if model.cluster not in (None, name):
+        raise InputError("The formula has cluster() already. Leave --cluster out.")
+    return str(tree), tree, replace(model, cluster=name)
+
+
+def _submodel(options: ModelOptions) -> Node | None:
+    text = options.zero_inflation or options.dispersion
+    return parse_model(f"0 ~ {text.strip().removeprefix('~')}") if text else None
 
 
 def _reserved(options: ModelOptions, table: Table) -> list[str]:

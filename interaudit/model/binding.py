@@ -10,6 +10,7 @@ from interaudit.engine.linalg import orthonormalize
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design
+from interaudit.formula.survival import hazard_strata
 from interaudit.formula.terms import (
     Formula,
     label,
@@ -40,7 +41,8 @@ def bind(
 ) -> Study:
     """The other arguments are for a variant of a model in which they are settled."""
     sample = sample or draw_sample(spec)
-    if spec.options.likelihood.support is Support.ORDERED:  # its thresholds hold an intercept
+    # Thresholds, and a baseline hazard, hold an intercept.
+    if spec.options.likelihood.support in (Support.ORDERED, Support.EVENTS):
         spec = replace(
             spec, formula=replace(spec.formula, fixed=replace(spec.formula.fixed, intercept=True))
         )
@@ -67,7 +69,8 @@ def bind(
         remarks.append(notes.small_table(len(sample.rows), outcome.tallied))
     if not orthonormal.kept.all():
         remarks.append(_aliased_note(design, orthonormal.kept))
-    remarks += [notes.absorbed(label(term)) for term in absorbed if term not in formula.absorbed]
+    named = (*formula.absorbed, *hazard_strata(formula))
+    remarks += [notes.absorbed(label(term)) for term in absorbed if term not in named]
     variables = variables or find_variables(spec, sample, counts, remarks)
     many = fixed_effects.many_dummies(design, orthonormal.kept, outcome, variables, evaluator)
     outcome = replace(outcome, dummies=many)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from interaudit.engine.families.likelihood import Support
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.linalg import Orthonormal, independent_columns, orthonormalize
 from interaudit.engine.outcome import Outcome
@@ -11,6 +12,7 @@ from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.errors import InputError
 from interaudit.formula.design import Design
 from interaudit.formula.evaluate import Evaluator
+from interaudit.formula.survival import hazard_strata
 from interaudit.formula.terms import Formula, Term
 from interaudit.formula.values import Factor
 from interaudit.inputs.options import ModelOptions
@@ -41,8 +43,12 @@ def lone_factors(formula: Formula, evaluator: Evaluator, levels_above: int) -> l
 
 
 def absorbed_terms(formula: Formula, evaluator: Evaluator, options: ModelOptions) -> list[Term]:
-    """Laplace's approximation, strata and correlated noise need all dummies as columns."""
-    if formula.strata or options.correlation or (formula.random and not options.likelihood.linear):
+    """Most models other than plain generalized ones need all dummies as columns."""
+    family = options.likelihood
+    if family.support is Support.EVENTS:
+        return hazard_strata(formula)
+    generalized = formula.random and not family.linear
+    if formula.strata or options.correlation or generalized or not family.concave:
         return []
     return [*formula.absorbed, *lone_factors(formula, evaluator, ABSORB_ABOVE)]
 

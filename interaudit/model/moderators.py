@@ -17,7 +17,7 @@ def moderator_groups(study: Study, atoms: Term, count: int = 3) -> Factor:
         return value
     smoothed = study.variables.by_name[study.variables.owner[atoms[0]]].values
     values = value.columns[:, 0] if smoothed is None else smoothed
-    codes = equal_bins(Tally(values, study.counts), count)
+    codes = equal_bins(Tally(values, study.population), count)
     ranges = [
         (values[codes == code].min(), values[codes == code].max())
         for code in range(codes.max() + 1)

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from interaudit.engine.families.cox import Cox
 from interaudit.engine.families.likelihood import Likelihood, Support
 from interaudit.engine.families.positive_counts import PositiveCounts
+from interaudit.engine.families.submodels import WithSubmodels
 from interaudit.engine.families.truncated import Truncated
 from interaudit.engine.grouping import GroupFactor, Grouping
 from interaudit.engine.linalg import orthonormalize
@@ -16,6 +18,7 @@ from interaudit.errors import InputError, cell
 from interaudit.formula.design import build_design
 from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.row_functions import is_neighborhood
+from interaudit.formula.survival import hazard_strata
 from interaudit.formula.syntax import Node, name_node, quote_text
 from interaudit.formula.terms import Predictors, RandomTerm, Term, label
 from interaudit.formula.values import Factor, Kind
@@ -23,6 +26,8 @@ from interaudit.inputs.options import ModelOptions
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model.codes import group_codes
 from interaudit.model.series import correlation_of
+from interaudit.model.surveys import survey_of
+from interaudit.model.survival import events_of, risk_sets
 from interaudit.support import limits
 from interaudit.support.arrays import Array, nested_in, same_groups
 from interaudit.text import notes
@@ -35,6 +40,7 @@ def build_outcome(
 ) -> Outcome:
     formula, options = spec.formula, spec.options
     family, rows = options.likelihood, len(evaluator.rows)
+    _require_family(spec)
     weights = np.ones(rows)
     if options.weights and options.weight_type != "frequency":
         weights = evaluator.numbers(name_node(options.weights))
@@ -61,8 +67,15 @@ def build_outcome(
     offset = sum((evaluator.numbers(node) for node in formula.offsets), np.zeros(rows))
 
     factors = random_factors(formula.random, evaluator, family, counts)
-    units = Units(tuple(_clusters(term, evaluator) for term in spec.clusters))
+    clusters = tuple(_clusters(term, evaluator) for term in spec.clusters)
+    units = Units(clusters, survey_of(spec, evaluator))
     _require_nesting(factors, units.clusters)
+    if isinstance(family, Cox):
+        family = replace(family, sets=risk_sets(spec, evaluator, values))
+        absorbed = [sum(absorbed, ())] * bool(absorbed)  # each combination has its own baseline
+    if isinstance(family, WithSubmodels) and (further := spec.submodel):
+        design = build_design(further, evaluator.value, rows)
+        family = replace(family, columns=orthonormalize(design.matrix).columns)
     factors += [GroupFactor.of_dummies(label(t), group_codes(t, evaluator)) for t in absorbed]
     correlation, units = correlation_of(spec, evaluator, factors, units, remarks)
     series = correlation.series.codes if correlation else None
@@ -83,6 +96,29 @@ def build_outcome(
         counts=counts,
         correlation=correlation,
     )
+
+
+def _require_family(spec: ModelSpec) -> None:
+    formula, options, family = spec.formula, spec.options, spec.options.likelihood
+    is_cox = isinstance(family, Cox)
+    if is_cox != formula.response.is_call("Surv") or (
+        not is_cox and (options.ties or hazard_strata(formula))
+    ):
+        raise InputError(
+            "Surv(), strata() and --ties belong to a Cox model, as in Surv(time, event) ~ x * z + "
+            "strata(site), which needs no --family."
+        )
+    if is_cox and (formula.random or formula.absorbed or options.correlation):
+        raise InputError(
+            "A Cox model takes no random effects, bar or --correlation here. For groups of rows, "
+            "use strata(site) or --cluster site."
+        )
+    if formula.absorbed and not family.concave:
+        raise InputError(
+            f"Fixed effects after a bar do not go with the {family.name} family. Write them as "
+            "factor(firm). The predictors of the zeros go in --zero-inflation, and those of the "
+            "precision in --dispersion."
+        )
 
 
 def frequencies(options: ModelOptions, evaluator: Evaluator) -> Array | None:
@@ -119,6 +155,8 @@ def response_of(
     node: Node, evaluator: Evaluator, family: Likelihood, weights: Array, remarks: list[str]
 ) -> tuple[Array, Array | float]:
     trials: Array | float = 1.0
+    if node.is_call("Surv"):
+        return events_of(node, evaluator, remarks), trials
     if node.is_call("cbind"):
         if family.support not in (Support.SHARES, Support.FRACTIONS) or len(node.children) != 2:
             raise node.error(
@@ -178,6 +216,12 @@ def response_of(
         )
     elif family.support is Support.FRACTIONS:
         _require(node, evaluator, (values >= 0) & (values <= 1), "must lie from 0 to 1")
+    elif family.support is Support.PROPORTIONS:
+        rule = (
+            "must lie above 0 and below 1 for the beta family (divide percentages by 100; if there "
+            "are exact zeros or ones, use --family quasibinomial with --robust-errors)"
+        )
+        _require(node, evaluator, (values > 0) & (values < 1), rule)
     elif family.support is Support.RATES:
         _require(node, evaluator, values >= 0, "must be 0 or more")
     elif family.support is Support.POSITIVE:

@@ -46,7 +46,7 @@ def places_of(study: Study, name: str, atoms: Term, shares: Sequence[float]) -> 
     """A variable's levels, or its distinct quantiles."""
     if levels := levels_of(study, name, atoms):
         return levels
-    axis = Tally(axis_of(study, name), study.counts)
+    axis = Tally(axis_of(study, name), study.population)
     found = np.unique(axis.quantile(np.array(shares)))
     if len(found) < 2:  # nearly all rows have one value
         rest = axis.where(axis.values != found[0])
@@ -62,9 +62,7 @@ def held_at(study: Study, name: str, atoms: Term) -> list[Place]:
     """The one value that --at gives a variable, or else all its levels, or its mean."""
     if len(asked := asked_places(study, name, atoms)) == 1:
         return asked
-    sampled = study.spec.options.weight_type == "sampling"
-    weights = study.outcome.weights if sampled else study.counts
-    mean = float(np.average(axis_of(study, name), weights=weights))
+    mean = float(np.average(axis_of(study, name), weights=study.population))
     return levels_of(study, name, atoms) or [Place(mean, mean)]
 
 

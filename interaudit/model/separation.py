@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
+from interaudit.engine.families.likelihood import Support
 from interaudit.engine.outcome import SET_ASIDE
 from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.formula.terms import Term
@@ -30,6 +31,12 @@ def depends_on_separated(study: Study, term: Term) -> bool:
     contrasts = tested.contrasts if tested.names else study.contrasts(term)[0]
     free = _undetermined(study, separated).T @ (contrasts / np.linalg.norm(contrasts, axis=0))
     return bool((np.abs(free) > 1e-4).any())
+
+
+def is_eventless(study: Study) -> bool:
+    """Whether the separated rows are censored times."""
+    outcome = study.outcome
+    return outcome.family.support is Support.EVENTS and not outcome.values[outcome.separated].any()
 
 
 def separated_places(study: Study, name_all_levels: bool) -> list[str]:

@@ -83,7 +83,7 @@ def _require_model(spec: ModelSpec) -> None:
         )
     if options.weight_type == "frequency":
         raise InputError("--correlation needs one row for each observation, not frequency weights.")
-    if family.name == "ordinal" or family.shape.size:
+    if family.name == "ordinal" or family.shape.size or not family.concave:
         raise InputError(
             f"--correlation does not go with the {family.name} family. Use --cluster alone."
         )

@@ -11,7 +11,9 @@ import numpy as np
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.by_strata import ByStrata
 from interaudit.engine.covariance.kinds import (
+    ByDesign,
     ByLevels,
+    ByObservedInformation,
     Covariance,
     ModelBased,
     PanelModelBased,
@@ -19,6 +21,7 @@ from interaudit.engine.covariance.kinds import (
     PlainSandwich,
     Sandwich,
 )
+from interaudit.engine.families.likelihood import Support
 from interaudit.engine.linalg import Orthonormal
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.sparse_absorption import row_covariance
@@ -28,7 +31,7 @@ from interaudit.errors import InputError
 from interaudit.formula.design import Design, build_design, term_columns
 from interaudit.formula.functions import column_names
 from interaudit.formula.row_functions import is_neighborhood
-from interaudit.formula.syntax import Node
+from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import (
     Formula,
     Predictors,
@@ -83,6 +86,15 @@ class Study:
     def counts(self) -> Array | None:
         """How many observations each row stands for, under frequency weights."""
         return self.outcome.counts
+
+    @cached_property
+    def population(self) -> Array | None:
+        """What each row counts for in percentiles and means: `counts`, or sampling weights."""
+        options = self.spec.options
+        if options.weights is None or options.weight_type != "sampling":
+            return self.counts
+        weights = self.sample.evaluator.numbers(name_node(options.weights))
+        return np.asarray(weights / weights.mean())
 
     @property
     def observations(self) -> int:
@@ -208,8 +220,12 @@ class Study:
         robust = self.spec.options.robust
         if self.strata:
             return ByStrata(strata=self.strata)
-        if self.is_gee:
+        if self.outcome.units.survey:
+            return ByDesign()
+        if self.is_gee or (robust and self.outcome.family.support is Support.EVENTS):
             return PlainSandwich()
+        if not (self.outcome.family.concave or robust):
+            return ByObservedInformation()
         if self.spec.options.correlation and not robust:
             freedoms = freedoms_by_level(self.design, self.orthonormal.kept, self.random_groups)
             if freedoms is not None:

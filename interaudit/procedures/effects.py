@@ -87,7 +87,7 @@ def _differences(levels: Sequence[Place]) -> tuple[Array, Array, list[tuple[str,
 
 
 def _slope(study: Study, name: str) -> tuple[Array, Array, list[tuple[str, str]]]:
-    x, variable = Tally(axis_of(study, name), study.counts), study.variables.by_name[name]
+    x, variable = Tally(axis_of(study, name), study.population), study.variables.by_name[name]
     bins = equal_bins(x, AVERAGED_VALUES)
     sizes = np.bincount(bins, x.counts)
     centers = np.bincount(bins, x.values if x.counts is None else x.values * x.counts) / sizes
@@ -115,6 +115,6 @@ def _at_mean(study: Study, name: str) -> float:
     node, evaluator = study.variables.by_name[name].node, study.sample.evaluator
     first, *others = column_names(node)
     if others or isinstance(column := evaluator.columns[first], Factor):
-        return Tally(axis_of(study, name), study.counts).mean()
-    mean = np.array([np.average(column[evaluator.rows], weights=study.counts)])
+        return Tally(axis_of(study, name), study.population).mean()
+    mean = np.array([np.average(column[evaluator.rows], weights=study.population)])
     return float(study.points(np.zeros(1, dtype=np.intp), {first: mean}).smoothed(name)[0])

@@ -52,7 +52,7 @@ def _regressed(study: Study, columns: Array) -> tuple[Array, Array]:
 def _on_our_columns(study: Study, own: OwnFit, columns: Array) -> Array:
     """The map from the fit's coefficients to ours. Both sets of columns must span one space."""
     coefficients, held = _regressed(study, columns)
-    in_thresholds = study.outcome.family.support is Support.ORDERED
+    in_thresholds = study.outcome.family.support in (Support.ORDERED, Support.EVENTS)
     constant = study.formula.fixed.intercept and bool(study.absorbed or in_thresholds)
     lacking = columns.shape[1] < study.fixed.width - constant and not own.has_slopes
     if lacking or not held.all():

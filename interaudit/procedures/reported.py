@@ -13,7 +13,7 @@ from interaudit.engine.fit import fit
 from interaudit.engine.fitted import Fit
 from interaudit.engine.maximum import Maximum, maximize
 from interaudit.engine.outcome import Outcome
-from interaudit.errors import InputError
+from interaudit.errors import InputError, NotConverged
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array
 from interaudit.support.caching import cached_property
@@ -41,7 +41,8 @@ class Reported:
     @property
     def outcome(self) -> Outcome:
         """For further fits: with the family's estimated shape, and separated rows set aside."""
-        return replace(self.working.outcome, restricted=True)
+        own = self.working.outcome
+        return replace(own, restricted=True, family=own.family.past_bounds(own.values, own.weights))
 
     @cached_property
     def _laplace_covariance(self) -> Array | None:
@@ -108,7 +109,18 @@ class Reported:
 
 
 def fit_reported(study: Study) -> Reported:
-    outcome, linear = study.outcome, study.outcome.family.linear
+    outcome = study.outcome
+    try:
+        return _fit_reported(study, outcome)
+    except NotConverged:
+        family = outcome.family.past_bounds(outcome.values, outcome.weights)
+        if family is outcome.family:
+            raise
+        return _fit_reported(study, replace(outcome, family=family))
+
+
+def _fit_reported(study: Study, outcome: Outcome) -> Reported:
+    linear = outcome.family.linear
     by_likelihood = not linear and (outcome.family.is_likelihood or not outcome.mixed)
     options = study.spec.options
     wanted = (options.ml or by_likelihood) and not (outcome.correlation or study.is_gee)

@@ -250,9 +250,10 @@ def overdispersed(family: str, ratio: float, counts: bool) -> str:
     )
 
 
-def separated(places: Sequence[str], rows: int) -> str:
+def separated(places: Sequence[str], rows: int, eventless: bool) -> str:
+    fact = f"The outcome is predicted perfectly {listing(places)} (separation)."
     return (
-        f"The outcome is predicted perfectly {listing(places)} (separation). Those "
+        f"{f'There are no events {listing(places)}.' if eventless else fact} Those "
         f"{counted(rows, 'row')} say nothing about the other coefficients, here as in R."
     )
 
@@ -317,7 +318,7 @@ def correlated(
 def approximated(structure: str) -> str:
     return (
         f"The reported numbers are the fit's own, under {structure}. The audit's other fits only "
-        "approximate that structure, so their estimates can differ for that reason too."
+        "approximate that, so their numbers can differ for that reason too."
     )
 
 
@@ -330,3 +331,32 @@ def by_strata(correction: str | None) -> str:
 
 
 CELL_MEANS = "The rows are afex's: each cell's mean, for the subjects who have all cells."
+
+
+def events_as_two(event: object) -> str:
+    return f"{event} is coded 1 and 2. As in R, 2 is the event and 1 is censored."
+
+
+def past_bounds(link: str) -> str:
+    return (
+        f"Under the {link} link some fitted risks reach 0 or 1, where glm stops or warns. The "
+        "reported fit lets them pass, and holds their variance."
+    )
+
+
+def events(count: int, ties: str | None) -> str:
+    method = f" Tied ones are handled by {str(ties).title()}'s method." * bool(ties)
+    return f"The rows have {counted(count, 'event')}.{method}"
+
+
+BY_DESIGN = "standard errors from the survey's design"
+
+
+def survey(freedom: int, replicates: int) -> str:
+    by = f"{replicates:,} replicate weights" if replicates else "strata and sampling units"
+    return f"The errors follow the survey's {by}, which give {freedom:,} degrees of freedom."
+
+
+def submodel(predictors: str, of_zeros: bool) -> str:
+    what, audited = ("excess zeros", "counts") if of_zeros else ("precision", "mean")
+    return f"The model of the {what} is ~ {predictors}. The verdicts are about the {audited}."

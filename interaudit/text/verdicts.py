@@ -79,11 +79,12 @@ class Story:
     groups: Mapping[str, int]
 
 
-def separated(places: Sequence[str]) -> str:
+def separated(places: Sequence[str], eventless: bool) -> str:
+    where = listing(places)
+    fact = f"The predictors separate the outcomes {where}: those rows are predicted perfectly"
     return (
-        f"The predictors separate the outcomes {listing(places)}: those rows are predicted "
-        "perfectly, so the term runs to infinity and its test means nothing. Merge those levels "
-        "with others, or remove their rows."
+        f"{f'There are no events {where}' if eventless else fact}, so the term runs to "
+        "infinity and its test means nothing. Merge those levels with others, or remove their rows."
     )
 
 

@@ -127,6 +127,7 @@ class Skip(Enum):
     ALREADY_AGAINST = auto()
     NOTHING_TO_LOSE = auto()
     NO_NUMERIC_VARIABLE = auto()
+    BY_DESIGN = auto()
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ OVERTURNING = (
     CheckName.BASELINE,
     CheckName.INFLUENCE,
     CheckName.SCALE,
+    CheckName.HAZARDS,
     CheckName.SLOPES,
     CheckName.MODERATION,
     CheckName.RELIABILITY,

@@ -1,4 +1,4 @@
-"""Fits of aov with strata, afex, nlme, geepack, estimatr, plm, rms and mice, and their scripts."""
+"""Fits of repeated measures, survival times, surveys and other outcomes, and their scripts."""
 
 import json
 import re
@@ -15,28 +15,31 @@ from interaudit.report.repeating import how_to_repeat
 from tests.support import ROOT, t
 
 RSCRIPT, COMMAND = shutil.which("Rscript"), str(Path(sys.executable).parent / "interaudit")
-SCRIPT, FOLDER = Path(__file__).parent / "other_fits.R", ROOT / "tests/reference/repeated"
+SCRIPTS = [Path(__file__).parent / name for name in ("other_fits.R", "outcome_fits.R")]
+FOLDER = ROOT / "tests/reference/repeated"
 FITS, REFUSED = (
-    re.findall(r"^  (\w+) = ", part.split("\n)\n")[0], re.M)
-    for part in SCRIPT.read_text().split("<- alist(")[1:]
+    [name for part in parts for name in re.findall(r"^  (\w+) = ", part.split("\n)\n")[0], re.M)]
+    for parts in zip(*(own.read_text().split("<- alist(")[1:] for own in SCRIPTS), strict=True)
 )
+PACKAGES = ("afex", "geepack", "estimatr", "plm", "rms", "mice", "ordinal", "survey", "pscl")
+PACKAGES += ("betareg", "glmmTMB")
 
 
 @pytest.fixture(scope="module", autouse=True)
 def packages():
-    wanted = '"afex", "geepack", "estimatr", "plm", "rms", "mice", "ordinal"'
-    if (
-        not RSCRIPT
-        or subprocess.run([RSCRIPT, "-e", f"x <- find.package(c({wanted}))[[7]]"]).returncode
-    ):
-        pytest.skip(f"R lacks one of {wanted}")
+    code = f"x <- find.package(c{PACKAGES})[[{len(PACKAGES)}]]"
+    if not RSCRIPT or subprocess.run([RSCRIPT, "-e", code]).returncode:
+        pytest.skip(f"R lacks one of {PACKAGES}")
 
 
 @pytest.fixture(scope="module")
 def answers():
-    done = subprocess.run([RSCRIPT, SCRIPT, COMMAND], capture_output=True, text=True)
-    assert not done.returncode, done.stderr
-    return json.loads(done.stdout.partition("ANSWERS")[2])
+    found = {}
+    for script in SCRIPTS:
+        done = subprocess.run([RSCRIPT, script, COMMAND], capture_output=True, text=True)
+        assert not done.returncode, done.stderr
+        found |= json.loads(done.stdout.partition("ANSWERS")[2])
+    return found
 
 
 @pytest.mark.parametrize("name", FITS)
@@ -58,6 +61,36 @@ def test_a_structure_that_is_only_approximated_is_named(answers):
     assert "corSymm" in notes["unstructured"] and "approximate" not in notes["lme_ar1"]
 
 
+def printed_by_script(result, folder):
+    script = "options(width = 999)\n" + how_to_repeat(result.entry().audit, result.run).script
+    done = subprocess.run([RSCRIPT, "-"], input=script, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return np.array(re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", done.stdout), dtype=float)
+
+
+SAMPLED = {"weights": "w", "weight_type": "sampling"}
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("Surv(entry, month, event) ~ x * z + strata(g) + cluster(id)", {"ties": "breslow"}),
+        ("Surv(month, event) ~ x * z + gappy", {"weights": "times", "weight_type": "frequency"}),
+        ("Surv(1, case) ~ x * z + strata(set)", {}),
+        ("y ~ x * z + gappy", SAMPLED | {"strata": "stratum", "cluster": "psu", "subset": "u > 0"}),
+        ("Surv(time, event) ~ x * z", SAMPLED | {"strata": "stratum"}),
+        ("count ~ x * z + (1|id)", {"family": "negative-binomial", "zero_inflation": "~ u"}),
+        ("share ~ x * z", {"family": "beta", "dispersion": "~ u"}),
+        ("yes ~ x * arm", {"family": "binomial", "link": "identity"}),
+    ],
+)
+def test_the_script_of_another_outcome_gives_the_reported_test(formula, options):
+    folder = FOLDER.parent / "outcomes"
+    result = interaudit.audit(folder / "people.csv", formula, checks=[], **options)
+    printed = printed_by_script(result, folder)
+    assert np.abs(printed - t(result.interactions[0].reported)).min() < 0.002
+
+
 @pytest.mark.parametrize(
     ("file", "formula", "options"),
     [
@@ -77,10 +110,7 @@ def test_a_structure_that_is_only_approximated_is_named(answers):
 )
 def test_the_script_gives_the_reports_numbers(file, formula, options):
     result = interaudit.audit(FOLDER / file, formula, checks=[], **options)
-    script = "options(width = 999)\n" + how_to_repeat(result.entry().audit, result.run).script
-    done = subprocess.run([RSCRIPT, "-"], input=script, cwd=FOLDER, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    printed = np.array(re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", done.stdout), dtype=float)
+    printed = printed_by_script(result, FOLDER)
     item = result.interactions[0]
     reported = item.reported.f_statistic if "Error" in formula else t(item.reported)
     assert np.abs(printed - reported).min() < 0.005

@@ -5,7 +5,7 @@ from interaudit.auditing.settling import Allowance, sharings_of
 from interaudit.model.smooths import Ranks
 from interaudit.results import Status
 from interaudit.text.checks.dependence import DependenceDetails, DependenceFinding, Found
-from interaudit.verdicts.evidence import Finding
+from interaudit.verdicts.evidence import Finding, Skip, Skipped
 
 
 def blank(ranks: Ranks) -> DependenceDetails:
@@ -13,6 +13,8 @@ def blank(ranks: Ranks) -> DependenceDetails:
 
 
 def run(case: Case) -> Finding:
+    if case.study.outcome.units.survey:
+        return Skipped(Skip.BY_DESIGN)
     if not case.allowances:
         kinds = dict.fromkeys(sharing.kind for sharing in case.model.once(sharings_of))
         return DependenceFinding(details={"found": []}, tried=list(kinds))

@@ -13,6 +13,7 @@ from interaudit.engine.families.positive_counts import PositiveCounts
 from interaudit.engine.families.truncated import Truncated
 from interaudit.engine.fit import fit
 from interaudit.engine.fitted import Fit
+from interaudit.formula.terms import label
 from interaudit.procedures import responses
 from interaudit.procedures.adjusted import TermFit
 from interaudit.procedures.target import bent_product
@@ -42,7 +43,7 @@ def run(case: Case) -> Finding:
     found: ScaleFinding | None
     if options.chance and not case.study.spec.options.asymptote:
         found = _guessing(case, options.chance)
-    elif outcome.family.support in (Support.COUNTS, Support.RATES):
+    elif outcome.family.support in (Support.COUNTS, Support.RATES) and outcome.family.concave:
         found = _without_zeros(case)
     elif outcome.family.linear and not outcome.offset.any():
         found = _for_linear(case, case.fits[0]) or ScaleFinding(details={})
@@ -62,7 +63,7 @@ def _proposal(details: ScaleDetails, *edits: Edit, plainer: tuple[Edit, ...] = (
 
 
 def _in_family(name: str, link: str | None = None, response: str | None = None) -> Edit:
-    cleared = dict.fromkeys(("theta", "correlation", "series", "sphericity"))
+    cleared = dict.fromkeys(("theta", "correlation", "series", "sphericity", "dispersion"))
     return Edit(response=response, options={"family": name, "link": link, "ml": False, **cleared})
 
 
@@ -179,11 +180,13 @@ def _guessing(case: Case, chance: float) -> ScaleFinding:
 
 
 def _without_zeros(case: Case) -> ScaleFinding | None:
-    """The term may lie in the positive counts, or in whether there are any."""
+    """The term may lie in the counts, or in whether there are any."""
     if (zeros := responses.excess_zeros(case.fits[0].fit)) is None:
         return None
-    some = f"{_response(case)} > 0"
-    edit = replace(_in_family(PositiveCounts.name), condition=some)
+    some, details = f"{_response(case)} > 0", ScaleDetails(scale="hurdle", zeros=zeros)
     if responses.lies_in_zeros(case.fits[0]):
-        edit = _in_family("binomial", response=f"I({some})")
-    return _proposal({"scale": "hurdle", "zeros": zeros}, edit)
+        return _proposal(details, _in_family("binomial", response=f"I({some})"))
+    main = " + ".join(label(term) for term in case.study.formula.fixed.terms if len(term) == 1)
+    inflated = _in_family("negative-binomial")
+    inflated = replace(inflated, options={**inflated.options, "zero_inflation": f"~ {main or 1}"})
+    return _proposal(details, inflated, replace(_in_family(PositiveCounts.name), condition=some))

@@ -21,7 +21,7 @@ from interaudit.engine.covariance.satterthwaite import satterthwaite
 from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import independent_root
 from interaudit.engine.row_covariance import RowCovariance
-from interaudit.support.arrays import Array, Columns, by_row, group_sums, row_squares
+from interaudit.support.arrays import Array, Columns, by_row, row_squares
 from interaudit.support.caching import cached_property
 
 SATURATED = 1e-6
@@ -39,7 +39,7 @@ class Jackknife:
 
     def __init__(self, fit: Fit, factor: float = 1.0) -> None:
         self.fit, self._factor = fit, factor
-        self.clusters = fit.outcome.units.coarsest
+        self.clusters, self.survey = fit.outcome.units.coarsest, fit.outcome.units.survey
         self.residuals = fit.residuals if self.clusters is None else fit.marginal_residuals
 
     @cached_property
@@ -92,13 +92,12 @@ class Jackknife:
         outcome, further = self.fit.outcome, self.fit.row_covariance.shape_scores(estimator)
         if self.clusters is not None:
             slices = [
-                Slice(own.of(estimator), clusters, sign, further)
+                Slice(own.of(estimator), clusters, sign, further, survey=self.survey)
                 for (sign, clusters), own in zip(outcome.units.terms, self._left_out(), strict=True)
             ]
             return Meat(slices, cautious=True)
-        return Meat(
-            [Slice(by_row(self._correction, estimator), None, 1.0, further, outcome.counts)]
-        )
+        corrected = by_row(self._correction, estimator)
+        return Meat([Slice(corrected, None, 1.0, further, outcome.counts, self.survey)])
 
     @cached_property
     def _correction(self) -> Array:
@@ -137,10 +136,10 @@ class Jackknife:
 
     def noise_covariance(self, estimators: Sequence[Array]) -> Array:
         """The covariance under errors of the size of `noise`, with no allowance for caution."""
-        if self.clusters is None:
+        if not (self.clusters or self.survey):
             return RowCovariance(self.fit.outcome.each(self.noise**2)).raw_gram(Columns(estimators))
-        codes = self.clusters.codes
-        totals = np.hstack([group_sums(codes, by_row(self.noise, block)) for block in estimators])
+        units = Slice(self.noise, self.clusters, survey=self.survey)
+        totals = np.hstack([units.totals(by_row(self.noise, block)) for block in estimators])
         return np.asarray(totals.T @ totals)
 
     def added(self, columns: Array) -> Estimate:
@@ -185,5 +184,5 @@ class Jackknife:
             units = min(
                 freedom, *(CLUSTER_CREDIT * own.sum() ** 2 / (own**2).sum() for own in totals)
             )
-        units = max(units, model.rank + 1)
+        units = max(min(units, self.survey.freedom) if self.survey else units, model.rank + 1)
         return units / (units - model.rank + 1), float(min(freedom, units - model.rank + 1))

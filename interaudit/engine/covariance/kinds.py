@@ -10,8 +10,10 @@ import numpy as np
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.meat import Meat, Slice
 from interaudit.engine.covariance.satterthwaite import satterthwaite
+from interaudit.engine.families.likelihood import Support
+from interaudit.engine.families.submodels import WithSubmodels
 from interaudit.engine.fitted import Fit
-from interaudit.support.arrays import Array
+from interaudit.support.arrays import Array, by_row
 
 # From the (n, b) residuals of refits to b responses, their (b, d, d) covariances.
 Replicator = Callable[[Array], Array]
@@ -47,6 +49,24 @@ class ModelBased(Covariance):
     def replicator(self, fit: Fit, contrasts: Array) -> Replicator:
         unit = fit.covariance(contrasts) / fit.scale / fit.penalized.freedom
         return lambda residuals: (fit.row_covariance.weights @ residuals**2)[:, None, None] * unit
+
+
+@dataclass(frozen=True)
+class ByObservedInformation(ModelBased):
+    """Those of glmmTMB and pscl, for families whose fit works with the expected information."""
+
+    def estimate(self, fit: Fit, contrasts: Array) -> Estimate:
+        outcome, root = fit.outcome, fit.penalized.fixed_root
+        assert isinstance(outcome.family, WithSubmodels)
+        on_eta, across, on_shape = outcome.family.observed_terms(
+            outcome.values, fit.linear_predictor, outcome.weights
+        )
+        columns, wanted = fit.columns.times(root), root.T @ contrasts
+        shared = columns.T @ across
+        information = columns.T @ by_row(on_eta, columns)
+        information -= shared @ np.linalg.pinv(on_shape, 1e-12, hermitian=True) @ shared.T
+        covariance = wanted.T @ np.linalg.solve(information, wanted)
+        return Estimate(contrasts.T @ fit.coefficients, covariance, np.inf)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,11 +105,11 @@ class Sandwich(Covariance):
     def meat(self, fit: Fit, contrasts: Array) -> Meat:
         outcome, estimator = fit.outcome, fit.estimator(contrasts)
         count, further = outcome.observations, fit.row_covariance.shape_scores(estimator)
-        slices = []
+        slices, survey = [], outcome.units.survey
         for sign, clusters in outcome.units.terms:
             units = count if clusters is None else clusters.count
             factor = sign * self._small_sample_factor(units, outcome.units.count(count))
-            slices.append(Slice(estimator, clusters, factor, further, outcome.counts))
+            slices.append(Slice(estimator, clusters, factor, further, outcome.counts, survey))
         return Meat(slices, factor=(count - 1) / (count - self._parameters(fit)))
 
     def estimate(self, fit: Fit, contrasts: Array) -> Estimate:
@@ -119,6 +139,17 @@ class PlainSandwich(Sandwich):
 
     def estimate(self, fit: Fit, contrasts: Array) -> Estimate:
         return replace(super().estimate(fit, contrasts), freedom=np.inf)
+
+
+@dataclass(frozen=True)
+class ByDesign(PlainSandwich):
+    """The survey package's. Each coefficient beyond the intercept costs a degree of freedom."""
+
+    def estimate(self, fit: Fit, contrasts: Array) -> Estimate:
+        assert fit.outcome.units.survey is not None
+        freedom = max(fit.outcome.units.survey.freedom + 1 - fit.rank, 1)
+        by_z = fit.outcome.family.support is Support.EVENTS
+        return replace(super().estimate(fit, contrasts), freedom=np.inf if by_z else freedom)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from interaudit.engine.survey import Survey
 from interaudit.engine.units import Clusters
 from interaudit.support.arrays import Array, Columns, by_row, group_sums
 
@@ -20,6 +21,13 @@ class Slice:
     further: Array | None = None
     # Without clusters, a row that stands for several observations is that many units.
     counts: Array | None = None
+    survey: Survey | None = None
+
+    def totals(self, scores: Array) -> Array:
+        if self.survey:
+            return self.survey.deviations(scores)
+        assert self.clusters is not None
+        return group_sums(self.clusters.codes, scores)
 
     def of(self, residuals: Array) -> Array:
         def scores(rows: slice, weights: Array) -> Array:
@@ -31,18 +39,17 @@ class Slice:
             own = own if self.counts is None else by_row(self.counts[rows] ** -0.5, own)
             return np.asarray(own.T @ own)
 
-        if self.clusters is None:
+        if not (self.clusters or self.survey):
             return self.factor * Columns([self.weights]).summed(squares)
-        totals = group_sums(self.clusters.codes, scores(slice(None), self.weights))
+        totals = self.totals(scores(slice(None), self.weights))
         return np.asarray(self.factor * (totals.T @ totals))
 
     def of_each(self, residuals: Array) -> Array:
         weights, width = self.weights, self.weights.shape[1]
-        if self.clusters is None:
+        if not (self.clusters or self.survey):
             pairs = (weights[:, :, None] * weights[:, None, :]).reshape(len(weights), -1)
             return np.asarray(self.factor * ((residuals**2).T @ pairs)).reshape(-1, width, width)
-        codes = self.clusters.codes
-        totals = np.stack([group_sums(codes, by_row(column, residuals)) for column in weights.T])
+        totals = np.stack([self.totals(by_row(column, residuals)) for column in weights.T])
         return np.asarray(self.factor * np.einsum("igb,jgb->bij", totals, totals))
 
 

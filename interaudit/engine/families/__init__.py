@@ -1,6 +1,8 @@
 """Response distributions, one class a file, with R's conventions for weights and likelihoods."""
 
+from interaudit.engine.families.beta import Beta
 from interaudit.engine.families.binomial import Binomial
+from interaudit.engine.families.cox import Cox
 from interaudit.engine.families.gamma import Gamma
 from interaudit.engine.families.gaussian import Gaussian
 from interaudit.engine.families.inverse_gaussian import InverseGaussian
@@ -27,5 +29,7 @@ FAMILIES: dict[str, type[Likelihood]] = {
         QuasiPoisson,
         Truncated,
         PositiveCounts,
+        Beta,
+        Cox,
     )
 }

@@ -1,22 +1,56 @@
 """The binomial distribution. The response is a share, and its weight the number of trials."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy.special import gammaln, rel_entr, xlogy
 
-from interaudit.engine.families.likelihood import ExponentialFamily, Support
+from interaudit.engine.families.likelihood import TINY, ExponentialFamily, Support
+from interaudit.engine.families.links import LINKS
 from interaudit.support.arrays import Array
+
+# As a share of the mean risk.
+MARGIN = 0.2
 
 
 @dataclass(frozen=True)
 class Binomial(ExponentialFamily):
     name = "binomial"
-    links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog", "log")
+    links: ClassVar[tuple[str, ...]] = ("logit", "probit", "cloglog", "log", "identity")
     spellings: ClassVar[tuple[str, ...]] = ("logistic", "logit", "bernoulli", "binary")
     support = Support.SHARES
     canonical_link = "logit"
+
+    # Nearer than this to a bound that the link can cross, and past it, the variance is held. The
+    # estimating equations stay unbiased.
+    margin: float = 0.0
+
+    def past_bounds(self, y: Array, weights: Array) -> Self:
+        if self.link not in ("identity", "log"):
+            return self
+        mean = np.average(y, weights=weights)
+        return replace(self, margin=float(MARGIN * min(mean, 1 - mean)))
+
+    def mean(self, eta: Array) -> Array:
+        if not self.margin:
+            return super().mean(eta)
+        least = self.margin if self.link == "identity" else TINY
+        return np.asarray(LINKS[self.link].invert(eta).clip(least, 1 - self.margin))
+
+    def working(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
+        residuals, information = super().working(y, eta, weights)
+        if not self.margin:
+            return residuals, information
+        link = LINKS[self.link]
+        return (y - link.invert(eta)) / link.slope(eta).clip(TINY), information
+
+    def deviance(self, y: Array, eta: Array, weights: Array) -> float:
+        inside = super().deviance(y, eta, weights)
+        if not self.margin:
+            return inside
+        free, held = LINKS[self.link].invert(eta), self.mean(eta)
+        return inside + float(weights @ (((y - free) ** 2 - (y - held) ** 2) / self.variance(held)))
 
     def can_be_overdispersed(self, y: Array) -> bool:
         return not np.isin(y, (0, 1)).all()

@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol, Self
 import numpy as np
 
 from interaudit.engine.families.links import LINKS
+from interaudit.engine.risk_sets import RiskCovariance
 from interaudit.support.arrays import Array
 
 TINY = 1e-13
@@ -24,6 +25,10 @@ class Support(Enum):
     # As counts and shares, but with no need for whole numbers.
     RATES = auto()
     FRACTIONS = auto()
+    # Fractions without 0 and 1.
+    PROPORTIONS = auto()
+    # Whether a time at risk ends in an event.
+    EVENTS = auto()
 
 
 class Observed(Protocol):
@@ -74,6 +79,8 @@ class Likelihood(ABC):
     shape_step: ClassVar[float] = 1e-3  # for derivatives by differences
     # The link under which `working` gives the observed information, not only the expected one.
     canonical_link: ClassVar[str | None] = None
+    # Whether a row's observed information is never negative, so that it can serve as its weight.
+    concave: ClassVar[bool] = True
 
     link: str = "identity"
     dispersion: float = 1.0
@@ -86,7 +93,7 @@ class Likelihood(ABC):
     @property
     def extreme(self) -> float | None:
         """The size of η at which a row is as good as certain, if rows can be."""
-        bounded = self.support not in (Support.REAL, Support.POSITIVE)
+        bounded = self.support not in (Support.REAL, Support.POSITIVE, Support.PROPORTIONS)
         return LINKS[self.link].extreme if bounded else None
 
     @property
@@ -112,6 +119,14 @@ class Likelihood(ABC):
     def shape_terms(self, y: Array, eta: Array, weights: Array) -> ShapeTerms | None:
         """Given where the shape is not orthogonal to η, so that every fit must estimate it."""
         return None
+
+    def coupled_rows(self, eta: Array, weights: Array) -> RiskCovariance | None:
+        """Given where the likelihood is no sum over rows, so that weights cannot describe it."""
+        return None
+
+    def past_bounds(self, y: Array, weights: Array) -> Self:
+        """A form whose fit exists even where the link takes some means out of their range."""
+        return self
 
     def with_dispersion(self, dispersion: float) -> Self:
         return replace(self, dispersion=float(dispersion))

@@ -99,10 +99,12 @@ class Easel:
     def __init__(self) -> None:
         self._numbers = count()
 
-    def axes(self, height: float = 2.9, left: float = 0.7, top: float = 0.1) -> Axes:
+    def axes(
+        self, height: float = 2.9, left: float = 0.7, top: float = 0.1, bottom: float = 0.5
+    ) -> Axes:
         """Margins are fixed, in inches: automatic layout would double the drawing time."""
         axes = Figure((WIDTH, height)).add_axes(
-            (left / WIDTH, 0.5 / height, 1 - (left + 0.15) / WIDTH, 1 - (0.5 + top) / height)
+            (left / WIDTH, bottom / height, 1 - (left + 0.15) / WIDTH, 1 - (bottom + top) / height)
         )
         axes.locator_params(nbins=5)
         for axis in (axes.xaxis, axes.yaxis):

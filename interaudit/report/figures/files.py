@@ -31,7 +31,7 @@ def save_figures(
         for entry in entries:
             found = galleries(entry.audit, entry.run, painter) if entry.audit and entry.run else {}
             for term, gallery in found.items():
-                for picture in (*gallery.rivals, *gallery.effects, *gallery.others):
+                for picture in gallery.pictures:
                     legend = picture.legend
                     words = re.findall(r"\w+", f"{entry.name or ''} {term} {legend.title}".lower())
                     stem = f"{len(captions) + 1:02}-{'-'.join(words)[:60].strip('-')}"

@@ -7,6 +7,7 @@ from interaudit.auditing.views import view_of
 from interaudit.report.figures import term as term_figures
 from interaudit.report.figures.easel import Easel, Picture
 from interaudit.report.figures.effects import effect_figures
+from interaudit.report.figures.survival import survival_figure
 from interaudit.report.words import figures as figure_words
 from interaudit.results import Run
 from interaudit.text import report as words
@@ -14,11 +15,16 @@ from interaudit.text import report as words
 
 @dataclass(frozen=True)
 class Gallery:
+    survival: list[Picture]
     rivals: list[Picture]
     # What the rivals show, in words.
     note: str
     effects: list[Picture]
     others: list[Picture]
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [*self.survival, *self.rivals, *self.effects, *self.others]
 
 
 def galleries(
@@ -29,8 +35,10 @@ def galleries(
     items = [item for item in items if not (most and words.is_quiet(item)) or len(items) == 1]
     found = {}
     for item in items[:most]:
-        view = view_of(next(k for k in audit.kept if item.term in k.terms), item.term, run.alpha)
+        kept = next(k for k in audit.kept if item.term in k.terms)
+        view = view_of(kept, item.term, run.alpha, item.effects.of if item.effects else None)
         found[item.term] = Gallery(
+            [survival_figure(painter, panel) for panel in view.survival],
             term_figures.readings(painter, view),
             figure_words.readings_note(view.readings) if view.readings else "",
             effect_figures(painter, item.effects, run, view.link) if item.effects else [],

@@ -3,13 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from interaudit.auditing.pipeline import Kept
-from interaudit.engine.families.likelihood import Support
+from interaudit.engine.families.binomial import Binomial
+from interaudit.engine.families.likelihood import ExponentialFamily, Likelihood, Support
 from interaudit.formula.functions import FUNCTIONS, function_of
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model.binding import bind
 from interaudit.model.study import Study
 from interaudit.report.rscript.data import cleaning, reading
 from interaudit.report.rscript.models import by_fixest, reported_lines, two_step_lines
+from interaudit.report.rscript.outcomes import cox_lines, glmmtmb_lines, is_cox, survey_lines
 from interaudit.report.rscript.repeated import (
     anova_lines,
     correlated_lines,
@@ -35,16 +37,11 @@ def r_script(kept: Sequence[Kept], corrections: Iterable[ModelSpec]) -> str:
     studies = [*(own.two_step.study for own in kept), *corrected]
     lines = [*_preamble(studies), *reading(study), *cleaning(studies), ""]
     lines += _model_lines(study, "reported")
-    lines.append(
-        f"stopifnot(sum(d$.used, na.rm = TRUE) == {study.observations})  # the rows of the audit"
-    )
+    used = study.rows if is_cox(study) else study.observations
+    lines.append(f"stopifnot(sum(d$.used, na.rm = TRUE) == {used})  # the rows of the audit")
     dummies = sum(effect.count for effect in study.groups_of(study.formula.absorbed))
-    if (
-        study.outcome.family.support is Support.ORDERED
-        or uses(study, "i")
-        or dummies > MOST_DUMMIES
-    ):
-        lines += ["", "# mgcv cannot fit this model's two-step test"]
+    if not _is_in_glm(study.outcome.family) or uses(study, "i") or dummies > MOST_DUMMIES:
+        lines += ["", "# No short script gives this model's two-step test"]
     else:
         write = correlated_two_step if study.outcome.correlation else two_step_lines
         steps = ("\n".join(write(own.two_step.study, own.two_step)) for own in kept)
@@ -53,9 +50,16 @@ def r_script(kept: Sequence[Kept], corrections: Iterable[ModelSpec]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _is_in_glm(family: Likelihood) -> bool:
+    return isinstance(family, ExponentialFamily) and not (
+        isinstance(family, Binomial) and family.margin
+    )
+
+
 def _is_scripted(study: Study) -> bool:
-    family = study.outcome.family
+    family, is_survey = study.outcome.family, study.spec.options.is_survey
     lacking = not family.r_source or (family.support is Support.ORDERED and is_fixest(study))
+    lacking |= is_survey and bool(family.shape.size or is_fixest(study))
     structure = study.spec.own_fit and study.spec.own_fit.structure
     return study.imputations == 1 and not (lacking or structure) and has_script(study)
 
@@ -63,6 +67,10 @@ def _is_scripted(study: Study) -> bool:
 def _model_lines(study: Study, name: str) -> Iterator[str]:
     if study.spec.options.correlation:
         return correlated_lines(study, name)
+    if study.spec.options.is_survey:
+        return survey_lines(study, name)
+    if is_cox(study) or not study.outcome.family.concave:
+        return (cox_lines if is_cox(study) else glmmtmb_lines)(study, name)
     if study.strata:
         return anova_lines(study, name)
     by_bar = is_fixest(study) and not study.outcome.mixed
@@ -73,6 +81,7 @@ def _preamble(studies: Sequence[Study]) -> Iterator[str]:
     study = studies[0]
     mixed = any(own.outcome.mixed for own in studies)
     yield "library(mgcv)" + "; library(lme4)" * mixed + "; library(fixest)" * is_fixest(study)
+    yield from ["library(survival)"] * is_cox(study)
     parts = [part for own in studies for part, _ in own.spec.parts]
     trees = filter(None, [*parts, study.spec.subset])
     used = {function_of(node) for tree in trees for node in tree.walk()}

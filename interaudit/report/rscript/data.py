@@ -129,7 +129,8 @@ def cleaning(studies: Sequence[Study]) -> Iterator[str]:
         if sample.dropped:
             yield f"d <- d[!is.na(d[[{quote_text(name)}]]), ]"  # poly() refuses missing values
     yield f"d$.w <- d[[{quote_text(options.weights)}]]" if options.weights else "d$.w <- 1"
-    if options.weight_type == "frequency":
+    # Efron's method takes a weighted event for one, and its copies for ties.
+    if options.weight_type == "frequency" and not formula.response.is_call("Surv"):
         yield "d <- d[rep(seq_len(nrow(d)), ifelse(is.na(d$.w), 0, d$.w)), ]; d$.w <- 1"
     parts = dict.fromkeys(
         str(in_r(node, study)) for node, _ in study.spec.parts if column_names(node)

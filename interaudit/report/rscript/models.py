@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from interaudit.engine.families.binomial import Binomial
 from interaudit.engine.families.likelihood import Support
 from interaudit.engine.families.negative_binomial import NegativeBinomial
 from interaudit.formula.syntax import quote_text
@@ -72,13 +73,16 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
     )
 
 
-def reported_lines(study: Study, name: str) -> Iterator[str]:
-    formula, family, mixed = study.formula, study.outcome.family, study.outcome.mixed
-    random = [
+def random_in_r(study: Study) -> list[str]:
+    return [
         f"{'diag' * r.diagonal}({' + '.join(terms_in_r(r.effects, study))} "
         f"{'|' if r.correlated or r.diagonal else '||'} {term_in_r(r.group, study)})"
-        for r in formula.random
+        for r in study.formula.random
     ]
+
+
+def reported_lines(study: Study, name: str) -> Iterator[str]:
+    formula, family, mixed = study.formula, study.outcome.family, study.outcome.mixed
     ordinal, robust = family.support is Support.ORDERED, study.covariance.robust
     response, more = str(in_r(formula.response, study)), ", REML = FALSE" * study.spec.options.ml
     if ordinal:
@@ -89,11 +93,13 @@ def reported_lines(study: Study, name: str) -> Iterator[str]:
         function = "lmer" if mixed else "lm"
     else:
         function, more = "glmer" if mixed else "glm", f", family = {family.r_source}"
+        if isinstance(family, Binomial) and family.link in ("identity", "log"):
+            more += f", mustart = rep({np.average(study.outcome.values):.3g}, nrow(d))"
     lacking = robust and (mixed or ordinal)
     yield (
         f"# The {name} model" + " (R lacks these errors for it, so compare the estimates)" * lacking
     )
-    right = " + ".join([fixed_in_r(study), *offsets_in_r(study), *random])
+    right = " + ".join([fixed_in_r(study), *offsets_in_r(study), *random_in_r(study)])
     if uses(study, "i"):
         right = str(in_r(formula.tree.children[1], study))
     yield f"{name} <- {function}({response} ~ {right},"

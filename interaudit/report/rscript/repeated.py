@@ -121,7 +121,7 @@ def correlated_lines(study: Study, name: str) -> Iterator[str]:
 
 def correlated_two_step(study: Study, two_step: TwoStep) -> Iterator[str]:
     if not study.outcome.family.linear or not study.lines:
-        yield "# mgcv cannot fit this model's two-step test"
+        yield "# No short script gives this model's two-step test"
         return
     terms, (random, within) = list[str](), _random(study)
     yield "# Step one: smooths and main effects, no interactions, at the reported correlation"

@@ -3,7 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from interaudit.auditing.readings import Panel, Readings
+from interaudit.auditing.survival_curves import SurvivalPanel
 from interaudit.auditing.views import Density, MainEffect
 from interaudit.curves.people import Average
 from interaudit.curves.survey import Curve
@@ -64,6 +67,16 @@ def reading(panel: Panel, kind: str) -> Legend:
         title + (f" ({panel.within})" if panel.within else ""),
         lines,
         f"Predictions across {panel.focus} by {panel.moderator}: {slopes}.",
+    )
+
+
+def survival(panel: SurvivalPanel) -> Legend:
+    ends = (f"{own.label}, {percent(np.nanmin(own.shares))}" for own in panel.groups)
+    return Legend(
+        f"Survival by {panel.focal} ({panel.within})",
+        "Kaplan–Meier curves, not adjusted for other predictors. Each is drawn only while "
+        f"{LEAST_IN_CELL} or more are at risk.",
+        f"The share without the event, where each curve ends: {'; '.join(ends)}.",
     )
 
 

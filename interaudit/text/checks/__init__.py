@@ -18,6 +18,7 @@ SKIPS = {
     Skip.ALREADY_AGAINST: "The verdict is already against the term.",
     Skip.NOTHING_TO_LOSE: "The term is not significant, so there is nothing to lose.",
     Skip.NO_NUMERIC_VARIABLE: "The term has no numeric variable.",
+    Skip.BY_DESIGN: "The survey's design gives the errors.",
 }
 
 

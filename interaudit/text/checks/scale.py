@@ -71,6 +71,8 @@ def _where(details: ScaleDetails, edit: Edit) -> str:
         return f"in a model with a guessing rate of {percent(details['chance'])}"
     if zeros := details.get("zeros"):
         part = "the chance of a positive count" if family == "binomial" else "the positive counts"
+        if edit.options.get("zero_inflation"):
+            part = "the counts of a zero-inflated model"
         return (
             f"in {part}, once the excess zeros ({percent(zeros['observed'])} of rows, against "
             f"{percent(zeros['expected'])} expected) are modeled apart"
