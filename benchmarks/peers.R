@@ -9,6 +9,8 @@ d <- read.csv(args[1], stringsAsFactors = TRUE)
 call <- str2lang(args[2])
 last_t <- function(fit) {
   table <- if (inherits(fit, "fixest")) fit$coeftable else coef(summary(fit))
+  if (inherits(fit, "coxph")) return(tail(table[, "z"], 1))
+  if (is.list(table) && !is.data.frame(table)) table <- table[[1]][rownames(table[[1]]) != "Log(theta)", ]
   tail(table[, 1] / table[, 2], 1)
 }
 times <- c()

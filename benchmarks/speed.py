@@ -4,7 +4,7 @@
 
 The sections are fits, parts, commands and sizes. CHECKOUT is another commit to run beside this.
 FOLDER holds the published data sets with their cases.json; without it only simulated data are used.
-The peers are R with mgcv, lme4, ordinal, fixest, geepack, sandwich and jsonlite, and
+The peers are R with jsonlite and the packages that the jobs name, and
 `pip install mixedlm gpboost`.
 A peer that is missing, fails or runs out of time is listed as such.
 """
@@ -63,6 +63,7 @@ SIZES = [
     (workloads.survey, 3_000),
     *((workloads.crossed, rows) for rows in (10_000, 100_000, 1_000_000)),
     (workloads.wavy, 1_000_000),
+    *((workloads.cohort, rows) for rows in (10_000, 100_000)),
     (workloads.diaries, 3_000),
     *((workloads.long_diaries, days) for days in (3_000, 30_000)),
 ]
@@ -113,9 +114,12 @@ def process(*command, folder=None):
 
 
 def our_fit(data, formula, additive, **options):
-    """From a data frame and a formula to the number that the peers give too."""
+    """From a data frame and a formula to the number that the peers give too.
+
+    They do not search the data for summary rows either.
+    """
     with on_all_cores():
-        study = bind(specify(data, formula, Options.of(options)))
+        study = bind(specify(data, formula, Options.of(options | {"keep_summaries": True})))
         if additive:
             return run_two_step(study, Smooths.first(study.variables, 10)).step_one.residuals.std(
                 ddof=1
@@ -259,6 +263,42 @@ class Bench:
     def repeated(self):
         yield from (self.fit_row(job, additive=False) for job in self.repeated_jobs())
 
+    def outcome_jobs(self):
+        small, large = (self.simulated(rows, workloads.cohort) for rows in (10_000, 100_000))
+        for title, formula in (
+            ("Cox", "Surv(time, event) ~ x * z"),
+            ("Cox, late entry and strata", "Surv(start, time, event) ~ strata(stratum) + x * z"),
+            ("Cox, clustered", "Surv(time, event) ~ x * z + cluster(g)"),
+        ):
+            call = f"{{library(survival); coxph({formula}, d)}}"
+            yield Job(f"{title}, 100,000 rows", large, formula, {}, {"coxph": call})
+        design = "survey::svydesign(~ g, strata = ~ stratum, weights = ~ w, data = d)"
+        yield Job(
+            "Survey logit, 100,000 rows",
+            large,
+            "yes ~ x * z",
+            {"family": "binomial", "weights": "w", "weight_type": "sampling"}
+            | {"strata": "stratum", "cluster": "g"},
+            {"svyglm": f"survey::svyglm(yes ~ x * z, {design}, family = quasibinomial)"},
+        )
+        inflated = {"family": "negative-binomial", "zero_inflation": "~ 1"}
+        call = "pscl::zeroinfl(count ~ x * z | 1, d, dist = 'negbin')"
+        yield Job("Zero-inflated, 100,000 rows", large, "count ~ x * z", inflated, {"pscl": call})
+        call, beta = "betareg::betareg(share ~ x * z, d)", {"family": "beta"}
+        yield Job("Beta, 100,000 rows", large, "share ~ x * z", beta, {"betareg": call})
+        for title, formula, options, family in (
+            ("Zero-inflated", "count ~ x * z + (1|g)", inflated, "glmmTMB::nbinom2, ~ 1"),
+            ("Beta", "share ~ x * z + (1|g)", beta, "glmmTMB::beta_family"),
+        ):
+            call = f"glmmTMB::glmmTMB({formula}, d, {family})"
+            yield Job(f"{title} mixed, 10,000 rows", small, formula, options, {"glmmTMB": call})
+        call = "glm(yes ~ x * z, binomial('identity'), d, start = c(0.4, 0, 0, 0))"
+        options = {"family": "binomial", "link": "identity"}
+        yield Job("Risk differences, 100,000 rows", large, "yes ~ x * z", options, {"glm": call})
+
+    def outcomes(self):
+        yield from (self.fit_row(job, additive=False) for job in self.outcome_jobs())
+
     def fits(self):
         yield "| Fit | Ours | Peers | Ratio to the fastest with the same answer |"
         yield "|---|---|---|---|"
@@ -266,6 +306,7 @@ class Bench:
         for job in chain(self.mixed_jobs(), self.other_jobs()):
             yield self.fit_row(job, additive=False)
         yield from self.repeated()
+        yield from self.outcomes()
 
     def fit_row(self, job, additive):
         frame = read(job.path)

@@ -123,6 +123,21 @@ def long_diaries(rng, days):
     return diaries(rng, 10, days)
 
 
+def cohort(rng, rows):
+    """Days to an event, and for the same people a count with excess zeros and a proportion."""
+    columns = product(rng, rows)
+    eta, group = columns["y"] / 4, np.arange(rows) % max(rows // 50, 1)
+    days, ended = np.ceil(1000 * rng.exponential(np.exp(-eta))), rng.integers(1, 2000, rows)
+    columns |= {"time": np.minimum(days, ended), "event": 1 * (days <= ended), "g": group}
+    columns["start"] = np.floor(columns["time"] * rng.random(rows) * (rng.random(rows) < 0.3))
+    means = np.exp(1 + eta + rng.normal(0, 0.3, rows)[group]) * rng.gamma(3, 1 / 3, rows)
+    columns["count"] = rng.poisson(means) * (rng.random(rows) < 0.7)
+    columns["share"] = rng.beta(10 * expit(eta), 10 * expit(-eta)).clip(1e-4, 1 - 1e-4)
+    columns |= {"yes": 1 * (rng.random(rows) < 0.4 + 0.1 * np.tanh(eta)), "stratum": group // 2}
+    columns["w"] = rng.lognormal(5, 0.5, rows)
+    return {name: own for name, own in columns.items() if name != "y"}, "Surv(time, event) ~ x * z"
+
+
 def written(folder, study, size):
     """The study's file, its formula and its options."""
     columns, *command = study(np.random.default_rng(1), size)

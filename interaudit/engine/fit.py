@@ -56,13 +56,13 @@ def _reweight(
 ) -> Fit:
     """Iteratively reweighted fits, choosing variances and smoothness on each working model."""
     family, y, prior = outcome.family, outcome.values, outcome.weights
-    eta = None
+    eta = result = None
     if start is not None and start.outcome.family.link == family.link:
         if start.outcome.family.name == family.name and start.outcome.values is y:
             family = (
                 family.with_shape(start.outcome.family.shape) if start.estimates_shape else family
             )
-        eta = start.linear_predictor
+        eta, result = start.linear_predictor, start
     if eta is None or not family.admits(eta):
         eta = family.start(y, prior)
     plain = not design.sizes and not outcome.mixed
@@ -71,7 +71,7 @@ def _reweight(
     clipped = LINKS[family.link].extreme is not None and not (plain and family.extreme is None)
     for count in range(MAX_REWEIGHTINGS):
         outcome = outcome if family is outcome.family else replace(outcome, family=family)
-        result = _step(outcome, design, eta, theta, search)
+        result = _step(outcome, design, eta, theta, search, result)
         result, shape_step, gain = with_free_shape(result, design, eta, settled=False)
         theta = result.theta
         step = result.linear_predictor - eta
@@ -118,10 +118,15 @@ def _pace(weights: Array, step: Array, last: Array, last_pace: float, most: floa
 
 
 def _step(
-    outcome: Outcome, design: FitColumns, eta: Array, theta: Array | None, search: Search
+    outcome: Outcome,
+    design: FitColumns,
+    eta: Array,
+    theta: Array | None,
+    search: Search,
+    last: Fit | None,
 ) -> Fit:
     if rows := outcome.family.coupled_rows(eta, outcome.weights):
-        return fit_coupled(outcome, design, eta, rows, search)
+        return fit_coupled(outcome, design, eta, rows, search, last)
     residuals, weights = outcome.family.working(outcome.values, eta, outcome.weights)
     if outcome.separated is not None:  # or a column that only they have would chase them
         residuals[outcome.separated] = 0

@@ -95,11 +95,17 @@ def _restored(solution: Solution, level: float, converged: bool = True) -> Solut
 
 
 def fit_coupled(
-    outcome: Outcome, design: FitColumns, eta: Array, rows: RiskCovariance, search: Search
+    outcome: Outcome,
+    design: FitColumns,
+    eta: Array,
+    rows: RiskCovariance,
+    search: Search,
+    last: Fit | None,
 ) -> Fit:
     """The working response is η plus the step that V⁻¹ turns into the score."""
     scores = outcome.weights * outcome.values - rows.weights
-    response = eta - outcome.offset + rows.lifted(scores[:, None])[:, 0]
+    guess = None if last is None else (last.outcome.offset + last.response - eta)[:, None]
+    response = eta - outcome.offset + rows.lifted(scores[:, None], guess)[:, 0]
     return _solved(outcome, design, response, rows, search)
 
 

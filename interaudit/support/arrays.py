@@ -88,6 +88,8 @@ def group_sums(codes: Array, values: Array) -> Array:
     """Sum the rows of (n,) or (n, d) values within integer codes."""
     if values.ndim == 1:
         return np.bincount(codes, values)
+    if values.shape[1] == 1:
+        return np.bincount(codes, values[:, 0])[:, None]
     groups, width = int(codes.max()) + 1, values.shape[1]
     if values.size > CHUNK_CELLS / 10:
         from scipy.sparse import csc_array

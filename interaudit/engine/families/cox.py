@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from interaudit.engine.families.likelihood import Likelihood, Support
-from interaudit.engine.risk_sets import RiskCovariance, RiskSets
+from interaudit.engine.risk_sets import RiskCovariance, RiskSets, risks_of
 from interaudit.support.arrays import Array
 
 
@@ -30,8 +30,9 @@ class Cox(Likelihood):
         return weights * y / expected - 1, expected
 
     def deviance(self, y: Array, eta: Array, weights: Array) -> float:
-        rows = self.coupled_rows(eta, weights)
-        return float(2 * (rows.event_weights @ np.log(rows.at_risk) - (weights * y) @ eta))
+        assert self.sets is not None
+        _, event_weights, at_risk = risks_of(self.sets, eta, weights)
+        return float(2 * (event_weights @ np.log(at_risk) - (weights * y) @ eta))
 
     def saturated_rows(self, y: Array, weights: Array) -> Array:
         return np.zeros(len(y))

@@ -82,7 +82,7 @@ def _intervals(axes: Axes, effects: list[Effect], forest: bool) -> None:
 def _as_ratios(axis: Axis) -> None:
     """Round ratios at their logarithms."""
     low, high = sorted(axis.get_view_interval())
-    digits = 1 + max(0, int(np.ceil(np.log10(2 / (high - low)))))
+    digits = 1 + max(0, int(np.ceil(np.log10(0.7 / (high - low)))))
     ratios = {float(f"{own:.{digits}g}") for own in np.exp(np.clip(axis.get_ticklocs(), -30, 30))}
     shown = sorted(ratio for ratio in ratios if low <= np.log(ratio) <= high)
     axis.set_ticks(np.log(shown), [f"{ratio:g}" for ratio in shown])
