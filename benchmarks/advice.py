@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from scenarios import correlated
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 import interaudit
 
@@ -101,30 +102,75 @@ def choice(pool, runs, path):
     print(plan, f"In audits: chosen {power:.2f}, random {random:.2f}, false alarms {alarms:.3f}")
 
 
-def covers(job):
+def predictor(x, z):
     """Both main effects curve. The true effect of x is its mean slope, plus 0.2·z."""
+    return 0.5 * x + 0.3 * x**2 - 0.5 * np.cos(z) + 0.2 * x * z
+
+
+def holds(interval, truth):
+    return bool(np.all((np.array(interval.low) <= truth) & (truth <= np.array(interval.high))))
+
+
+def covers(job):
+    """Whether each of the reported and the adjusted intervals holds the truth."""
     kind, run = job
     rng = np.random.default_rng([2, run])
     data = DESIGNS[kind][0](rng, DESIGNS[kind][1])
-    x, z = data.x, data.z
-    item = audited(
-        kind, respond(rng, kind, data, 0.5 * x + 0.3 * x**2 - 0.5 * np.cos(z) + 0.2 * x * z)
+    x, z = data.x.to_numpy(), data.z.to_numpy()
+    found = audited(kind, respond(rng, kind, data, predictor(x, z))).effects
+    slope, curve = 0.5 + 0.6 * x.mean(), found.curves[0]
+    pairs = {"effects": [(own, slope + 0.2 * own.value) for own in found.at]}
+    pairs["band"] = [(curve, slope + 0.2 * np.array(curve.values))]
+    if response := found.response:
+        chances = [(expit(predictor(x, own.value)), own.value) for own in response.at]
+        truths = [np.mean(p * (1 - p) * (0.5 + 0.6 * x + 0.2 * at)) for p, at in chances]
+        pairs["effects on the probability"] = list(zip(response.at, truths, strict=True))
+        pairs["their difference"] = [(response.difference, truths[-1] - truths[0])]
+    return coverage(pairs)
+
+
+def covers_exposures(job):
+    """Two exposures that both go with age, whose effect curves."""
+    kind, run = job
+    rng = np.random.default_rng([3, run])
+    age = rng.normal(size=1500)
+    x, z = 1 * (rng.random((2, 1500)) < expit(0.8 * age**2 - 1))
+
+    def eta(x, z):
+        return 0.5 * x + 0.4 * z + 0.2 * x * z + 0.25 * age**2 - 1.5
+
+    times, data = rng.exponential(np.exp(-eta(x, z))), pd.DataFrame({"x": x, "z": z, "age": age})
+    y = {"logistic": rng.binomial(1, expit(eta(x, z))), "Poisson": rng.poisson(np.exp(eta(x, z)))}
+    data = data.assign(y=y.get(kind, 1 * (times < 2)), time=times.clip(max=2))
+    left, family = {"logistic": ("y", "binomial"), "Poisson": ("y", "poisson")}.get(
+        kind, ("Surv(time, y)", "cox")
     )
-    truths = [0.5 + 0.6 * x.mean() + 0.2 * effect.value for effect in item.effects.at]
-    return [
-        [own.low <= truth <= own.high for own in (effect.reported, effect.adjusted)]
-        for effect, truth in zip(item.effects.at, truths, strict=True)
-    ]
+    found = interaudit.audit(data, f"{left} ~ x * z + age", family=family, checks=["basis"])
+    found = found["x:z"].effects
+    pairs = {"RERI": [(found.reri, np.exp(1.1) - np.exp(0.5) - np.exp(0.4) + 1)]}
+    if found.response:
+        mean = expit if kind == "logistic" else np.exp
+        truth = mean(eta(1, 1)) - mean(eta(0, 1)) - mean(eta(1, 0)) + mean(eta(0, 0))
+        pairs["second difference"] = [(found.response.difference, truth.mean())]
+    return coverage(pairs)
+
+
+def coverage(pairs):
+    return {
+        name: [[holds(own.reported, truth), holds(own.adjusted, truth)] for own, truth in listed]
+        for name, listed in pairs.items()
+    }
 
 
 def effects(pool, runs):
-    print("| Model | Reported: low, middle, high | Adjusted |\n|---|---|---|")
-    for kind in DESIGNS:
-        shares = np.mean(pool.map(covers, [(kind, run) for run in range(runs)], 10), axis=0).T
-        print(
-            f"| {kind} | {' | '.join(', '.join(f'{v:.2f}' for v in own) for own in shares)} |",
-            flush=True,
-        )
+    print("| Model | Intervals | Reported | Adjusted |\n|---|---|---|---|")
+    jobs = [(covers, kind) for kind in DESIGNS]
+    for job, kind in (*jobs, *((covers_exposures, k) for k in ("logistic", "Poisson", "Cox"))):
+        found = pool.map(job, [(kind, run) for run in range(runs)], 10)
+        for name in found[0]:
+            shares = np.mean([own[name] for own in found], axis=0).T
+            cells = (", ".join(f"{share:.3f}" for share in own) for own in shares)
+            print(f"| {kind} | {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
@@ -132,7 +178,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=["plans", "effects"])
     parser.add_argument("--runs", type=int, default=400)
     arguments = parser.parse_args()
-    with Pool() as workers:
+    with Pool(initializer=threadpool_limits, initargs=(1,)) as workers:
         if "plans" in arguments.parts:
             plans(workers, arguments.runs)
         if "choice" in arguments.parts:

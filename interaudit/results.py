@@ -157,9 +157,20 @@ class Corrected:
 
 @dataclass(frozen=True)
 class Interval:
+    """A ratio has only the test of its logarithm, and a mean has no test."""
+
     estimate: float
     low: float
     high: float
+    std_error: float | None = None
+    statistic: float | None = None
+    p_value: float | None = None
+
+
+@dataclass(frozen=True)
+class Pair:
+    reported: Interval
+    adjusted: Interval
 
 
 @dataclass(frozen=True)
@@ -178,12 +189,16 @@ class Effect:
 
 @dataclass(frozen=True)
 class Band:
-    """An effect along a moderator, with the ranges in which it is significant."""
+    """An effect along a moderator, with the ranges in which it is significant.
+
+    All but the `pointwise` ranges allow for a test at every value.
+    """
 
     estimate: tuple[float, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
     significant: tuple[tuple[float, float], ...]
+    pointwise: tuple[tuple[float, float], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -197,6 +212,47 @@ class EffectCurve:
 
 
 @dataclass(frozen=True)
+class AverageEffect:
+    value: float | str
+    contrast: str | None
+    within: Mapping[str, float | str]
+    reported: Interval
+    adjusted: Interval
+
+
+@dataclass(frozen=True)
+class ResponseScale:
+    """`differences` are each series' last effect less its first, and `difference` is the first."""
+
+    scale: str
+    at: tuple[AverageEffect, ...]
+    difference: Pair | None = None
+    differences: tuple[AverageEffect, ...] = ()
+    # Of whether the adjusted effects differ at all.
+    p_value: float | None = None
+    with_random_effects: bool = False
+    # Whether that, or their direction, is at odds with the verdict.
+    disagrees: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    at: Mapping[str, float | str]
+    reported: Interval
+    adjusted: Interval
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The ratio of one combination of two exposures to another."""
+
+    at: Mapping[str, float | str]
+    against: Mapping[str, float | str]
+    reported: Interval
+    adjusted: Interval
+
+
+@dataclass(frozen=True)
 class Effects:
     """On the link's scale. `significant` is the adjusted band's, if there is only one."""
 
@@ -206,6 +262,21 @@ class Effects:
     significant: tuple[tuple[float, float], ...] | None
     ratio: str | None
     curves: tuple[EffectCurve, ...]
+    # Where other moderators stand. None is each level equally.
+    held: Mapping[str, float | str | None] = field(default_factory=dict)
+    # The moderator's value whose effect was taken off, where the model determines no more.
+    relative_to: float | str | None = None
+    cells: tuple[Cell, ...] = ()
+    response: ResponseScale | None = None
+    joint: tuple[Comparison, ...] = ()
+    reri: Pair | None = None
+    # Whether the last three have their adjusted numbers from another, deciding model.
+    by_deciding: bool = False
+
+    @property
+    def is_one_change(self) -> bool:
+        """Whether the last effect less the first says all that there is."""
+        return len(self.curves) == 1 or (len(self.at) == 2 and self.at[0].value != self.at[1].value)
 
 
 @dataclass(frozen=True)
@@ -251,6 +322,8 @@ class Interaction:
     crossover: bool | None = None
     # "partial" and "generalized", for the reported test of an analysis of variance with strata.
     eta_squared: Mapping[str, float] | None = None
+    # What the judged term adds to the R² of a linear model with independent rows.
+    r_squared_change: float | None = None
     shift: ShiftTest = ShiftTest()
     holm_p_value: float | None = None
     suggested_formula: str | None = None

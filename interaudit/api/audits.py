@@ -75,6 +75,10 @@ class AuditResult:
         """One row per conditional effect."""
         return frames.effects_frame(self.interactions)
 
+    def cells_frame(self) -> pd.DataFrame:
+        """One row per cell mean, or ratio of two exposures' combinations."""
+        return frames.cells_frame(self.interactions)
+
     def coefficients_frame(self) -> pd.DataFrame:
         """One row per coefficient of each test, the corrected model's included."""
         return frames.coefficients_frame(self.interactions)

@@ -1,166 +1,154 @@
 """A term's conditional effects under the reported and the adjusted model, as records."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
 
-from interaudit import results
 from interaudit.auditing.case import Case
-from interaudit.engine.blocks import Block, Layout
-from interaudit.engine.covariance.estimate import Estimate, t_critical
-from interaudit.engine.covariance.pooling import pool
-from interaudit.engine.families.likelihood import Likelihood, Support
-from interaudit.errors import FitError, InputError
+from interaudit.auditing.cells import cell_means, joint_exposures
+from interaudit.auditing.estimates import Fitted, as_ratio, interval, is_determined, ratio_name
+from interaudit.auditing.response import on_response_scale
+from interaudit.auditing.variants import REFIT_ERRORS
+from interaudit.engine.blocks import Block
+from interaudit.formula.values import Factor
 from interaudit.model.places import Place, asked_places, levels_of, places_of
 from interaudit.model.settings import axis_of, central_range
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.effects import EffectWeights, effects_of
-from interaudit.results import Band, Effect, EffectCurve, Interval
-from interaudit.support.arrays import Array, constant_within
-from interaudit.support.caching import cached_property
+from interaudit.procedures.bands import band
+from interaudit.procedures.effects import EffectGrid, effects_of
+from interaudit.results import Effect, EffectCurve, Effects
+from interaudit.support.arrays import constant_within
 
 # Low, middle and high: a standard deviation apart for a normal moderator, and always in the data.
 SHARES = (0.16, 0.5, 0.84)
-GRID, FINE_GRID = 21, 2_001
-MOST_EFFECTS = 48
-RATIOS = {"logit": "odds ratio", "cloglog": "hazard ratio"}
+GRID, MOST_EFFECTS = 21, 48
 
 
-@dataclass(frozen=True)
-class _Fitted:
-    """A fit in each imputation: its columns, and its errors for combinations of them."""
+def conditional_effects(case: Case, deciding: Case, flexible: bool) -> Effects | None:
+    """Of the chosen variable, or of the term's first whose effect the model determines.
 
-    layouts: Sequence[Layout]
-    errors: Sequence[Callable[[Array], Estimate]]
-
-
-@dataclass(frozen=True)
-class _EffectTable:
-    """Effects in the order (further moderators, the moderator's places and grid, contrasts)."""
-
-    effects: Sequence[EffectWeights]
-    model: _Fitted
-
-    @cached_property
-    def _contrasts(self) -> list[Array]:
-        pairs = zip(self.effects, self.model.layouts, strict=True)
-        return [effects.contrasts(layout) for effects, layout in pairs]
-
-    def single(self, index: int) -> Estimate:
-        pairs = zip(self.model.errors, self._contrasts, strict=True)
-        return pool([errors(own[:, [index]]) for errors, own in pairs])
-
-    def along(self, indices: Array) -> tuple[Array, Array]:
-        """Many effects with their covariance. They span few directions, and only those cost."""
-        estimates = []
-        for errors, own in zip(self.model.errors, self._contrasts, strict=True):
-            basis, sizes, mixing = np.linalg.svd(own[:, indices], full_matrices=False)
-            kept = sizes > 1e-7 * sizes[0]
-            estimates.append(errors(basis[:, kept]).transformed(mixing[kept].T * sizes[kept]))
-        found = pool(estimates)
-        return found.values, found.covariance
-
-
-def conditional_effects(case: Case, flexible: bool) -> results.Effects | None:
-    """Of the chosen variable, or of the term's first whose effect the model determines."""
-    names, asked = list(case.target.variables), case.model.options.focal
-    study = case.study
-    chosen = [name for name in names if study.variables.is_called(name, asked)] or sorted(
-        names, key=lambda name: bool(asked_places(study, name, case.target.variables[name]))
-    )
-    if case.adjusted is None or len(names) < 2:
+    Where it determines none, as in a difference in differences, the effect is given by its change.
+    """
+    study, variables = case.study, case.target.variables
+    if case.adjusted is None or len(variables) < 2:
         return None
-    for focal in (name for name in chosen if not _is_absorbed(case, name)):
-        with suppress(FitError, InputError, np.linalg.LinAlgError):
-            if found := _effects(case, focal, [n for n in names if n != focal], flexible):
-                return found
+    names = [
+        n for n in variables if study.variables.is_called(n, case.model.options.focal)
+    ] or sorted(
+        variables, key=lambda n: (bool(asked_places(study, n, variables[n])), _is_curved(case, n))
+    )
+    free = [name for name in variables if not _is_absorbed(case, name)]
+    ways = [*((name, False) for name in names if name in free), *((name, True) for name in names)]
+    for focal, relative in ways:
+        with suppress(*REFIT_ERRORS):
+            if found := _effects(case, grid := _grid(case, focal, relative), flexible):
+                whole = not relative and len(free) == len(variables) and focal not in grid.by
+                return _with_others(found, case, deciding, grid) if whole else found
     return None
 
 
 def _is_absorbed(case: Case, name: str) -> bool:
     study = case.study
     axis = axis_of(study, name)[:, None]
-    return any(
-        constant_within(own.codes, axis).all() for own in study.groups_of(study.unit_effects)
-    )
+    groups = study.groups_of([*study.unit_effects, *study.absorbed])
+    return any(constant_within(own.codes, axis).all() for own in groups)
 
 
-def _effects(case: Case, focal: str, by: Sequence[str], flexible: bool) -> results.Effects | None:
-    study, variables, cases = case.study, case.target.variables, case.each
+def _is_curved(case: Case, name: str) -> bool:
+    """Whether a number enters the term by several columns, so that no one slope describes it."""
+    study, atoms = case.study, case.target.variables[name]
+    return not isinstance(study.value(atoms[0]), Factor) and study.block_of(atoms).width > 1
+
+
+def _grid(case: Case, focal: str, relative: bool) -> EffectGrid:
+    study, variables = case.study, case.target.variables
+    by = [name for name in variables if name != focal] + [focal] * _is_curved(case, focal)
 
     def shown(name: str, shares: Sequence[float]) -> list[Place]:
         atoms = variables[name]
         return asked_places(study, name, atoms) or places_of(study, name, atoms, shares)
 
-    places, further = shown(by[0], SHARES), list(product(*(shown(n, SHARES[::2]) for n in by[1:])))
-    numeric = levels_of(study, by[0], variables[by[0]]) is None
-    grid = np.linspace(*central_range(study, by[0]), GRID) if numeric else np.empty(0)
-    positions = [*(place.position for place in places), *grid]
-    if len(places) * len(further) * study.block_of(variables[focal]).width > MOST_EFFECTS:
-        return None
-    cells = np.array([[p, *(own.position for own in rest)] for rest in further for p in positions])
-    effects = [effects_of(own.study, case.target.term, focal, by, cells) for own in cases]
-    if not _is_determined(case, effects[0]):
-        return None
-    models = case.fits
-    reported = _Fitted(
-        [c.given.study.fixed.layout for c in cases], [c.given.reported.estimate for c in cases]
-    )
-    tables = [_EffectTable(effects, model) for model in (reported, _adjusted(models))]
-    compared: list[str | None] = [
-        f"{level} vs {first}" for level, first in effects[0].compared
-    ] or [None]
-    index = np.arange(len(cells) * len(compared)).reshape(len(further), len(positions), -1)
-    if numeric:  # where the points came to lie
-        grid = (
-            effects[0]
-            .points.smoothed(by[0])
-            .reshape(len(cells), -1)[len(places) : len(positions), 0]
-        )
-    bent = _flexible(case, models[0], focal, by[0]) if flexible and len(by) == 1 else None
-    bent_table = _EffectTable(effects[:1], _adjusted([bent])) if bent else None
+    places = shown(by[0], SHARES)
+    further = list(product(*(shown(n, SHARES if n == focal else SHARES[::2]) for n in by[1:])))
+    if not relative:
+        return EffectGrid(case.term, focal, by, places, further)
+    # The level that the coding leaves at zero, such as the year before an event.
+    at_zero = axis_of(study, by[0])[~study.block_of(variables[by[0]]).columns.any(axis=1)][:1]
+    first = next((own for own in places if own.position in at_zero), places[0])
+    return EffectGrid(case.term, focal, by, [p for p in places if p is not first], further, first)
 
-    ratio = _ratio_name(study.outcome.family)
-    found, curves = [], []
-    for (row, rest), (column, contrast) in product(enumerate(further), enumerate(compared)):
-        within = {name: place.value for name, place in zip(by[1:], rest, strict=True)}
+
+def _effects(case: Case, grid: EffectGrid, flexible: bool) -> Effects | None:
+    study, alpha, by, count = case.study, case.alpha, grid.by[0], len(grid.places)
+    levels = levels_of(study, grid.focal, case.target.variables[grid.focal])
+    if not 0 < count * len(grid.further) * (len(levels or range(2)) - 1) <= MOST_EFFECTS:
+        return None
+    numeric = not (grid.against or levels_of(study, by, case.target.variables[by]))
+    line = np.linspace(*central_range(study, by), GRID) if numeric else ()
+    whole = replace(grid, places=[*grid.places, *(Place(own, own) for own in line)])
+    weights = cache(partial(effects_of, grid=whole))
+    if not is_determined(case, first := weights(study)):
+        return None
+    models = [Fitted.reported(case), Fitted.adjusted(case)]
+    if flexible and len(grid.by) == 1 and (bent := _flexible(case, case.fits[0], grid.focal, by)):
+        models.append(Fitted.adjusted(case, [bent]))
+    tables, ratio = [own.of(weights) for own in models], ratio_name(study.outcome.family)
+    shape = len(grid.further), len(whole.places), len(first.compared)
+    index, found, curves = np.arange(np.prod(shape)).reshape(shape), [], []
+    for (row, within), (column, contrast) in product(
+        enumerate(grid.within), enumerate(first.compared)
+    ):
         own = index[row, :, column]
-        singles = [[table.single(i) for i in own[: len(places)]] for table in tables]
-        for place, at, *pair in zip(places, own, *singles, strict=False):
-            other = bent_table.single(at) if bent_table and not numeric else None
-            found.append(_effect(place, pair, other, contrast, within, case.alpha, ratio))
-        if numeric:
-            alongs = [table.along(own[len(places) :]) for table in (*tables, bent_table) if table]
-            bands = _bands(grid, alongs, singles, case.alpha)
-            curves.append(EffectCurve(contrast, within, tuple(grid.tolist()), *bands))
-    significant = curves[0].adjusted.significant if len(curves) == 1 else None
-    return results.Effects(focal, by[0], tuple(found), significant, ratio, tuple(curves))
+        singles = [[table.single(at) for at in own[:count]] for table in tables]
+        for place, *estimates in zip(grid.places, *singles, strict=True):
+            reported, adjusted, *bends = (interval(estimate, alpha) for estimate in estimates)
+            ratios = [as_ratio(own) if ratio else None for own in (reported, adjusted)]
+            bend = bends[0] if bends and not numeric else None
+            found.append(
+                Effect(
+                    place.value, reported, adjusted, contrast, within, ratios[0], ratios[1], bend
+                )
+            )
+        if numeric:  # where the points came to lie
+            points = first.points.smoothed(by).reshape(len(whole.cells), -1)[: len(own), 0]
+            values, order, back = np.unique(points, return_index=True, return_inverse=True)
+            bands = (
+                band(values, table.along(own[order]), list(zip(back, tested, strict=False)), alpha)
+                for table, tested in zip(tables, singles, strict=True)
+            )
+            curves.append(EffectCurve(contrast, within, tuple(values.tolist()), *bands))
+    return Effects(
+        of=grid.focal,
+        by=by,
+        at=tuple(found),
+        significant=curves[0].adjusted.significant if len(curves) == 1 else None,
+        ratio=ratio,
+        curves=tuple(curves),
+        held=first.held,
+        relative_to=grid.against.value if grid.against else None,
+    )
 
 
-def _ratio_name(family: Likelihood) -> str | None:
-    if family.support is Support.EVENTS:
-        return "hazard ratio"
-    if family.link != "log":
-        return RATIOS.get(family.link)
-    return "rate ratio" if family.support in (Support.COUNTS, Support.RATES) else "ratio of means"
-
-
-def _adjusted(models: Sequence[TermFit]) -> _Fitted:
-    return _Fitted([model.fit.layout for model in models], [model.estimate_of for model in models])
-
-
-def _is_determined(case: Case, effects: EffectWeights) -> bool:
-    """Where columns were dropped as aliased, an effect may depend on which ones."""
-    study = case.given.study
-    if (kept := study.orthonormal.kept).all():
-        return True
-    wanted = effects.contrasts(study.design_block.layout)
-    estimator = case.given.reported.working.estimator(effects.contrasts(study.fixed.layout))
-    gaps = study.design.matrix[:, ~kept].T @ estimator - wanted[~kept]
-    return bool((np.abs(gaps).max(axis=1) <= 1e-4 * np.abs(wanted).max()).all())
+def _with_others(effects: Effects, case: Case, deciding: Case, grid: EffectGrid) -> Effects:
+    """The deciding model gives them, unless it is about another response or has no estimate."""
+    ours, theirs = case.study, deciding.study
+    alike = ours.formula.response == theirs.formula.response and deciding.adjusted
+    if not (alike and ours.outcome.family.link == theirs.outcome.family.link):
+        deciding = case
+    with suppress(*REFIT_ERRORS):
+        effects = replace(effects, cells=cell_means(case))
+    if any(_is_absorbed(deciding, name) for name in case.target.variables):
+        deciding = case
+    with suppress(*REFIT_ERRORS):
+        effects = replace(effects, response=on_response_scale(case, deciding, grid))
+    with suppress(*REFIT_ERRORS):
+        joint, reri = joint_exposures(case, deciding, grid)
+        effects = replace(effects, joint=joint, reri=reri)
+    return replace(effects, by_deciding=deciding is not case)
 
 
 def _flexible(case: Case, model: TermFit, focal: str, by: str) -> TermFit | None:
@@ -174,52 +162,3 @@ def _flexible(case: Case, model: TermFit, focal: str, by: str) -> TermFit | None
 
     products = [a.times(b) for a, b in product(margins(focal), margins(by))][1:]
     return model.widened(ridges=products)
-
-
-def _interval(estimate: Estimate, alpha: float) -> Interval:
-    value, reach = estimate.values[0], t_critical(alpha, estimate.freedom) * estimate.errors[0]
-    return Interval(float(value), float(value - reach), float(value + reach))
-
-
-def _effect(
-    place: Place,
-    pair: Sequence[Estimate],
-    flexible: Estimate | None,
-    contrast: str | None,
-    within: dict[str, float | str],
-    alpha: float,
-    ratio: str | None,
-) -> Effect:
-    reported, adjusted = (_interval(estimate, alpha) for estimate in pair)
-    ratios = [
-        Interval(*np.exp(np.clip([own.estimate, own.low, own.high], -700, 700)).tolist())
-        if ratio
-        else None
-        for own in (reported, adjusted)
-    ]
-    bent = _interval(flexible, alpha) if flexible else None
-    return Effect(place.value, reported, adjusted, contrast, within, ratios[0], ratios[1], bent)
-
-
-def _bands(
-    grid: Array,
-    alongs: Sequence[tuple[Array, Array]],
-    singles: Sequence[Sequence[Estimate]],
-    alpha: float,
-) -> list[Band]:
-    """Reported, adjusted and perhaps flexible, on the least freedom of their single effects."""
-    reported, adjusted = (t_critical(alpha, min(e.freedom for e in part)) for part in singles)
-    pairs = zip(alongs, (reported, adjusted, adjusted), strict=False)
-    return [_band(grid, *along, critical) for along, critical in pairs]
-
-
-def _band(grid: Array, values: Array, covariance: Array, critical: float) -> Band:
-    """With the Johnson–Neyman region, found on a finer grid between the points."""
-    fine = np.linspace(grid[0], grid[-1], FINE_GRID)
-    mixing = np.array([np.interp(fine, grid, unit) for unit in np.eye(len(grid))]).T
-    errors = np.sqrt(np.einsum("fg,fg->f", mixing @ covariance, mixing).clip(0))
-    inside = np.abs(mixing @ values) > critical * errors
-    edges = np.flatnonzero(np.diff(np.r_[False, inside, False])).reshape(-1, 2)
-    reach = critical * np.sqrt(np.diag(covariance).clip(0))
-    estimate, low, high = (tuple(own.tolist()) for own in (values, values - reach, values + reach))
-    return Band(estimate, low, high, tuple((float(fine[a]), float(fine[b - 1])) for a, b in edges))

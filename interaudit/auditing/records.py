@@ -4,14 +4,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
+
 from interaudit.auditing.case import Case
 from interaudit.auditing.checks import blank_details
 from interaudit.auditing.conditional import conditional_effects
 from interaudit.auditing.correction import correct, wants_correction
 from interaudit.auditing.deciding import POOLED, Tried
+from interaudit.auditing.response import beside_verdict
 from interaudit.auditing.standpoint import differ, standpoint_of
 from interaudit.auditing.variants import REFIT_ERRORS, Variant
 from interaudit.engine.covariance.calibrated import Calibrated
+from interaudit.engine.covariance.kinds import ModelBased
 from interaudit.engine.families.binomial import Binomial
 from interaudit.engine.families.cox import Cox
 from interaudit.engine.families.likelihood import Support
@@ -43,8 +47,9 @@ from interaudit.text import checks as check_words
 from interaudit.text import notes
 from interaudit.text import verdicts as verdict_words
 from interaudit.text.checks.parts import Wording
+from interaudit.text.effects import link_scale
 from interaudit.verdicts.evidence import Finding, Measurements, Skip, Skipped
-from interaudit.verdicts.rules import Decision
+from interaudit.verdicts.rules import Decision, is_claim
 
 # A smooth is named as a cause if it imitates the term by this share of what the best one does.
 CREDITED_SHARE = 0.25
@@ -179,6 +184,10 @@ def term_record(
     needed = _needed(case) if undecided and tried.case is case else None
     standpoint = standpoint_of(case.given.study, case.term, case.printed, measured.reported)
     as_coded, crossover = measured.two_step_as_coded or measured.two_step, _crossover(case)
+    bends = findings[CheckName.TENSOR].status is Status.FLAGGED
+    effects = conditional_effects(case, tried.case, bends)
+    effects = beside_verdict(effects, is_claim(decision[0]), case.alpha)
+    family = case.study.outcome.family
     story = verdict_words.Story(
         *decision,
         measured=measured,
@@ -195,6 +204,8 @@ def term_record(
         sphericity=case.fits[0].covariance.sphericity if case.fits else 1.0,
         standpoint=standpoint,
         crossover=(crossover.of, crossover.by) if crossover else None,
+        scale=link_scale(family.name, family.link),
+        effects=effects,
         mixed=case.given.study.outcome.mixed,
         overdispersion=case.given.reported.overdispersion,
         corrected=corrected,
@@ -234,7 +245,8 @@ def term_record(
         if corrected and corrected.options == given.options
         else None,
         corrected=corrected,
-        effects=conditional_effects(case, findings[CheckName.TENSOR].status is Status.FLAGGED),
+        effects=effects,
+        r_squared_change=_r_squared_change(case),
         needed=needed,
         caveats=tuple(verdict_words.caveats(story)),
         disagreement=verdict_words.disagreement(story),
@@ -267,6 +279,18 @@ def _typed(
 def _corrected(case: Case) -> Corrected:
     averaged = case.reported if differ(case.printed, case.reported) else None
     return Corrected(*_typed(case.given, case.term, {}), case.printed, averaged)
+
+
+def _r_squared_change(case: Case) -> float | None:
+    outcome, changes = case.given.study.outcome, []
+    if not (outcome.family.linear and outcome.independent and case.hypothesis.names):
+        return None
+    for own in case.each:
+        fit = own.given.reported.working
+        test, weights = ModelBased().estimate(fit, own.hypothesis.contrasts), fit.outcome.weights
+        total = weights @ (fit.response - np.average(fit.response, weights=weights)) ** 2
+        changes.append(test.statistic * test.rank * fit.scale / total)
+    return float(np.mean(changes))
 
 
 def _needed(case: Case) -> Needed | None:

@@ -44,6 +44,11 @@ class ShapeCovariance(RowCovariance):
     def shape_part(self, values: Array) -> Array:
         return np.asarray(self.loadings @ self.effects(values))
 
+    def of_shape(self, slopes: Array) -> tuple[Array, Array]:
+        """For (m, d) combinations of the shape at given coefficients: weights, and covariance."""
+        standard = self._root.T @ (self.to_shape.T @ slopes)
+        return self._solved @ (self._root @ standard), standard.T @ standard
+
     def shape_scores(self, estimator: Array) -> Array:
         return np.asarray(-self.scores @ (self.loadings.T @ estimator))
 

@@ -60,7 +60,7 @@ TYPICAL_RANK = 10
 MOST_LEVELS_OF_A_HYPOTHESIS = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
     spec: ModelSpec
     sample: Sample
@@ -280,6 +280,14 @@ class Study:
     def design_block(self) -> Block:
         recipe = partial(_design_at, self.formula.fixed, self.absorbed)
         return Block.of("the model", self.design.matrix, recipe)
+
+    @cached_property
+    def submodel(self) -> Block | None:
+        """The columns of the zeros' or the precision's model, as its family has them."""
+        if (own := self.spec.submodel) is None:
+            return None
+        matrix = build_design(own, self.value, self.rows).matrix
+        return Block.of("the submodel", matrix, partial(_design_at, own, ())).orthonormal()
 
     @cached_property
     def fixed(self) -> Block:

@@ -10,12 +10,12 @@ import numpy as np
 from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.estimate import t_critical
 from interaudit.model.moderators import equal_bins
-from interaudit.model.places import levels_of, places_of
+from interaudit.model.places import Place, levels_of, places_of
 from interaudit.model.points import Points
 from interaudit.model.settings import axis_of
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import TermFit
-from interaudit.procedures.effects import effects_of
+from interaudit.procedures.effects import EffectGrid, effects_of
 from interaudit.procedures.target import with_margins
 from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally
@@ -73,8 +73,9 @@ def _above(name: str, ends: Array, points: Points) -> Array:
 def _changes_sign(
     study: Study, model: TermFit, focal: str, by: Mapping[str, Sequence[float]], alpha: float
 ) -> bool:
-    cells = np.array(list(product(*by.values())))
-    effects = effects_of(study, model.target.term, focal, list(by), cells)
+    first, *others = ([Place(at, at) for at in own] for own in by.values())
+    grid = EffectGrid(model.target.term, focal, list(by), first, list(product(*others)))
+    cells, effects = grid.cells, effects_of(study, grid)
     estimator = model.fit.estimator(effects.contrasts(model.fit.layout))
     count = len(effects.weights)
     pairs = [*np.eye(count), *(a - b for a, b in combinations(np.eye(count), 2))]
@@ -83,7 +84,7 @@ def _changes_sign(
     ratios = (mixing @ (estimator.T @ model.fit.response) / errors).reshape(len(cells), -1)
     level = 2 * alpha / (len(pairs) * max(len(cells) // 2 ** (len(by) - 1) - 1, 1))
     signs = np.sign(ratios) * (np.abs(ratios) > t_critical(level, model.estimate.freedom))
-    return any(_alternates(own.reshape([len(places) for places in by.values()])) for own in signs.T)
+    return any(_alternates(own.reshape(*map(len, others), len(first))) for own in signs.T)
 
 
 def _alternates(signs: Array) -> bool:

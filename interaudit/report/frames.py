@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from interaudit.results import Interaction, TermTest
+from interaudit.results import Cell, Comparison, Interaction, Interval, TermTest
 from interaudit.text.tables import tests_of
 
 
@@ -28,9 +28,13 @@ def terms_frame(items: Sequence[Interaction]) -> pd.DataFrame:
                     getattr(test.coefficients[0], key) if len(test.coefficients) == 1 else np.nan
                 )
             row[f"{name}_p_value"] = np.nan if test.p_value is None else test.p_value
+        if effects := item.effects:
+            row |= _columns("difference_", effects.response and effects.response.difference)
+            row |= _columns("reri_", effects.reri)
         rows.append(
             {
                 **row,
+                "r_squared_change": item.r_squared_change,
                 "shift_p_value": item.shift.p_value,
                 "overlap": item.overlap,
                 "sentence": item.sentence,
@@ -39,18 +43,47 @@ def terms_frame(items: Sequence[Interaction]) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
+def _columns(prefix: str, record: object) -> dict[str, Any]:
+    """The numbers of each of a record's intervals."""
+    parts = vars(record).items() if record else ()
+    intervals = [(name, own) for name, own in parts if isinstance(own, Interval)]
+    return {
+        f"{prefix}{name}_{key}": value
+        for name, own in intervals
+        for key, value in vars(own).items()
+        if value is not None
+    }
+
+
 def effects_frame(items: Sequence[Interaction]) -> pd.DataFrame:
     rows = []
-    for item in items:
-        for effect in item.effects.at if item.effects else ():
-            assert item.effects is not None
-            row: dict[str, Any] = {"term": item.term, "of": item.effects.of, "by": item.effects.by}
+    for item, effects in ((item, item.effects) for item in items if item.effects):
+        averages = {
+            (own.value, own.contrast, *own.within.values()): own
+            for own in (effects.response.at if effects.response else ())
+        }
+        for effect in effects.at:
+            row: dict[str, Any] = {"term": item.term, "of": effects.of, "by": effects.by}
             row |= {"value": effect.value, "contrast": effect.contrast}
             row |= {f"within_{name}": value for name, value in effect.within.items()}
-            for name in ("reported", "adjusted", "reported_ratio", "adjusted_ratio", "flexible"):
-                interval = getattr(effect, name)
-                row |= {f"{name}_{k}": v for k, v in vars(interval).items()} if interval else {}
-            rows.append(row)
+            average = averages.get((effect.value, effect.contrast, *effect.within.values()))
+            rows.append(row | _columns("", effect) | _columns("response_", average))
+    return pd.DataFrame(rows)
+
+
+def cells_frame(items: Sequence[Interaction]) -> pd.DataFrame:
+    rows = []
+    for item, effects in ((item, item.effects) for item in items if item.effects):
+        cells: list[Cell | Comparison] = [*effects.cells, *effects.joint]
+        for own in cells:
+            row: dict[str, Any] = {"term": item.term, "kind": "mean"}
+            row |= {f"at_{name}": value for name, value in own.at.items()}
+            if isinstance(own, Comparison):
+                row |= {
+                    "kind": effects.ratio,
+                    **{f"against_{n}": v for n, v in own.against.items()},
+                }
+            rows.append(row | _columns("", own))
     return pd.DataFrame(rows)
 
 

@@ -17,7 +17,7 @@ from interaudit.results import Check, Interaction, Model, Run, Status
 from interaudit.text import effects, tables
 from interaudit.text import report as words
 from interaudit.text.checks import by_title
-from interaudit.text.phrases import p_text, visible
+from interaudit.text.phrases import number, p_text, visible
 from interaudit.text.tables import Grid
 
 COLORS = {
@@ -161,9 +161,10 @@ def _evidence(item: Interaction, run: Run) -> Iterator[RenderableType]:
                     f"{name} (could not finish)" if c.failed else name for name, c in checks.items()
                 ),
             )
-    if item.effects:
-        yield _table(effects.effects_table(item.effects))
-        yield from (_line(region) for region in effects.regions(item.effects))
+    if item.r_squared_change is not None:
+        yield _labeled("R²", f"The term adds {number(item.r_squared_change)}.")
+    for table in effects.effect_tables(item.effects) if item.effects else ():
+        yield from (Text(), _table(table.grid), *map(_line, table.notes))
 
 
 def _sparkline(values: Sequence[float], low: float, high: float, width: int = 30) -> str:

@@ -1,7 +1,9 @@
 """A results paragraph for a paper or a review."""
 
-from interaudit.results import Interaction, Model, Run, TermTest, Verdict
-from interaudit.text.effects import value_text
+from collections.abc import Iterator
+
+from interaudit.results import Effects, Interaction, Model, Run, TermTest, Verdict
+from interaudit.text.effects import excess_risk, less_first, value_text
 from interaudit.text.phrases import counted, listing, number
 from interaudit.text.tables import given_tests, interval_text, level, test_text
 from interaudit.verdicts.rules import is_claim, stands
@@ -26,6 +28,8 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
         )
         + "."
     ]
+    if item.r_squared_change is not None:
+        parts.append(f"It added {number(item.r_squared_change, 2)} to R².")
     version = f"interaudit {run.versions['interaudit']}"
     if smoothed:
         parts += [
@@ -52,6 +56,8 @@ def paragraph(item: Interaction, model: Model, run: Run) -> str | None:
         )
     if is_claim(item.verdict):
         parts.append(_effects(item, run))
+    if item.effects:
+        parts += _other_scales(item.effects, run)
     return " ".join(filter(None, parts))
 
 
@@ -109,4 +115,19 @@ def _effects(item: Interaction, run: Run) -> str:
         for own in effects.at
     )
     subject = f"{effects.ratio} for" if effects.ratio else "effect of"
+    contrast += less_first(effects, "over" if effects.ratio else "less")
     return f"The adjusted {subject} {effects.of}{contrast}, with its {level(run)} CI, was {values}."
+
+
+def _other_scales(effects: Effects, run: Run) -> Iterator[str]:
+    model = "deciding" if effects.by_deciding else "adjusted"
+    if (response := effects.response) and response.difference and effects.is_one_change:
+        first, last = (value_text(own.value) for own in (response.at[0], response.at[-1]))
+        change = response.difference.adjusted
+        yield (
+            f"In the {model} model, the average effect of {effects.of} on the {response.scale} "
+            f"changed by {number(change.estimate)} from {effects.by} = {first} to {last}, "
+            f"{level(run)} CI [{number(change.low)}, {number(change.high)}]."
+        )
+    if effects.reri:
+        yield f"In the {model} model, {excess_risk(effects, effects.reri.adjusted, 'was')}"

@@ -106,6 +106,7 @@ def is_quiet(item: Interaction) -> bool:
         item.verdict is Verdict.NOT_DETECTED
         and item.checks["tensor"].status is not Status.FLAGGED
         and not item.stands_elsewhere
+        and not (item.effects and item.effects.response and item.effects.response.disagrees)
     )
 
 

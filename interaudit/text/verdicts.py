@@ -7,6 +7,7 @@ from interaudit.results import (
     CheckName,
     Corrected,
     Deciding,
+    Effects,
     Interaction,
     Needed,
     Reason,
@@ -17,6 +18,7 @@ from interaudit.results import (
 )
 from interaudit.text.checks import MODULES
 from interaudit.text.checks.parts import Wording, fate
+from interaudit.text.effects import two_scales
 from interaudit.text.phrases import listing, number, p_text, percent, shell_word
 from interaudit.text.plan import sizes
 from interaudit.text.tables import estimate_text, eta_text, test_text
@@ -69,6 +71,9 @@ class Story:
     sphericity: float
     # The variable whose effect changes its sign, and those with which it does.
     crossover: tuple[str, Sequence[str]] | None
+    # That of the link, if it is not the response's own.
+    scale: str | None
+    effects: Effects | None
     mixed: bool
     overdispersion: float | None
     corrected: Corrected | None
@@ -93,6 +98,8 @@ def sentence(story: Story) -> str:
 
 
 def caveats(story: Story) -> Iterator[str]:
+    if story.scale:
+        yield two_scales(story.effects, story.scale, is_claim(story.verdict), story.alpha)
     if (where := story.standpoint) and where.reported:
         judged = f"The verdict is about the term {where.averaged}. "
         yield (

@@ -121,7 +121,7 @@ def test_reported_effects_are_those_of_emmeans():
         effects = interaudit.audit(STUDY, formula, checks=[], **options).interactions[0].effects
         lines.append(f"fit <- {call.format(formula)}")
         lines += [f"show({emmeans_call(effects, effect)})" for effect in effects.at]
-        ours += [list(vars(effect.reported).values()) for effect in effects.at]
+        ours += [list(vars(effect.reported).values())[:3] for effect in effects.at]
     start = (
         f"if (!require(emmeans)) quit(status = 7); d <- read.csv({json.dumps(str(STUDY))})\n"
         'emm_options(lmer.df = "satterthwaite")\n'
@@ -141,7 +141,7 @@ def test_the_significant_region_ends_where_the_interval_touches_zero():
     effects = term(data).effects
     fitted, (low, high) = (
         smf.ols("y ~ x * z", data).fit(),
-        effects.curves[0].reported.significant[-1],
+        effects.curves[0].reported.pointwise[-1],
     )
     assert fitted.t_test(f"x + {low} * x:z = 0").pvalue == pytest.approx(0.05, abs=0.003)
     assert high < data.z.max() and effects.significant == effects.curves[0].adjusted.significant
@@ -161,11 +161,11 @@ def test_an_effect_that_is_no_product_gets_its_flexible_curve():
     assert curve.flexible.estimate == pytest.approx(np.square(curve.values), abs=0.35)
 
 
-def test_an_effect_that_fixed_effects_absorb_is_not_given():
+def test_an_effect_that_fixed_effects_absorb_is_given_by_its_change():
     data = EVERYDAY["regional_year_shocks"].draw(np.random.default_rng(0))
     for formula in ("y ~ z * x | state", "y ~ z * x + factor(state)"):
         assert term(data, formula).effects.of == "x"
-        assert term(data, formula, focal="z").effects is None
+        assert term(data, formula, focal="z").effects.relative_to is not None
 
 
 def test_the_lines_of_the_readings_are_each_models_predictions():

@@ -5,7 +5,7 @@ python tests/reference/make_schema.py
 
 import json
 from collections.abc import Mapping
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from importlib import resources
 from pathlib import Path
 from types import NoneType, UnionType
@@ -30,8 +30,10 @@ LATER_KEYS = (
     "two_step_averaged",
     "deciding",
     "crossover",
+    "eta_squared",
+    "r_squared_change",
 )
-LATER_MODEL_KEYS = ("observations", "errors", "weights", "imputations")
+LATER_MODEL_KEYS = ("observations", "errors", "weights", "imputations", "correlation")
 SIMPLE = {
     str: "string",
     int: "integer",
@@ -48,7 +50,9 @@ def described(kind):
         return {"$ref": "#/$defs/test"}
     if is_dataclass(kind):
         properties = {name: described(own) for name, own in get_type_hints(kind).items()}
-        return {"type": "object", "required": list(properties), "properties": properties}
+        # A field with a default may be later than a stored result.
+        required = [own.name for own in fields(kind) if own.default is own.default_factory]
+        return {"type": "object", "required": required, "properties": properties}
     if is_typeddict(kind):
         properties = {name: described(own) for name, own in get_type_hints(kind).items()}
         return {

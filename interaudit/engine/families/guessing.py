@@ -28,6 +28,10 @@ class Guessing(Binomial):
     def mean(self, eta: Array) -> Array:
         return self.floor + (1 - self.floor) * super().mean(eta)
 
+    def expectation(self, eta: Array) -> tuple[Array, Array, Array]:
+        _, slope, in_shape = super().expectation(eta)
+        return self.mean(eta), (1 - self.floor) * slope, in_shape
+
     def start(self, y: Array, weights: Array) -> Array:
         return np.zeros(len(y))
 

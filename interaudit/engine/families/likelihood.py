@@ -124,6 +124,11 @@ class Likelihood(ABC):
         """Given where the likelihood is no sum over rows, so that weights cannot describe it."""
         return None
 
+    def expectation(self, eta: Array) -> tuple[Array, Array, Array]:
+        """The response's mean, its slope in η, and its (n, m) slopes in the shape."""
+        link = LINKS[self.link]
+        return link.invert(eta), link.slope(eta), np.zeros((len(eta), len(self.shape)))
+
     def past_bounds(self, y: Array, weights: Array) -> Self:
         """A form whose fit exists even where the link takes some means out of their range."""
         return self

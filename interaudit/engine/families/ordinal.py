@@ -73,6 +73,12 @@ class Ordinal(Likelihood):
     def admits(self, eta: Array) -> bool:
         return super().admits(eta) and bool((np.diff([0, *self.thresholds]) > 0).all())
 
+    def expectation(self, eta: Array) -> tuple[Array, Array, Array]:
+        """Of the category's number."""
+        link, below = LINKS[self.link], np.array([0, *self.thresholds]) - eta[:, None]
+        densities = link.slope(below)
+        return (1 - link.invert(below)).sum(axis=1), densities.sum(axis=1), -densities[:, 1:]
+
     def _bounds(self, y: Array, eta: Array) -> tuple[Array, Array, Array]:
         """u, l and p. The symmetry of F keeps p precise in the upper tail."""
         cuts, category = np.array([-np.inf, 0, *self.thresholds, np.inf]), y.astype(int)

@@ -23,6 +23,11 @@ class PositiveCounts(NegativeBinomial):
     def above_zero(self, eta: Array) -> Array:
         return np.asarray(-np.expm1(-np.log1p(self.dispersion * self.mean(eta)) / self.dispersion))
 
+    def expectation(self, eta: Array) -> tuple[Array, Array, Array]:
+        (mu, _, in_shape), above = super().expectation(eta), self.above_zero(eta)
+        lost = (1 - above) * mu / (1 + self.dispersion * mu) / above
+        return mu / above, mu / above * (1 - lost), in_shape
+
     def working(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
         eta = eta.clip(-15)  # below that, a count is 1 to within rounding
         mu, above = self.mean(eta), self.above_zero(eta)

@@ -36,6 +36,11 @@ class InflatedPoisson(WithSubmodels):
     def start(self, y: Array, weights: Array) -> Array:
         return np.log((y + np.average(y, weights=weights)) / 2)
 
+    def expectation(self, eta: Array) -> tuple[Array, Array, Array]:
+        share = expit(self.modeled)
+        mean = (1 - share) * np.exp(eta.clip(-30, 30))
+        return mean, mean, self._placed(mean, [-share, *[0 * share] * self.constants])
+
     def _log_counts(self, y: Array, mu: Array) -> Array:
         return np.asarray(y * np.log(mu) - mu - _of_counts(gammaln, y + 1))
 

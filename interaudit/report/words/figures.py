@@ -81,7 +81,7 @@ def survival(panel: SurvivalPanel) -> Legend:
 
 
 def effect(effects: Effects, series: str, level: str, flexible: bool) -> Legend:
-    shapes = "bands" if effects.curves else "intervals"
+    shapes = "bands that hold at all values at once" if effects.curves else "intervals"
     third = " Dotted: the effect when it is free to bend, since a product does not describe it."
     return Legend(
         heading(effects) + (f" ({series})" if series else ""),
