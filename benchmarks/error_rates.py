@@ -1,6 +1,6 @@
 """False alarms, power and verdicts of the default audit on studies with a known truth.
 
-    python benchmarks/error_rates.py [--null-runs 400] [--real-runs 400] [SCENARIO ...]
+    python benchmarks/error_rates.py [--null-runs 400] [--real-runs 100] [SCENARIO ...]
 
 Prints benchmarks/error-rates.md. Every check that can change a verdict runs. Those that cannot
 are left out to save time.
@@ -170,7 +170,7 @@ def main():
     )
     parser.add_argument("scenarios", nargs="*", default=[*FALSE, *TRUE, TIPPING, *SCENARIOS])
     parser.add_argument("--null-runs", type=int, default=400)
-    parser.add_argument("--real-runs", type=int, default=400)
+    parser.add_argument("--real-runs", type=int, default=100)
     arguments = parser.parse_args()
     tables = {table: [] for table in HEADERS}
     with Pool(initializer=threadpool_limits, initargs=(1,)) as pool:

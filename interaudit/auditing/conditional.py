@@ -42,7 +42,10 @@ def conditional_effects(case: Case, deciding: Case, flexible: bool) -> Effects |
         variables, key=lambda n: (bool(asked_places(study, n, variables[n])), _is_curved(case, n))
     )
     free = [name for name in variables if not _is_absorbed(case, name)]
-    ways = [*((name, False) for name in names if name in free), *((name, True) for name in names)]
+    ways = [(name, False) for name in names if name in free]
+    ways += [
+        (name, True) for name in sorted(names, key=lambda n: study.block_of(variables[n]).width)
+    ]
     for focal, relative in ways:
         with suppress(*REFIT_ERRORS):
             if found := _effects(case, grid := _grid(case, focal, relative), flexible):
