@@ -243,7 +243,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class CellRatio:
     """The ratio of one combination of two exposures to another."""
 
     at: Mapping[str, float | str]
@@ -268,7 +268,7 @@ class Effects:
     relative_to: float | str | None = None
     cells: tuple[Cell, ...] = ()
     response: ResponseScale | None = None
-    joint: tuple[Comparison, ...] = ()
+    joint: tuple[CellRatio, ...] = ()
     reri: Pair | None = None
     # Whether the last three have their adjusted numbers from another, deciding model.
     by_deciding: bool = False

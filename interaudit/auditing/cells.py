@@ -21,7 +21,7 @@ from interaudit.engine.covariance.pooling import pool
 from interaudit.engine.families.likelihood import ExponentialFamily, Support
 from interaudit.model.places import asked_places, levels_of
 from interaudit.procedures.effects import EffectGrid, means_of
-from interaudit.results import Cell, Comparison, Pair
+from interaudit.results import Cell, CellRatio, Pair
 
 MOST_CELLS = 48
 # Of the cells neither, the first, the second and both: each against neither, and both against each.
@@ -53,7 +53,7 @@ def cell_means(case: Case) -> tuple[Cell, ...]:
 
 def joint_exposures(
     case: Case, deciding: Case, grid: EffectGrid
-) -> tuple[tuple[Comparison, ...], Pair | None]:
+) -> tuple[tuple[CellRatio, ...], Pair | None]:
     """Their ratios and relative excess risk, where each has two levels or two values of --at."""
     study, variables, family = case.study, case.target.variables, case.study.outcome.family
     names = [grid.focal, *grid.by]
@@ -76,7 +76,7 @@ def joint_exposures(
         for index in range(len(COMPARED))
     ]
     joint = (
-        Comparison(where[a], where[b], *own) for (a, b), own in zip(COMPARED, ratios, strict=True)
+        CellRatio(where[a], where[b], *own) for (a, b), own in zip(COMPARED, ratios, strict=True)
     )
     return tuple(joint), Pair(*(interval(_excess(table), case.alpha) for table in tables))
 

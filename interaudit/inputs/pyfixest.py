@@ -1,5 +1,6 @@
 """A fitted pyfixest model, as a ModelSpec. It keeps only the rows that it used."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,27 @@ MODELS = {
     "Fegaussian": ("gaussian", "identity"),
 }
 WEIGHT_TYPES = {"aweights": "precision", "fweights": "frequency"}
+# Where a model keeps each part from pyfixest 0.70 on, and before that.
+PARTS = {
+    "formula": ("model.formula", "_fml"),
+    "specification": ("model.model_spec", "_model_spec"),
+    "weights": ("options.weights", "_weights_name"),
+    "weight type": ("options.weights_type", "_weights_type"),
+    "offset": ("options.offset", "_offset_name"),
+    "predictor": ("fitted_values.link", "_Y_hat_link"),
+    "mean": ("fitted_values.response", "_Y_hat_response"),
+    "residuals": ("working_state.response_residuals", "_u_hat_response"),
+    "covariance": ("variance_covariance.vcov", "_vcov"),
+    "freedom": ("variance_covariance.df_t", "_df_t"),
+    "errors": ("variance_covariance.spec.vcov_type", "_vcov_type"),
+    "name of errors": ("variance_covariance.spec.vcov_type_detail", "_vcov_type_detail"),
+    "clusters": ("variance_covariance.spec.clustervar", "_clustervar"),
+}
+
+
+def _part(model: Any, name: str) -> Any:
+    new, old = PARTS[name]
+    return attrgetter(new)(model) if hasattr(model, "fitted_values") else getattr(model, old, None)
 
 
 def is_pyfixest(value: object) -> bool:
@@ -43,44 +65,48 @@ def specify_pyfixest(model: Any, options: dict[str, Any]) -> tuple[ModelSpec, Op
         )
     refuse_inherited(options, "cluster")
     family, link = MODELS[kind]
-    frame = in_python_order(pd.DataFrame(model._data).reset_index(drop=True), model._fml)
-    left = model.resid() if kind == "Feols" else model._u_hat_response
-    response = (np.ravel(model._Y_hat_response) + np.ravel(left)).round(9)
+    frame = in_python_order(
+        pd.DataFrame(model._data).reset_index(drop=True), _part(model, "formula")
+    )
+    left = model.resid() if kind == "Feols" else _part(model, "residuals")
+    response = (np.ravel(_part(model, "mean")) + np.ravel(left)).round(9)
     if kind == "Fepois" and not (response % 1).any():
         family = "poisson"
     brought = {"family": family, "link": link, **_errors(model)}
-    if model._weights_name:
-        counted = counts_answers(brought, frame[model._weights_name].to_numpy(float), response)
-        usual = "frequency" if counted else WEIGHT_TYPES[model._weights_type]
+    if weights := _part(model, "weights"):
+        counted = counts_answers(brought, frame[weights].to_numpy(float), response)
+        usual = "frequency" if counted else WEIGHT_TYPES[_part(model, "weight type")]
         meaning = options.get("weight_type") or usual
-        brought.update(weights=model._weights_name, weight_type=meaning)
-    predictors, bar, effects = model._fml.partition("|")
-    if offset := getattr(model, "_offset_name", None):
+        brought.update(weights=weights, weight_type=meaning)
+    predictors, bar, effects = _part(model, "formula").partition("|")
+    if offset := _part(model, "offset"):
         predictors += f" + offset({quote_name(offset)})"
-    freedom = float(model._df_t) if kind == "Feols" else np.inf
-    estimate = Estimate(model.coef().to_numpy(), np.asarray(model._vcov), freedom)
+    freedom = float(_part(model, "freedom")) if kind == "Feols" else np.inf
+    estimate = Estimate(model.coef().to_numpy(), np.asarray(_part(model, "covariance")), freedom)
     settled = Options.of({**options, **brought})
-    columns = model._model_spec["second_stage"].rhs.get_model_matrix(model._data)
+    columns = _part(model, "specification")["second_stage"].rhs.get_model_matrix(model._data)
     own = OwnFit(
         np.arange(len(frame)),
         columns[list(model._coefnames)].to_numpy(float),
         estimate,
         response,
-        np.asarray(model._Y_hat_link).ravel(),
+        np.asarray(_part(model, "predictor")).ravel(),
         error_factor=np.inf if settled.model.robust else 1.5,
     )
     return specify(frame, predictors + bar + effects, settled, own_fit=own), settled
 
 
 def _errors(model: Any) -> dict[str, Any]:
-    if model._vcov_type == "CRV":
-        names = list(model._clustervar)
-        if not model._cluster_df[names].equals(model._data[names]):
+    if _part(model, "errors") == "CRV":
+        names = list(_part(model, "clusters"))
+        kept = getattr(model, "_cluster_df", model._data)[names]
+        counted = kept.nunique().min() == _part(model, "freedom") + 1
+        if not (counted and kept.equals(model._data[names])):
             raise InputError("The clusters have changed since the model was fitted. Fit it again.")
         return {"cluster": names}
-    if model._vcov_type not in ("iid", "hetero"):
+    if _part(model, "errors") not in ("iid", "hetero"):
         raise InputError(
-            f"The adjusted test has no counterpart of vcov={model._vcov_type_detail!r}. Use "
+            f"The adjusted test has no counterpart of vcov={_part(model, 'name of errors')!r}. Use "
             "clusters, 'hetero' or 'iid'."
         )
-    return {"robust_errors": model._vcov_type == "hetero"}
+    return {"robust_errors": _part(model, "errors") == "hetero"}

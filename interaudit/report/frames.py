@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from interaudit.results import Cell, Comparison, Interaction, Interval, TermTest
+from interaudit.results import Cell, CellRatio, Interaction, Interval, TermTest
 from interaudit.text.tables import tests_of
 
 
@@ -74,11 +74,11 @@ def effects_frame(items: Sequence[Interaction]) -> pd.DataFrame:
 def cells_frame(items: Sequence[Interaction]) -> pd.DataFrame:
     rows = []
     for item, effects in ((item, item.effects) for item in items if item.effects):
-        cells: list[Cell | Comparison] = [*effects.cells, *effects.joint]
+        cells: list[Cell | CellRatio] = [*effects.cells, *effects.joint]
         for own in cells:
             row: dict[str, Any] = {"term": item.term, "kind": "mean"}
             row |= {f"at_{name}": value for name, value in own.at.items()}
-            if isinstance(own, Comparison):
+            if isinstance(own, CellRatio):
                 row |= {
                     "kind": effects.ratio,
                     **{f"against_{n}": v for n, v in own.against.items()},

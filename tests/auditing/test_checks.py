@@ -151,6 +151,7 @@ def test_a_clean_interaction_passes_and_every_check_reports():
     assert {name: check.status for name, check in item.checks.items()} == {
         **dict.fromkeys(list(CheckName), "passed"),
         "slopes": "not_run",
+        "hazards": "not_run",
     }
 
 

@@ -63,7 +63,7 @@ fits <- alist(
 )
 refused <- alist(
   rlm = MASS::rlm(mpg ~ wt * hp, mtcars),
-  ziformula = glmmTMB::glmmTMB(count ~ mined * cover, glmmTMB::Salamanders, poisson, ziformula = ~1),
+  ziformula = glmmTMB::glmmTMB(count ~ mined * cover, glmmTMB::Salamanders, gaussian, ziformula = ~1),
   nbinom1 = glmmTMB::glmmTMB(count ~ mined * cover, glmmTMB::Salamanders, glmmTMB::nbinom1),
   scale = ordinal::clm(rating ~ temp * contact, scale = ~temp, data = wine),
   Instrumental = fixest::feols(mpg ~ wt * hp | qsec ~ drat, mtcars),
