@@ -14,8 +14,8 @@ FALSE = {}
 SURVIVAL = "Surv(time, event) ~ x * z"
 
 
-def predictors(rng, rows, effect):
-    x, z = correlated(rng, rows, 0.6)
+def predictors(rng, rows, effect, bound=np.inf):
+    x, z = np.clip(correlated(rng, rows, 0.6), -bound, bound)
     return pd.DataFrame({"x": x, "z": z}), bowl(x, z) + effect * x * z
 
 
@@ -83,8 +83,8 @@ def jackknifed(rng, effect):
 
 def inflated(size=None, groups=0):
     def draw(rng, effect):
-        (data, eta), group = predictors(rng, 600, effect), np.arange(600) % max(groups, 1)
-        means = np.exp(0.7 + eta.clip(max=3) + rng.normal(0, 0.4, 600)[group] * bool(groups))
+        (data, eta), group = predictors(rng, 600, effect, 2), np.arange(600) % max(groups, 1)
+        means = np.exp(0.7 + eta + rng.normal(0, 0.4, 600)[group] * bool(groups))
         means = means * rng.gamma(size, 1 / size, 600) if size else means
         counts = rng.poisson(means) * (rng.random(600) > expit(0.7 * data.x - 1))
         return data.assign(y=counts, g=group)
@@ -112,7 +112,10 @@ def risks(rng, effect):
 
 WEIGHTED = {"weights": "w", "weight_type": "sampling"}
 DESIGN = WEIGHTED | {"strata": "stratum", "cluster": "psu"}
-INFLATED, BETA = {"family": "negative-binomial", "zero_inflation": "~ x"}, {"family": "beta"}
+# A count of 77 or 99 that stands apart would be taken for a missing code.
+INFLATED = {"family": "negative-binomial", "zero_inflation": "~ x"}
+INFLATED["not_na"] = [str(code) for code in (66, 77, 88, 96, 97, 98, 99)]
+BETA = {"family": "beta"}
 GROUPED = "y ~ x * z + (1|g)"
 CURVES = {
     "cox": Scenario(cohort(400, 0.7), 0.33, SURVIVAL),
@@ -132,10 +135,10 @@ CURVES = {
     "survey-replicates": Scenario(
         jackknifed, 0.22, options=WEIGHTED | {"replicate_weights": "rep", "replicate_scale": 0.975}
     ),
-    "zero-inflated-poisson": Scenario(inflated(), 0.15, options=INFLATED | {"family": "poisson"}),
+    "zero-inflated-poisson": Scenario(inflated(), 0.17, options=INFLATED | {"family": "poisson"}),
     "zero-inflated-negative-binomial": Scenario(inflated(3), 0.24, options=INFLATED),
     "zero-inflated-mixed": Scenario(
-        inflated(groups=30), 0.15, GROUPED, options=INFLATED | {"family": "poisson"}
+        inflated(groups=30), 0.17, GROUPED, options=INFLATED | {"family": "poisson"}
     ),
     "beta": Scenario(proportions(300), 0.19, options=BETA),
     "beta-dispersion": Scenario(proportions(300, 0.5), 0.19, options=BETA | {"dispersion": "~ z"}),
