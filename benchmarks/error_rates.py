@@ -182,7 +182,8 @@ def main():
             if name in SCENARIOS:
                 rows = rows_for(name, study, arguments.null_runs, arguments.real_runs)
             else:
-                jobs = [(name, run) for run in range(arguments.null_runs)]
+                runs = arguments.real_runs if name.endswith("clear-term") else arguments.null_runs
+                jobs = [(name, run) for run in range(runs)]
                 rows = everyday_row(name, pd.DataFrame(pool.map(one_study, jobs, 10)))
             for table, cells in rows.items():
                 tables[table].append(f"| {name} | {' | '.join(cells)} |")

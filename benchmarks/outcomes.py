@@ -5,7 +5,7 @@ As in `repeated`, each design with curved main effects is a scenario, and a stud
 
 import numpy as np
 import pandas as pd
-from repeated import with_clear_terms
+from repeated import TRUE_COUNTS, with_clear_terms
 from scenarios import Scenario, bowl, correlated
 from scipy.special import expit, ndtr
 from studies import study
@@ -112,9 +112,7 @@ def risks(rng, effect):
 
 WEIGHTED = {"weights": "w", "weight_type": "sampling"}
 DESIGN = WEIGHTED | {"strata": "stratum", "cluster": "psu"}
-# A count of 77 or 99 that stands apart would be taken for a missing code.
-INFLATED = {"family": "negative-binomial", "zero_inflation": "~ x"}
-INFLATED["not_na"] = [str(code) for code in (66, 77, 88, 96, 97, 98, 99)]
+INFLATED = TRUE_COUNTS | {"family": "negative-binomial", "zero_inflation": "~ x"}
 BETA = {"family": "beta"}
 GROUPED = "y ~ x * z + (1|g)"
 CURVES = {

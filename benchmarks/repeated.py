@@ -87,6 +87,8 @@ def rated_by_extremes(rng, effect):
 MIXED, AR1 = "y ~ x * z + (1|id)", {"correlation": "ar1", "time": "week"}
 BY_ID, EXCHANGEABLE = {"series": "id"}, {"correlation": "exchangeable"}
 GEE = {"cluster": "id"}
+# A count of 77 or 99 that stands apart would be taken for a missing code.
+TRUE_COUNTS = {"not_na": [str(code) for code in (66, 77, 88, 96, 97, 98, 99)]}
 CURVES = {
     "repeated-measures-ancova": Scenario(
         covariate_by_condition, 0.85, "y ~ (age + x) * z + Error(id/z)", is_coefficient=False
@@ -103,7 +105,9 @@ CURVES = {
         followed(150, 5, fading, answers), 0.55, options=AR1 | GEE | {"family": "binomial"}
     ),
     "gee-poisson": Scenario(
-        followed(60, 5, lasting, counts), 0.2, options=EXCHANGEABLE | GEE | {"family": "poisson"}
+        followed(60, 5, lasting, counts),
+        0.2,
+        options=EXCHANGEABLE | GEE | TRUE_COUNTS | {"family": "poisson"},
     ),
     "gee-independence": Scenario(
         followed(120, 5, lasting, answers),
