@@ -182,6 +182,7 @@ AFTER_CHECKS = [
         (ROBUST, {name: FAILED}, "not_auditable check_failed")
         for name in ("baseline", "influence", "scale", "slopes", "moderation", "reliability")
     ),
+    (ROBUST, {"hazards": FAILED}, "not_auditable check_failed"),
     (PASSED, {"slopes": FAILED}, "not_auditable check_failed"),
     (ROBUST, {"tensor": FAILED}, ROBUST),
     (EXPLAINED, {"moderation": FAILED}, EXPLAINED),
