@@ -1,7 +1,7 @@
 """The reported or the adjusted model of a case, for estimating anything beside its term."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -35,9 +35,6 @@ class Combinations:
     def single(self, index: int) -> Estimate:
         pairs = zip(self.errors, self.contrasts, strict=True)
         return pool([errors(own[:, [index]]) for errors, own in pairs])
-
-    def mixed(self, mixing: Array) -> "Combinations":
-        return replace(self, contrasts=[own @ mixing for own in self.contrasts])
 
     def along(self, indices: Array) -> Estimate:
         """Many with their covariance. They span few directions, and only those cost."""

@@ -8,7 +8,7 @@ import numpy as np
 from interaudit.engine import reml
 from interaudit.engine.blocks import Layout
 from interaudit.engine.outcome import Outcome
-from interaudit.engine.row_covariance import RowCovariance
+from interaudit.engine.row_covariance import RowCovariance, WithShape
 from interaudit.engine.smoothing import Penalized, Solution
 from interaudit.support.arrays import Array, Columns, row_squares
 from interaudit.support.caching import cached_property
@@ -48,7 +48,7 @@ class Fit:
 
     @property
     def estimates_shape(self) -> bool:
-        return self.row_covariance.estimates_shape
+        return isinstance(self.row_covariance, WithShape)
 
     @property
     def rank(self) -> int:
@@ -116,7 +116,7 @@ class Fit:
     def working_response(self) -> Array:
         """The response without the share that a family's shape has in it."""
         rows = self.row_covariance
-        if not rows.estimates_shape:
+        if not isinstance(rows, WithShape):
             return self.response
         return np.asarray(self.response - rows.shape_part(self.response - self.fixed_part))
 

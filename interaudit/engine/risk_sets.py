@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from interaudit.engine.row_covariance import RowCovariance
-from interaudit.support.arrays import Array, Columns, OfChunk, by_row, crossed, group_sums
+from interaudit.engine.row_covariance import WithShape
+from interaudit.support.arrays import Array, Columns, by_row, crossed, group_sums
 from interaudit.support.caching import cached_property
 
 # Times that agree in this many digits are tied, whatever arithmetic made them.
@@ -102,10 +102,8 @@ def risks_of(sets: RiskSets, eta: Array, prior: Array) -> tuple[Array, Array, Ar
     return risks, sets.tied_means(prior[sets.events]), at_risk
 
 
-class RiskCovariance(RowCovariance):
+class RiskCovariance(WithShape):
     """The baseline hazard is a shape with a parameter for each event. `prior` are row weights."""
-
-    estimates_shape = True
 
     def __init__(self, sets: RiskSets, eta: Array, prior: Array) -> None:
         self.sets, self._prior = sets, prior
@@ -137,10 +135,6 @@ class RiskCovariance(RowCovariance):
 
     def less_absorbed(self, values: Array) -> Array:
         return self.within(values)
-
-    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
-        within = self.within(columns.times(mixing))
-        return lambda rows, chunk: within[rows]
 
     def grams(self, columns: Columns) -> tuple[Array, Array]:
         sums = [self.sets.sums(by_row(self.risks, block)) for block in columns.blocks]

@@ -1,5 +1,7 @@
 """The covariance V of the rows, and products with its inverse."""
 
+from abc import ABC, abstractmethod
+
 import numpy as np
 
 from interaudit.engine.correlation import Correlation
@@ -13,9 +15,6 @@ class RowCovariance:
 
     Wherever W stands for the noise's precision, that is then W^½ R⁻¹ W^½.
     """
-
-    # Whether V allows for the family's shape having been estimated.
-    estimates_shape = False
 
     def __init__(self, weights: Array, correlation: Correlation | None = None) -> None:
         self.weights, self._equal = weights, bool((weights == 1).all())
@@ -70,10 +69,6 @@ class RowCovariance:
         """Values less their absorbed effects, with the random ones left in."""
         return values
 
-    def shape_part(self, values: Array) -> Array:
-        """The part of (n,) values that such a shape takes."""
-        raise NotImplementedError
-
     def shape_scores(self, estimator: Array) -> Array | None:
         """What each row adds to an estimate through the family's shape, if that is estimated."""
         return None
@@ -108,3 +103,15 @@ class RowCovariance:
     def absorbed_rank(self) -> int:
         """The number of independent absorbed dummies."""
         return 0
+
+
+class WithShape(RowCovariance, ABC):
+    """A covariance that allows for the family's shape having been estimated."""
+
+    @abstractmethod
+    def shape_part(self, values: Array) -> Array:
+        """The part of (n,) values that the shape takes."""
+
+    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
+        within = self.within(columns.times(mixing))
+        return lambda rows, chunk: within[rows]

@@ -14,14 +14,12 @@ import numpy as np
 
 from interaudit.engine.families.likelihood import ShapeTerms
 from interaudit.engine.linalg import inverse_root
-from interaudit.engine.row_covariance import RowCovariance
-from interaudit.support.arrays import Array, Columns, OfChunk, by_row
+from interaudit.engine.row_covariance import RowCovariance, WithShape
+from interaudit.support.arrays import Array, Columns, by_row
 from interaudit.support.caching import cached_property
 
 
-class ShapeCovariance(RowCovariance):
-    estimates_shape = True
-
+class ShapeCovariance(WithShape):
     def __init__(self, base: RowCovariance, terms: ShapeTerms) -> None:
         super().__init__(base.weights)
         self.base, self.terms = base, terms
@@ -62,10 +60,6 @@ class ShapeCovariance(RowCovariance):
 
     def less_absorbed(self, values: Array) -> Array:
         return self.base.less_absorbed(values - self.shape_part(values))
-
-    def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
-        within = self.within(columns.times(mixing))
-        return lambda rows, chunk: within[rows]
 
     def between_covariance(self, estimator: Array) -> Array:
         return self.base.between_covariance(estimator)
