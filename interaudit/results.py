@@ -132,12 +132,25 @@ class Check:
 class Deciding:
     """The user's model with the alternatives that the data support, and its adjusted test.
 
-    `options` are the words of a command.
+    `options` are the words of a command. `scale` names its units, if they are not the user's.
     """
 
     formula: str
     options: tuple[str, ...]
     test: TermTest
+    scale: str | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """An alternative that was tried, in words, with the term's test in it."""
+
+    check: CheckName
+    change: str
+    test: TermTest
+    adopted: bool
+    # False for a term that was lost already, whose ordinary test was the one to repeat.
+    adjusted: bool
 
 
 @dataclass(frozen=True)
@@ -149,6 +162,8 @@ class Corrected:
     test: TermTest
     # Where the term lies inside a higher-order one, and `test` is of another hypothesis.
     averaged: TermTest | None = None
+    description: str = ""
+    scale: str | None = None
 
     @property
     def judged(self) -> TermTest:
@@ -185,6 +200,7 @@ class Effect:
     reported_ratio: Interval | None
     adjusted_ratio: Interval | None
     flexible: Interval | None
+    rescaled: Interval | None = None
 
 
 @dataclass(frozen=True)
@@ -209,6 +225,7 @@ class EffectCurve:
     reported: Band
     adjusted: Band
     flexible: Band | None = None
+    rescaled: Band | None = None
 
 
 @dataclass(frozen=True)
@@ -270,8 +287,10 @@ class Effects:
     response: ResponseScale | None = None
     joint: tuple[CellRatio, ...] = ()
     reri: Pair | None = None
-    # Whether the last three have their adjusted numbers from another, deciding model.
+    # Whether the adjusted numbers are from another, deciding model. If that has a `scale` of its
+    # own, they are not, and its effects are the `rescaled` ones.
     by_deciding: bool = False
+    scale: str | None = None
 
     @property
     def is_one_change(self) -> bool:
@@ -285,6 +304,8 @@ class Needed:
 
     rows: int | None
     groups: Mapping[str, int | None]
+    # Whether they allow for noise that is clearly not what the model takes it to be.
+    uneven: bool = False
 
 
 @dataclass(frozen=True)
@@ -317,7 +338,10 @@ class Interaction:
     two_step_averaged: TermTest | None = None
     two_step_mixed: TermTest | None = None
     two_step_robust: TermTest | None = None
+    # The adjusted test without its curves.
+    straight: TermTest | None = None
     adjusted: TermTest = TermTest()
+    steps: tuple[Step, ...] = ()
     deciding: Deciding | None = None
     crossover: bool | None = None
     # "partial" and "generalized", for the reported test of an analysis of variance with strata.
@@ -343,6 +367,14 @@ class Interaction:
     def given(self) -> TermTest:
         """The test in the user's model that the verdict starts from."""
         return self.averaged or self.reported
+
+    @property
+    def decisive(self) -> TermTest:
+        return self.deciding.test if self.deciding else self.adjusted
+
+    @property
+    def has_curves(self) -> bool:
+        return bool(self.checks["basis"]["k"])
 
     @property
     def stands_elsewhere(self) -> bool:
@@ -380,6 +412,8 @@ class Model:
     errors: str
     weights: str | None
     imputations: int
+    # In words, such as "zero-inflated Poisson mixed model with a log link".
+    kind: str
     # Of the residuals, for rows one usual step apart.
     correlation: float | None = None
 

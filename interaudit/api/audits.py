@@ -14,6 +14,7 @@ from interaudit.api.common import (
     run_record,
     saved,
 )
+from interaudit.api.spelling import Language, in_language
 from interaudit.auditing.pipeline import Audit, Progress, run_audit
 from interaudit.errors import PASSED, FitError, InputError
 from interaudit.formula.terms import label
@@ -34,6 +35,11 @@ from interaudit.text.paragraph import paragraph
 from interaudit.verdicts import rules
 
 
+def document_of(found: "Audit | AuditResult", run: Run) -> dict[str, Any]:
+    parts = {"model": found.model, "interactions": found.interactions, "run": run}
+    return {"schema_version": SCHEMA_VERSION, **plain(parts)}
+
+
 @dataclass(frozen=True)
 class AuditResult:
     """One model's audit. `result["x:z"]` is a term's Interaction."""
@@ -41,8 +47,16 @@ class AuditResult:
     model: Model
     interactions: tuple[Interaction, ...]
     run: Run
+    # As it is stored, with the command's spelling of options.
     _audit: Audit = field(repr=False, compare=False)
     _inputs: tuple[str, ...] = field(repr=False, compare=False, default=())
+
+    @classmethod
+    def of(
+        cls, found: Audit, run: Run, inputs: tuple[str, ...], language: Language
+    ) -> "AuditResult":
+        shown = in_language(found, language)
+        return cls(shown.model, shown.interactions, run, found, inputs)
 
     def __getitem__(self, term: str) -> Interaction:
         for item in self.interactions:
@@ -62,10 +76,8 @@ class AuditResult:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "schema_version": SCHEMA_VERSION,
-            **plain({"model": self.model, "interactions": self.interactions, "run": self.run}),
-        }
+        """What the command's JSON holds."""
+        return document_of(self._audit, self.run)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per term. Estimates are missing for a term with several coefficients."""
@@ -164,6 +176,16 @@ def audit(
     pyfixest model alone. The options are those of `interaudit check`, with underscores. `progress`
     is called with a stage's name, its number and the number of stages. Bad input raises InputError.
     """
+    return audited(data, formula, options, progress, "python")
+
+
+def audited(
+    data: Any,
+    formula: str | None,
+    options: dict[str, Any],
+    progress: Progress | None,
+    language: Language,
+) -> AuditResult:
     if isinstance(data, RFit):
         spec, settings = specify_r_fit(data, options)
     elif not (is_pyfixest(data) or is_fitted(data)):
@@ -177,7 +199,7 @@ def audit(
         studies = bind_each(spec)
         found = run_audit(studies, settings.audit, progress)
     run = run_record(spec, studies[0], settings)
-    return AuditResult(found.model, found.interactions, run, found, inputs_of(data))
+    return AuditResult.of(found, run, inputs_of(data), language)
 
 
 def assert_unambiguous(

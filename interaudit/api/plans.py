@@ -95,7 +95,9 @@ class PlanResult:
         return saved("html", plan_page(self._planned, self.assumed, self.notes), path, self._inputs)
 
     def __repr__(self) -> str:
-        return "\n".join(map(visible, [*words.findings(self._planned.plan), *self.notes]))
+        return "\n".join(
+            map(visible, [*self.notes, words.ASSUMES, *words.findings(self._planned.plan)])
+        )
 
 
 def plan(

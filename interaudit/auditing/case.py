@@ -75,6 +75,13 @@ class Case:
         other_options = any(step[-1].options or step[-1].condition for step in self.path)
         return None if other_options else self.study.spec.text
 
+    def has_units_of(self, other: "Case") -> bool:
+        ours, theirs = (
+            (own.formula.response, own.outcome.family.link, own.outcome.family.linear)
+            for own in (self.study, other.study)
+        )
+        return ours == theirs
+
     @property
     def study(self) -> Study:
         return self.model.study

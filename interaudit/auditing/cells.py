@@ -19,6 +19,7 @@ from interaudit.auditing.estimates import (
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.pooling import pool
 from interaudit.engine.families.likelihood import ExponentialFamily, Support
+from interaudit.engine.families.links import LINKS
 from interaudit.model.places import asked_places, levels_of
 from interaudit.procedures.effects import EffectGrid, means_of
 from interaudit.results import Cell, CellRatio, Pair
@@ -29,7 +30,7 @@ COMPARED = ((1, 0), (2, 0), (3, 0), (3, 2), (3, 1))
 SIGNS = np.array([-1, -1, 1])
 
 
-def cell_means(case: Case) -> tuple[Cell, ...]:
+def cell_means(case: Case, deciding: Case) -> tuple[Cell, ...]:
     """As emmeans has them, on the response's scale. None where a model has no one level."""
     study, outcome, family = case.study, case.study.outcome, case.study.outcome.family
     levels = {n: levels_of(study, n, atoms) or [] for n, atoms in case.target.variables.items()}
@@ -41,11 +42,12 @@ def cell_means(case: Case) -> tuple[Cell, ...]:
     weights = cache(partial(means_of, term=case.term, names=[*levels], cells=cells))
     if not is_determined(case, weights(study)):
         return ()
-    tables = [own.of(weights) for own in (Fitted.reported(case), Fitted.adjusted(case))]
-    found = []
+    tables = [own.of(weights) for own in (Fitted.reported(case), Fitted.adjusted(deciding))]
+    # A family holds its mean away from a bound that the link can cross. An estimate is not held.
+    found, inverse = [], LINKS["log"].invert if family.link == "log" else family.mean
     for index, cell in enumerate(cells):
         means = [interval(table.single(index), case.alpha) for table in tables]
-        means = [own if family.link == "identity" else through(family.mean, own) for own in means]
+        means = [own if family.link == "identity" else through(inverse, own) for own in means]
         untested = (replace(own, statistic=None, p_value=None) for own in means)
         found.append(Cell({n: own.value for n, own in zip(levels, cell, strict=True)}, *untested))
     return tuple(found)

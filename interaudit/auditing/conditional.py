@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from interaudit.auditing.response import on_response_scale
 from interaudit.auditing.variants import REFIT_ERRORS
 from interaudit.engine.blocks import Block
 from interaudit.formula.values import Factor
+from interaudit.model.moderators import written_name
 from interaudit.model.places import Place, asked_places, levels_of, places_of
 from interaudit.model.settings import axis_of, central_range
 from interaudit.procedures.adjusted import TermFit
@@ -26,6 +28,8 @@ from interaudit.support.arrays import constant_within
 # Low, middle and high: a standard deviation apart for a normal moderator, and always in the data.
 SHARES = (0.16, 0.5, 0.84)
 GRID, MOST_EFFECTS = 21, 48
+
+Record = TypeVar("Record", bound=Any)
 
 
 def conditional_effects(case: Case, deciding: Case, flexible: bool) -> Effects | None:
@@ -41,16 +45,19 @@ def conditional_effects(case: Case, deciding: Case, flexible: bool) -> Effects |
     ] or sorted(
         variables, key=lambda n: (bool(asked_places(study, n, variables[n])), _is_curved(case, n))
     )
-    free = [name for name in variables if not _is_absorbed(case, name)]
+    deciding = deciding if deciding.adjusted else case
+    alike = deciding.has_units_of(case)
+    free = [n for n in variables if not (_is_absorbed(case, n) or _is_absorbed(deciding, n))]
     ways = [(name, False) for name in names if name in free]
     ways += [
         (name, True) for name in sorted(names, key=lambda n: study.block_of(variables[n]).width)
     ]
     for focal, relative in ways:
         with suppress(*REFIT_ERRORS):
-            if found := _effects(case, grid := _grid(case, focal, relative), flexible):
-                whole = not relative and len(free) == len(variables) and focal not in grid.by
-                return _with_others(found, case, deciding, grid) if whole else found
+            if found := _effects(case, deciding, grid := _grid(case, focal, relative), flexible):
+                if not relative and len(free) == len(variables) and focal not in grid.by:
+                    found = _with_others(found, case, deciding if alike else case, grid)
+                return _as_written(replace(found, by_deciding=alike and deciding is not case), case)
     return None
 
 
@@ -85,7 +92,7 @@ def _grid(case: Case, focal: str, relative: bool) -> EffectGrid:
     return EffectGrid(case.term, focal, by, [p for p in places if p is not first], further, first)
 
 
-def _effects(case: Case, grid: EffectGrid, flexible: bool) -> Effects | None:
+def _effects(case: Case, deciding: Case, grid: EffectGrid, flexible: bool) -> Effects | None:
     study, alpha, by, count = case.study, case.alpha, grid.by[0], len(grid.places)
     levels = levels_of(study, grid.focal, case.target.variables[grid.focal])
     if not 0 < count * len(grid.further) * (len(levels or range(2)) - 1) <= MOST_EFFECTS:
@@ -96,34 +103,50 @@ def _effects(case: Case, grid: EffectGrid, flexible: bool) -> Effects | None:
     weights = cache(partial(effects_of, grid=whole))
     if not is_determined(case, first := weights(study)):
         return None
-    models = [Fitted.reported(case), Fitted.adjusted(case)]
-    if flexible and len(grid.by) == 1 and (bent := _flexible(case, case.fits[0], grid.focal, by)):
-        models.append(Fitted.adjusted(case, [bent]))
-    tables, ratio = [own.of(weights) for own in models], ratio_name(study.outcome.family)
+    adjusted = deciding if deciding.has_units_of(case) else case
+    models = {"reported": Fitted.reported(case), "adjusted": Fitted.adjusted(adjusted)}
+    if adjusted is not deciding:
+        models["rescaled"] = Fitted.adjusted(deciding)
+    elif flexible and len(grid.by) == 1 and (bent := _flexible(adjusted, grid.focal, by)):
+        models["flexible"] = Fitted.adjusted(adjusted, [bent])
+    tables = {name: own.of(weights) for name, own in models.items()}
+    ratio = ratio_name(study.outcome.family)
     shape = len(grid.further), len(whole.places), len(first.compared)
     index, found, curves = np.arange(np.prod(shape)).reshape(shape), [], []
     for (row, within), (column, contrast) in product(
         enumerate(grid.within), enumerate(first.compared)
     ):
         own = index[row, :, column]
-        singles = [[table.single(at) for at in own[:count]] for table in tables]
-        for place, *estimates in zip(grid.places, *singles, strict=True):
-            reported, adjusted, *bends = (interval(estimate, alpha) for estimate in estimates)
-            ratios = [as_ratio(own) if ratio else None for own in (reported, adjusted)]
-            bend = bends[0] if bends and not numeric else None
+        singles = {n: [table.single(at) for at in own[:count]] for n, table in tables.items()}
+        for at, place in enumerate(grid.places):
+            ends = {name: interval(estimates[at], alpha) for name, estimates in singles.items()}
+            ratios = [as_ratio(ends[name]) if ratio else None for name in ("reported", "adjusted")]
             found.append(
                 Effect(
-                    place.value, reported, adjusted, contrast, within, ratios[0], ratios[1], bend
+                    place.value,
+                    ends["reported"],
+                    ends["adjusted"],
+                    contrast,
+                    within,
+                    reported_ratio=ratios[0],
+                    adjusted_ratio=ratios[1],
+                    flexible=None if numeric else ends.get("flexible"),
+                    rescaled=ends.get("rescaled"),
                 )
             )
         if numeric:  # where the points came to lie
             points = first.points.smoothed(by).reshape(len(whole.cells), -1)[: len(own), 0]
             values, order, back = np.unique(points, return_index=True, return_inverse=True)
-            bands = (
-                band(values, table.along(own[order]), list(zip(back, tested, strict=False)), alpha)
-                for table, tested in zip(tables, singles, strict=True)
-            )
-            curves.append(EffectCurve(contrast, within, tuple(values.tolist()), *bands))
+            bands = {
+                n: band(
+                    values,
+                    own_table.along(own[order]),
+                    [*zip(back, singles[n], strict=False)],
+                    alpha,
+                )
+                for n, own_table in tables.items()
+            }
+            curves.append(EffectCurve(contrast, within, tuple(values.tolist()), **bands))
     return Effects(
         of=grid.focal,
         by=by,
@@ -137,24 +160,44 @@ def _effects(case: Case, grid: EffectGrid, flexible: bool) -> Effects | None:
 
 
 def _with_others(effects: Effects, case: Case, deciding: Case, grid: EffectGrid) -> Effects:
-    """The deciding model gives them, unless it is about another response or has no estimate."""
-    ours, theirs = case.study, deciding.study
-    alike = ours.formula.response == theirs.formula.response and deciding.adjusted
-    if not (alike and ours.outcome.family.link == theirs.outcome.family.link):
-        deciding = case
     with suppress(*REFIT_ERRORS):
-        effects = replace(effects, cells=cell_means(case))
-    if any(_is_absorbed(deciding, name) for name in case.target.variables):
-        deciding = case
+        effects = replace(effects, cells=cell_means(case, deciding))
     with suppress(*REFIT_ERRORS):
         effects = replace(effects, response=on_response_scale(case, deciding, grid))
     with suppress(*REFIT_ERRORS):
         joint, reri = joint_exposures(case, deciding, grid)
         effects = replace(effects, joint=joint, reri=reri)
-    return replace(effects, by_deciding=deciding is not case)
+    return effects
 
 
-def _flexible(case: Case, model: TermFit, focal: str, by: str) -> TermFit | None:
+def _as_written(effects: Effects, case: Case) -> Effects:
+    """A split goes by its own name: TRUE is a level of I(age >= 50), and no value of age."""
+    names = {name: written_name(case.study, name) for name in case.study.variables.by_name}
+
+    def renamed(record: Record, *keys: str) -> Record:
+        places = {
+            key: {names.get(n, n): at for n, at in getattr(record, key).items()} for key in keys
+        }
+        return replace(record, **places)
+
+    def within(records: Sequence[Record]) -> tuple[Record, ...]:
+        return tuple(renamed(own, "within") for own in records)
+
+    response = effects.response
+    return replace(
+        renamed(effects, "held"),
+        of=names[effects.of],
+        by=names[effects.by],
+        at=within(effects.at),
+        curves=within(effects.curves),
+        cells=tuple(renamed(own, "at") for own in effects.cells),
+        joint=tuple(renamed(own, "at", "against") for own in effects.joint),
+        response=response
+        and replace(response, at=within(response.at), differences=within(response.differences)),
+    )
+
+
+def _flexible(case: Case, focal: str, by: str) -> TermFit | None:
     """The adjusted fit, with each variable's curve free to change with the other."""
     study, smooths = case.study, case.two_step.smooths
 
@@ -164,4 +207,4 @@ def _flexible(case: Case, model: TermFit, focal: str, by: str) -> TermFit | None
         return [study.block_of(case.target.variables[name]).standardized(study.counts)]
 
     products = [a.times(b) for a, b in product(margins(focal), margins(by))][1:]
-    return model.widened(ridges=products)
+    return case.fits[0].widened(ridges=products)

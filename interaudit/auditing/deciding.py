@@ -82,7 +82,7 @@ def _tried(case: Case, finding: Finding, claimed: bool) -> tuple[Finding, Case]:
         fate = rules.fate(before, after, claimed and opposes(before, other.fits), case.alpha)
         if not (claimed or fate is Fate.LOST):
             break
-        trial = Trial(edit, other.formula_alone, before, after, fate)
+        trial = Trial(edit, other.formula_alone, before, after, fate, ordinary=not claimed)
         status = finding.status if fate is Fate.HOLDS else Status.FLAGGED
         return replace(finding, status=status, trial=trial), other
     return finding, case

@@ -7,10 +7,11 @@ import numpy as np
 
 from interaudit.auditing.case import Case
 from interaudit.engine.covariance.estimate import Estimate
+from interaudit.engine.covariance.pooling import pool
 from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError
 from interaudit.procedures.shift import measure_shift, pool_shifts
-from interaudit.procedures.summary import opposes, summarize_pooled
+from interaudit.procedures.summary import opposes, summarize, summarize_pooled
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import ShiftTest, TermTest
 from interaudit.support.arrays import Array
@@ -39,6 +40,7 @@ def measure(case: Case) -> Measurements:
         return measured
     test, shifts = case.test, [measure_shift(fit, case.alpha) for fit in fits]
     shift = pool_shifts(fits, shifts, case.alpha) if case.imputed else shifts[0]
+    straight = pool([f.in_user_terms(own.straight) for f, own in zip(fits, shifts, strict=True)])
     bounds = (1 - shift.interval[1], 1 - shift.interval[0]) if shift.interval else (None, None)
     mimicry = [own.adjusted.mimicry for own in case.each if own.adjusted]
     overlaps = np.mean([(m.overlap, m.chance, m.chance_limit) for m in mimicry], axis=0)
@@ -47,7 +49,7 @@ def measure(case: Case) -> Measurements:
         adjusted=test,
         shift=ShiftTest(shift.p_value, 1 - shift.retained, *bounds),
         overlap=replace(Overlap(*overlaps.tolist()), predicted=mimicry[0].predicted),
-        straight_p_value=shift.straight.p_value,
+        straight=summarize(straight, fits[0].names, case.alpha, shift.straight),
         straight_plain_p_value=shift.straight_plain.p_value,
         lone_cluster=fits[0].covariance.lone,
         completed=bool(case.target.added),

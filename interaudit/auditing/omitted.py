@@ -11,7 +11,7 @@ import numpy as np
 from interaudit.auditing.case import Case
 from interaudit.engine.blocks import Block, beside
 from interaudit.formula.functions import column_names
-from interaudit.formula.syntax import Node, quote_text
+from interaudit.formula.syntax import Node, parse, quote_text
 from interaudit.formula.terms import Term, as_columns, label
 from interaudit.formula.values import Factor, is_missing
 from interaudit.model.codes import group_codes
@@ -43,6 +43,23 @@ class Product:
     block: Callable[[], Block]
     # Those of the term that it multiplies a control or dummies by.
     variables: tuple[str, ...] = ()
+
+    @property
+    def in_words(self) -> str:
+        return _in_words(parse(self.name))
+
+
+def _in_words(node: Node) -> str:
+    if node.is_call("ave"):
+        inside, *by = node.children
+        groups = ":".join(str(own) for own in by if not own.is_call("is.na"))
+        named = inside.children[0] if inside.is_call("as.numeric") else inside
+        return f"the mean of {named} in each {groups}"
+    if not any(own.is_call("ave") for own in node.walk()):
+        return str(node)
+    if node.is_call("poly"):
+        return f"a curve in {_in_words(node.children[0])}"
+    return " × ".join(map(_in_words, node.children))
 
 
 def omitted_products(case: Case) -> list[Product]:

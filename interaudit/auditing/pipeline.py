@@ -12,7 +12,7 @@ from interaudit.auditing.case import Case
 from interaudit.auditing.deciding import run_checks
 from interaudit.auditing.measure import measure
 from interaudit.auditing.records import model_record, term_record, unaudited
-from interaudit.auditing.variants import Variant
+from interaudit.auditing.variants import Value, Variant
 from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term, label
@@ -62,6 +62,8 @@ class Audit:
     study: Study
     # Each term's corrected model, if it has one.
     corrections: Mapping[str, ModelSpec] = field(default_factory=dict)
+    # Step one of each term's deciding model, if that is not the user's.
+    deciding: Mapping[str, TwoStep] = field(default_factory=dict)
 
     @property
     def has_our_errors(self) -> bool:
@@ -170,15 +172,17 @@ def _audit_terms(
     announce("Fitting the curves")
     audited = partial(_audit_term, givens, announce=announce, alone=len(terms) == 1)
     items, shared, corrections = [], dict[int, Kept](), dict[str, ModelSpec]()
-    for item, two_step, corrected in each(audited, terms, studies[0].worth_threads):
+    deciding = dict[str, TwoStep]()
+    for item, two_step, corrected, other in each(audited, terms, studies[0].worth_threads):
         items.append(item)
+        deciding |= {item.term: other} if other else {}
         corrections |= {item.term: corrected} if corrected else {}
         if two_step is not None:
             kept = shared.get(id(two_step), Kept(givens[0].reported, two_step, ()))
             shared[id(two_step)] = replace(kept, terms=(*kept.terms, item.term))
     converged = all(item.reason is not Reason.FIT_FAILED for item in items)
     model = model_record(givens[0].study, givens[0].reported, converged)
-    return Audit(model, tuple(items), tuple(shared.values()), studies[0], corrections)
+    return Audit(model, tuple(items), tuple(shared.values()), studies[0], corrections, deciding)
 
 
 def _fit_given(
@@ -193,33 +197,34 @@ def _fit_given(
 
 def _audit_term(
     givens: Sequence[Variant], term: Term, announce: Callable[[str], None], alone: bool
-) -> tuple[Interaction, TwoStep | None, ModelSpec | None]:
+) -> tuple[Interaction, TwoStep | None, ModelSpec | None, TwoStep | None]:
     announce(f"Testing {label(term)}")
     studies, reported = [given.study for given in givens], None
     if not any(study.contrasts(term)[1] for study in studies):
-        return unaudited(term, Reason.ALIASED, words.ALIASED), None, None
+        return unaudited(term, Reason.ALIASED, words.ALIASED), None, None, None
     for study in studies:
         if depends_on_separated(study, term):
             places = separated_places(study, name_all_levels=True)
             why = words.separated(places, is_eventless(study))
-            return unaudited(term, Reason.FIT_FAILED, why), None, None
+            return unaudited(term, Reason.FIT_FAILED, why), None, None, None
     try:
         reported = Case.unsettled(term, givens).printed
         if not all(hypothesis_of(study, term).names for study in studies):
-            return unaudited(term, Reason.ALIASED, words.NO_ROWS_THERE, reported), None, None
+            return unaudited(term, Reason.ALIASED, words.NO_ROWS_THERE, reported), None, None, None
         case = Case.settled(term, givens)
         measured = measure(case)
         decision = rules.decide(measured, case.alpha)
         tried = run_checks(case, decision[0], lambda name: announce(f"{label(term)}: {name}"))
         decision = rules.after_checks(decision, tried.findings)
         item, corrected = term_record(case, measured, tried, decision)
-        return item, case.two_step, corrected
+        other = tried.case.model.ranks.two_step if tried.case.path and tried.case.adjusted else None
+        return item, case.two_step, corrected, other
     except (FitError, np.linalg.LinAlgError) as error:
-        return unaudited(term, Reason.FIT_FAILED, str(error), reported), None, None
+        return unaudited(term, Reason.FIT_FAILED, str(error), reported), None, None, None
     except InputError as error:  # a term past the limits must not cost the others their results
         if alone:
             raise
-        return unaudited(term, Reason.TOO_LARGE, error.shared, reported), None, None
+        return unaudited(term, Reason.TOO_LARGE, error.shared, reported), None, None, None
 
 
 def _tried_with_sources(
@@ -245,9 +250,18 @@ def _tried_with_sources(
             items[item.term] = words.held_with_sources(items[item.term], item, sources)
     kept = [replace(k, terms=tuple(t for t in k.terms if t not in stricter)) for k in audit.kept]
     kept += [replace(k, terms=stricter) for k in tried.kept if stricter]
-    corrections = {term: own for term, own in audit.corrections.items() if term not in stricter}
-    corrections |= {term: own for term, own in tried.corrections.items() if term in stricter}
-    return Audit(audit.model, tuple(items.values()), tuple(kept), audit.study, corrections)
+
+    def merged(first: Mapping[str, Value], second: Mapping[str, Value]) -> dict[str, Value]:
+        found = {term: own for term, own in first.items() if term not in stricter}
+        return found | {term: own for term, own in second.items() if term in stricter}
+
+    return replace(
+        audit,
+        interactions=tuple(items.values()),
+        kept=tuple(kept),
+        corrections=merged(audit.corrections, tried.corrections),
+        deciding=merged(audit.deciding, tried.deciding),
+    )
 
 
 def _passes(item: Interaction) -> bool:

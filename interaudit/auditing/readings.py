@@ -1,13 +1,12 @@
-"""The two readings of a term: the same points, under the reported model and under curves alone.
+"""The two readings of a term: the reported model, and the deciding one without the term.
 
-Both are predictions on one grid, with the moderators at fixed values and everything else averaged
-over. The points come from a model that holds both readings: its prediction at a cell's place, plus
-the cell's mean residual. So they favor neither.
+Each is a prediction on a grid, with the moderators at fixed values and everything else averaged
+over. Its points come from the same model with both the term and curves: that one's prediction at a
+cell's place, plus the cell's mean residual. So they favor neither reading.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
@@ -18,11 +17,11 @@ from interaudit.engine.refinement import refined
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
-from interaudit.model.moderators import equal_bins, moderator_groups
+from interaudit.model.moderators import equal_bins, moderator_groups, written_name
 from interaudit.model.prediction import predictions
 from interaudit.model.settings import axis_of, set_to
 from interaudit.model.study import Study
-from interaudit.procedures.adjusted import TermFit, fit_term
+from interaudit.procedures.adjusted import fit_term
 from interaudit.procedures.reported import Reported
 from interaudit.procedures.rivals import find_rivals
 from interaudit.procedures.target import isolate
@@ -34,13 +33,11 @@ from interaudit.support.tally import Tally
 MOST_LINES, MOST_PANELS, RATING_VALUES = 6, 3, 12
 GRID, FEW_ROWS, MANY_ROWS = 25, 48, 2_000
 ROWS_PER_POINT, MOST_POINTS = 12, 9
-# A reading fits better if its chi-square over the points is lower by this much.
-CLEARLY_CLOSER = 6.0
 
 
 @dataclass(frozen=True)
 class Line:
-    """One group of the moderator: its points, and each reading's predictions on the grid."""
+    """One group of the moderator: its points, and a reading's predictions on the grid."""
 
     label: str
     # Where the moderators stand.
@@ -49,10 +46,7 @@ class Line:
     counts: Array
     observed: Array
     grid: Array
-    interaction: Array
-    curves: Array
-    # How much better the interaction follows the points, as a difference of chi-squares.
-    advantage: float
+    fitted: Array
 
 
 @dataclass(frozen=True)
@@ -67,12 +61,11 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Readings:
+class Reading:
+    response: str
+    link: str
     panels: list[Panel]
-    better: Literal["interaction", "curves"] | None
     hidden_rows: int
-    # Whether the lines were moved to the points' mean level.
-    aligned: bool
 
 
 @dataclass(frozen=True)
@@ -122,16 +115,25 @@ def largest(factor: Factor, count: int) -> list[int]:
     return sorted(np.argsort(-np.bincount(factor.codes), kind="stable")[:count].tolist())
 
 
-def readings(reported: Reported, two_step: TwoStep, term: Term) -> Readings | None:
+def readings(
+    reported: Reported, given: TwoStep, deciding: TwoStep | None, term: Term
+) -> tuple[Reading, Reading] | None:
     """None where a model cannot be fitted, or has no prediction off its own rows."""
     try:
-        return _Drawing(reported, two_step, term).readings()
+        first = _Drawing(given, term)
+        second = first if deciding is None else _Drawing(deciding, term)
+        return first.as_reported(reported), second.without_term()
     except (FitError, InputError, np.linalg.LinAlgError):
         return None
 
 
+def response_name(study: Study) -> str:
+    return "Hazard" if study.formula.response.is_call("Surv") else str(study.formula.response)
+
+
 class _Drawing:
-    def __init__(self, reported: Reported, two_step: TwoStep, term: Term) -> None:
+    def __init__(self, two_step: TwoStep, term: Term) -> None:
+        term = next(own for own in two_step.study.formula.fixed.terms if set(own) == set(term))
         study = self.study = two_step.study
         self.variables = ordered_variables(study, term)
         target = isolate(study, term)
@@ -142,18 +144,22 @@ class _Drawing:
             fit(study.outcome, fixed, ridges, two_step.step_one), target.others.layout
         )
         both = fit_term(study.outcome, target, fixed, ridges, without) if target.width else None
-        self.both = both.fit if both else without
-        self.noise = self.both.scale * (_design_effect(both) if both else 1)
+        self.without, self.both = without, both.fit if both else without
+        self.neutral = _Predictor.of(study, self.both)
+
+    def as_reported(self, reported: Reported) -> Reading:
         # A mixed model's own coefficients are Laplace's, which its working fit does not have.
-        self.interaction = replace(
-            _Predictor.of(study, reported.working), coefficients=reported.coefficients
+        own = replace(
+            _Predictor.of(self.study, reported.working), coefficients=reported.coefficients
         )
-        self.curves, self.neutral = (_Predictor.of(study, own) for own in (without, self.both))
         if self.aligned:
             mean = self.neutral.level + self.both.fixed_part.mean()
-            own = study.fixed.columns @ reported.coefficients
-            self.interaction = replace(self.interaction, level=mean - own.mean())
-            self.curves = replace(self.curves, level=mean - without.fixed_part.mean())
+            own = replace(own, level=mean - (self.study.fixed.columns @ own.coefficients).mean())
+        return self._reading(own, free_levels=False)
+
+    def without_term(self) -> Reading:
+        """Its moderator's main effect is free, but random slopes can take some of that over."""
+        return self._reading(_Predictor.of(self.study, self.without), free_levels=True)
 
     @property
     def aligned(self) -> bool:
@@ -161,7 +167,7 @@ class _Drawing:
         outcome = self.study.outcome
         return not outcome.family.linear and (outcome.mixed or self.both.estimates_shape)
 
-    def readings(self) -> Readings:
+    def _reading(self, model: _Predictor, free_levels: bool) -> Reading:
         study, ((focus, atoms), (moderator, moderating), *others) = self.study, self.variables
         numeric = focus in study.lines and not isinstance(study.value(atoms[0]), Factor)
         across = None if numeric else moderator_groups(study, atoms)
@@ -175,28 +181,42 @@ class _Drawing:
                 own = groups.codes == group
                 settings = {**fixed, moderator: self._middle(moderator, own)}
                 rows = np.flatnonzero(own & inside)
-                if len(rows) and (line := self._line(groups.levels[group], rows, settings, across)):
-                    lines.append(line)
+                if len(rows) and (
+                    line := self._line(model, groups.levels[group], rows, settings, across)
+                ):
+                    gap = line.observed - np.interp(line.x, line.grid, line.fitted)
+                    gap = np.average(gap, weights=line.counts) * free_levels
+                    lines.append(replace(line, fitted=line.fitted + gap))
             within = (
-                f"{others[0][0]}: {facets.levels[facet]}" if facets and facet is not None else None
+                f"{written_name(study, others[0][0])}: {facets.levels[facet]}"
+                if facets and facet is not None
+                else None
             )
             if lines:
                 panels.append(
-                    Panel(focus, moderator, within, across.levels if across else None, lines)
+                    Panel(
+                        written_name(study, focus),
+                        written_name(study, moderator),
+                        within,
+                        across.levels if across else None,
+                        lines,
+                    )
                 )
-        lines = [line for panel in panels for line in panel.lines]
-        advantage = sum(line.advantage for line in lines)
-        hidden = study.observations - int(sum(line.counts.sum() for line in lines))
-        if abs(advantage) < CLEARLY_CLOSER:
-            return Readings(panels, None, hidden, self.aligned)
-        return Readings(panels, "interaction" if advantage > 0 else "curves", hidden, self.aligned)
+        drawn = sum(line.counts.sum() for panel in panels for line in panel.lines)
+        link, hidden = study.outcome.family.link, study.observations - int(drawn)
+        return Reading(response_name(study), link, panels, hidden)
 
     def _middle(self, name: str, rows: Array) -> float:
         x = Tally(axis_of(self.study, name), self.study.population).where(rows)
         return float(np.quantile(x.values, 0.5, method="inverted_cdf", weights=x.counts))
 
     def _line(
-        self, label: str, rows: Array, settings: Mapping[str, float], across: Factor | None
+        self,
+        model: _Predictor,
+        label: str,
+        rows: Array,
+        settings: Mapping[str, float],
+        across: Factor | None,
     ) -> Line | None:
         study, focus = self.study, self.variables[0][0]
         x = Tally(axis_of(study, focus), study.counts).where(rows)
@@ -214,34 +234,11 @@ class _Drawing:
             grid = np.linspace(places[0], places[-1], GRID if len(shown) > 1 else 1)
         else:
             places = grid = np.array([self._middle(focus, across.codes == code) for code in shown])
-        at = np.concatenate([places, grid])
-        where = {focus: at, **{name: np.full(len(at), value) for name, value in settings.items()}}
-        neutral, first, second = (
-            own.at(where) for own in (self.neutral, self.interaction, self.curves)
-        )
-        points, along = slice(0, len(shown)), slice(len(shown), None)
-        observed = neutral[points] + residuals
-        advantage = (
-            totals
-            @ ((observed - second[points]) ** 2 - (observed - first[points]) ** 2)
-            / self.noise
-        )
+
+        def predicted(by: _Predictor, at: Array) -> Array:
+            return by.at({focus: at, **{n: np.full(len(at), own) for n, own in settings.items()}})
+
+        observed, fitted = predicted(self.neutral, places) + residuals, predicted(model, grid)
         if across is not None:
             places = grid = shown.astype(float)
-        return Line(
-            label,
-            settings,
-            places,
-            counts[shown],
-            observed,
-            grid,
-            first[along],
-            second[along],
-            float(advantage),
-        )
-
-
-def _design_effect(model: TermFit) -> float:
-    """How far groups and unequal noise make the term less certain than its rows alone would."""
-    rows = model.estimator.T @ (model.estimator / model.fit.row_covariance.weights[:, None])
-    return max(float(np.trace(model.estimate.covariance) / np.trace(rows) / model.fit.scale), 1.0)
+        return Line(label, settings, places, counts[shown], observed, grid, fitted)

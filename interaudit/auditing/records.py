@@ -22,6 +22,7 @@ from interaudit.engine.families.likelihood import Support
 from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions, FileOptions, Options, as_words
 from interaudit.inputs.spec import ModelSpec
+from interaudit.model.moderators import written_name
 from interaudit.model.panels import behind_bar, counted_dummies
 from interaudit.model.separation import is_eventless, separated_places
 from interaudit.model.smooths import Ranks
@@ -40,6 +41,7 @@ from interaudit.results import (
     Needed,
     Reason,
     Status,
+    Step,
     TermTest,
     Verdict,
 )
@@ -48,6 +50,7 @@ from interaudit.text import notes
 from interaudit.text import verdicts as verdict_words
 from interaudit.text.checks.parts import Wording
 from interaudit.text.effects import link_scale
+from interaudit.text.paragraph import described
 from interaudit.verdicts.evidence import Finding, Measurements, Skip, Skipped
 from interaudit.verdicts.rules import Decision, is_claim
 
@@ -82,6 +85,13 @@ def model_record(study: Study, reported: Reported | None, converged: bool) -> Mo
         observations=outcome.tallied or study.observations,
         imputations=study.imputations,
         errors=errors,
+        kind=notes.kind(
+            outcome.family.name,
+            outcome.family.link,
+            bool(random) and not study.strata,
+            bool(options.zero_inflation),
+            None if options.correlation == "independence" else options.correlation,
+        ),
         correlation=correlation.value if correlation and reported else None,
         weights=options.weights and f"{options.weight_type} weights from {options.weights}",
     )
@@ -176,22 +186,33 @@ def term_record(
             wordings[name] = replace(wordings[name], message=message)
     curves, wanted = _likeliest_curves(case), wants_correction(measured, decision, tried)
     mended = correct(case, measured, decision, tried, curves) if wanted else None
-    corrected = _corrected(mended) if mended else None
+    corrected = _corrected(mended, case) if mended else None
     declared = case.model.options.reliability if findings[CheckName.RELIABILITY].adopted else {}
-    deciding = Deciding(*_typed(tried.case.model, tried.case.term, declared), tried.test)
+    typed, scale = _typed(tried.case.model, tried.case.term, declared), _scale(tried.case, case)
+    deciding = Deciding(*typed, tried.test, scale)
+    steps = tuple(
+        Step(
+            name, wordings[name].change, found.trial.after, found.adopted, not found.trial.ordinary
+        )
+        for name, found in findings.items()
+        if found.trial
+    )
     given = Deciding(*_typed(case.given, case.term, {}), measured.adjusted)
     undecided = decision[0] is Verdict.AMBIGUOUS or decision[1] is Reason.BORDERLINE
-    needed = _needed(case) if undecided and tried.case is case else None
+    # One imputation's precision leaves out what the missing values cost.
+    needed = _needed(case) if undecided and tried.case is case and not case.imputed else None
     standpoint = standpoint_of(case.given.study, case.term, case.printed, measured.reported)
     as_coded, crossover = measured.two_step_as_coded or measured.two_step, _crossover(case)
-    bends = findings[CheckName.TENSOR].status is Status.FLAGGED
-    effects = conditional_effects(case, tried.case, bends)
+    effects = conditional_effects(case, tried.case, bool(wordings[CheckName.TENSOR].remedy))
+    effects = effects and replace(effects, scale=scale if effects.at[0].rescaled else None)
     effects = beside_verdict(effects, is_claim(decision[0]), case.alpha)
     family = case.study.outcome.family
     story = verdict_words.Story(
         *decision,
         measured=measured,
         deciding=deciding,
+        steps=steps,
+        errors=_adjusted_errors(case),
         findings=findings,
         wordings=wordings,
         alpha=case.alpha,
@@ -203,7 +224,9 @@ def term_record(
         eta_squared=None if case.imputed else case.table.eta_squared,
         sphericity=case.fits[0].covariance.sphericity if case.fits else 1.0,
         standpoint=standpoint,
-        crossover=(crossover.of, crossover.by) if crossover else None,
+        crossover=[written_name(case.study, n) for n in (crossover.of, *crossover.by)]
+        if crossover
+        else None,
         scale=link_scale(family.name, family.link),
         effects=effects,
         mixed=case.given.study.outcome.mixed,
@@ -217,8 +240,8 @@ def term_record(
     )
     checks = {str(n): _check(n, findings[n], wordings[n], ranks) for n in findings}
     if not isinstance(findings[CheckName.SCALE], Skipped):
-        scale = checks[CheckName.SCALE]
-        checks["scale"] = replace(scale, details={**scale.details, "crossover": bool(crossover)})
+        own = checks[CheckName.SCALE]
+        checks["scale"] = replace(own, details={**own.details, "crossover": bool(crossover)})
     item = Interaction(
         label(case.term),
         *decision,
@@ -227,7 +250,7 @@ def term_record(
         notes=tuple(verdict_words.remarks(story)),
         variables=tuple(case.target.variables),
         overlap=measured.overlap.share if measured.overlap else 1.0,
-        overlap_by_chance=measured.overlap.chance if measured.overlap else None,
+        overlap_by_chance=_by_chance(case, measured),
         detectable_effect=detectable_effect(measured.adjusted, case.alpha),
         reported=case.printed,
         averaged=measured.reported if standpoint else None,
@@ -236,7 +259,9 @@ def term_record(
         two_step_averaged=measured.two_step if differ(as_coded, measured.two_step) else None,
         two_step_mixed=measured.two_step_mixed,
         two_step_robust=measured.two_step_robust,
+        straight=measured.straight if measured.has_curves and case.adjusted else None,
         adjusted=measured.adjusted,
+        steps=steps,
         shift=measured.shift,
         deciding=deciding,
         eta_squared=story.eta_squared,
@@ -251,7 +276,7 @@ def term_record(
         caveats=tuple(verdict_words.caveats(story)),
         disagreement=verdict_words.disagreement(story),
         added=case.target.added,
-        adjusted_errors=_adjusted_errors(case),
+        adjusted_errors=story.errors,
         checks=checks,
     )
     return item, mended.given.study.spec if mended else None
@@ -276,9 +301,26 @@ def _typed(
     return spec.text, tuple(as_words(Options(spec.options, audit, file).changed()))
 
 
-def _corrected(case: Case) -> Corrected:
+def _corrected(case: Case, original: Case) -> Corrected:
     averaged = case.reported if differ(case.printed, case.reported) else None
-    return Corrected(*_typed(case.given, case.term, {}), case.printed, averaged)
+    words = described(model_record(case.given.study, None, converged=True))
+    typed = _typed(case.given, case.term, {})
+    return Corrected(*typed, case.printed, averaged, words, _scale(case, original))
+
+
+def _scale(case: Case, original: Case) -> str | None:
+    if case.has_units_of(original):
+        return None
+    family = case.study.outcome.family
+    latent = None if family.linear else link_scale(family.name, family.link) or "latent"
+    return latent or str(case.study.formula.response)
+
+
+def _by_chance(case: Case, measured: Measurements) -> float | None:
+    """Where curves may differ with a moderator, the figure is only a loose upper bound."""
+    if not (case.adjusted and measured.overlap) or any(r.moderators for r in case.adjusted.rivals):
+        return None
+    return measured.overlap.chance
 
 
 def _r_squared_change(case: Case) -> float | None:

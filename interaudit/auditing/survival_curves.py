@@ -9,7 +9,7 @@ from interaudit.auditing.readings import MOST_LINES, largest
 from interaudit.engine.families.cox import Cox
 from interaudit.formula.survival import surv_parts
 from interaudit.formula.terms import Term
-from interaudit.model.moderators import moderator_groups
+from interaudit.model.moderators import moderator_groups, written_name
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array
 from interaudit.support.limits import LEAST_IN_CELL
@@ -48,7 +48,7 @@ def survival_panels(study: Study, term: Term, focal: str | None) -> list[Surviva
     family, variables = study.outcome.family, study.variables.of_term(term)
     if not isinstance(family, Cox) or family.sets is None or not np.ptp(family.sets.stop):
         return []
-    focal, moderator, *_ = sorted(variables, key=lambda name: name != focal)
+    focal, moderator, *_ = sorted(variables, key=lambda name: written_name(study, name) != focal)
     start, stop = family.sets.start, family.sets.stop
     times = np.linspace(start.min() if np.isfinite(start[0]) else 0, stop.max(), STEPS + 1)
     lines, facets = (moderator_groups(study, variables[name]) for name in (focal, moderator))
@@ -61,8 +61,8 @@ def survival_panels(study: Study, term: Term, focal: str | None) -> list[Surviva
             if (shares := _shares(study, rows, *own, times)) is not None:
                 groups.append(Survivors(lines.levels[line], shares, *own))
         if groups:
-            within = f"{moderator}: {facets.levels[facet]}"
-            panels.append(SurvivalPanel(focal, within, time, times, groups))
+            within = f"{written_name(study, moderator)}: {facets.levels[facet]}"
+            panels.append(SurvivalPanel(written_name(study, focal), within, time, times, groups))
     return panels
 
 

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.auditing.pipeline import Kept
+from interaudit.auditing.pipeline import Audit
 from interaudit.auditing.readings import (
     RATING_VALUES,
-    Readings,
+    Reading,
     largest,
     ordered_variables,
     readings,
+    response_name,
 )
 from interaudit.auditing.survival_curves import SurvivalPanel, survival_panels
 from interaudit.curves.additive import Curves, spline_curves
@@ -65,20 +66,21 @@ class View:
 
     response: str
     link: str
-    readings: Readings | None
+    readings: tuple[Reading, Reading] | None
     density: Density
     main_effects: list[MainEffect]
     survival: list[SurvivalPanel]
 
 
-def view_of(kept: Kept, name: str, alpha: float, focal: str | None = None) -> View:
+def view_of(audit: Audit, name: str, alpha: float, focal: str | None = None) -> View:
+    kept, deciding = next(own for own in audit.kept if name in own.terms), audit.deciding.get(name)
     study, curves = kept.two_step.study, spline_curves(kept.two_step)
     term = next(term for term in study.interactions if label(term) == name)
     smoothed = [name for name in study.variables.of_term(term) if name in study.lines]
     return View(
-        "Hazard" if study.formula.response.is_call("Surv") else str(study.formula.response),
+        response_name(study),
         study.outcome.family.link,
-        readings(kept.reported, kept.two_step, term),
+        readings(kept.reported, kept.two_step, deciding, term),
         _density(study, *ordered_variables(study, term)[:2]),
         [_main_effect(curves, name, alpha) for name in smoothed],
         survival_panels(study, term, focal),

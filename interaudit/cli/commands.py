@@ -10,6 +10,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from interaudit import api
+from interaudit.api.audits import audited
 from interaudit.cli.config import Job, acknowledge
 from interaudit.cli.progress import show_progress
 from interaudit.errors import BAD_INPUT, NOT_AUDITED, PASSED, InputError, described
@@ -45,7 +46,9 @@ def run_check(
             documents.append({"name": job.name, "error": failure.shared})
         else:
             code = result.exit_code(FINDINGS if job.fail_on is None else job.fail_on)
-            entries.append(replace(result.entry(job.name), code=code, lapsed=lapsed))
+            entries.append(
+                replace(result.entry(job.name), code=code, lapsed=lapsed, path=job.shown_path)
+            )
             documents.append(
                 result.to_dict() if job.name is None else {"name": job.name, **result.to_dict()}
             )
@@ -113,10 +116,11 @@ def run_plan(
 def _audit(job: Job) -> tuple[api.AuditResult, tuple[str, ...]]:
     """With a note for each acknowledgment that has lapsed."""
     with show_progress() as progress:
-        result = api.audit(job.data, job.formula, progress=progress, **job.options)
+        result = audited(job.data, job.formula, dict(job.options), progress, "shell")
     interactions, lapsed = acknowledge(result.interactions, job.acknowledged)
     model = replace(result.model, notes=(*result.model.notes, *lapsed))
-    return replace(result, interactions=interactions, model=model), tuple(lapsed)
+    found = replace(result._audit, interactions=interactions, model=model)
+    return api.AuditResult.of(found, result.run, (), "shell"), tuple(lapsed)
 
 
 def write_reports(writers: Mapping[str, Callable[[], str]], destinations: Destinations) -> None:

@@ -34,6 +34,13 @@ class Job:
     fail_on: tuple[str, ...] | None = None
     acknowledged: tuple[Acknowledgment, ...] = ()
 
+    @property
+    def shown_path(self) -> str | None:
+        """A listed model's data, from the current folder. Reports name no folder outside it."""
+        path = Path(os.path.abspath(self.data))
+        inside = self.name is not None and path.is_relative_to(Path.cwd())
+        return path.relative_to(Path.cwd()).as_posix() if inside else None
+
 
 def load_jobs(path: Path) -> list[Job]:
     try:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from interaudit import api
+from interaudit.api.audits import audited, document_of
 from interaudit.cli.commands import write_reports
 from interaudit.errors import PASSED
 from interaudit.inputs.from_r import RFit
@@ -15,7 +16,7 @@ def answer(folder: Path) -> int:
     reports = fit.mapping("reports")
     figures = reports.pop("figures", None)
     check_destinations(reports | captions_in(figures), [])
-    result = api.audit(fit, **fit.mapping("given"))
+    result = audited(fit, None, fit.mapping("given"), None, "r")
     writers = {"json": result.to_json, "markdown": result.to_markdown, "html": result.to_html}
     write_reports(writers, reports)
     if figures:
@@ -27,5 +28,8 @@ def answer(folder: Path) -> int:
         "html": result._repr_html_() if fit.description["knitting"] else None,
         "verdicts": list(Verdict),
     }
-    write_whole(folder / "answer.json", api.as_json({"result": result.to_dict(), "shown": shown}))
+    write_whole(
+        folder / "answer.json",
+        api.as_json({"result": document_of(result, result.run), "shown": shown}),
+    )
     return PASSED

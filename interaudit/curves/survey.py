@@ -9,7 +9,9 @@ from interaudit.curves.fractional import Candidate, PowerTable, atoms_of, compar
 from interaudit.curves.people import STRAIGHT_EDF, Crowd, Person, fit_people
 from interaudit.curves.rewrite import rewrite
 from interaudit.curves.smoothers.catalog import SMOOTHERS, THIN_PLATE
+from interaudit.curves.smoothers.fractional import of_powers
 from interaudit.curves.smoothers.interface import MOST_POINTS
+from interaudit.curves.smoothers.polynomial import of_degree
 from interaudit.engine.covariance.estimate import t_critical
 from interaudit.errors import FitError, InputError
 from interaudit.formula.functions import column_names
@@ -52,6 +54,7 @@ class Shape:
     smoothers: tuple[Curve, ...]
     fractional_polynomial: PowerTable
     polynomials: tuple[Candidate, ...]
+    recommended_curve: Curve
     by: str | None = None
     groups: tuple[Person, ...] | None = None
     share_straight: float | None = None
@@ -99,7 +102,10 @@ def survey(
             found.append(Curve(smoother.name, smoother.title, note=notes.not_run(error)))
     powers, polynomials = compare_powers(study, name)
     best = recommend(powers, polynomials, options.alpha)
-    shape = Shape(name, best.formula, best, found[0], tuple(found), powers, polynomials)
+    values = study.variables.smoothed[name]
+    form = of_powers(values, best.powers) if best.powers else of_degree(values, best.degree or 1)
+    drawn = described("recommended", "Recommended", fit_curves(two_step, {name: form}))
+    shape = Shape(name, best.formula, best, found[0], tuple(found), powers, polynomials, drawn)
     if by is None:
         return shape
     people = fit_people(study, name, study.sample.evaluator.factor(name_node(by)), options.k)

@@ -42,3 +42,12 @@ def equal_bins(values: Tally, count: int) -> Array:
         return np.asarray(position)
     bins = ((np.cumsum(sizes) - sizes / 2) * count / values.size).astype(int)
     return np.asarray(renumbered(bins)[position])
+
+
+def written_name(study: Study, name: str) -> str:
+    """A variable's name, or that of its split if only the split is in interactions."""
+    atoms = [
+        a for a in study.variables.by_name[name].atoms if any(a in t for t in study.interactions)
+    ]
+    is_split = len(atoms) == 1 and isinstance(study.value(atoms[0]), Factor)
+    return str(atoms[0]) if is_split and name in study.lines else name

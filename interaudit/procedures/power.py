@@ -9,13 +9,21 @@ from scipy import special
 from interaudit.engine.covariance.jackknife import ROW_CREDIT
 from interaudit.engine.units import Clusters
 from interaudit.model.study import Study
-from interaudit.procedures.adjusted import Adjusted
-from interaudit.procedures.summary import USUAL_POWER
+from interaudit.procedures.adjusted import Adjusted, TermFit
 from interaudit.results import Needed
 from interaudit.support.arrays import Array, nested_in
+from interaudit.verdicts.thresholds import USUAL_POWER
 
 # No study is repeated this many times over.
 MOST_TIMES = 1e4
+
+
+def excess_variance(model: TermFit) -> float:
+    """The term's variance over the model's own. Robust errors are noisy, so a near 1 is 1."""
+    fit, estimate = model.fit, model.estimate
+    modeled = fit.scale * fit.inflation * fit.row_covariance.covariance(model.estimator)
+    ratio = np.trace(np.linalg.solve(modeled, estimate.covariance)) / len(modeled)
+    return float(ratio) if abs(np.log(ratio)) > 2 * np.sqrt(8 / estimate.freedom) else 1.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,7 @@ class Precision:
     steadiness: float
     # By random factor. The rest is the rows' own.
     shares: Mapping[str, float]
+    uneven: bool = False
 
     @classmethod
     def of(cls, adjusted: Adjusted, effect: Array) -> "Precision":
@@ -40,14 +49,8 @@ class Precision:
         model, fit = adjusted.model, adjusted.model.fit
         rows, estimator = fit.row_covariance, model.estimator
         unit = rows.covariance(estimator)
-        variance = fit.scale * fit.inflation * unit
-        ratio = np.trace(np.linalg.solve(variance, model.estimate.covariance)) / len(unit)
-        # Robust errors are noisy, so they count only where they clearly differ from the model's.
-        if fit.outcome.units.clusters or abs(np.log(ratio)) > 2 * np.sqrt(
-            8 / model.estimate.freedom
-        ):
-            variance = model.estimate.covariance
-        modeled = variance is not model.estimate.covariance
+        modeled = not fit.outcome.units.clusters and excess_variance(model) == 1
+        variance = fit.scale * fit.inflation * unit if modeled else model.estimate.covariance
         direction = np.linalg.solve(unit, effect)
         weights = estimator @ direction / np.sqrt(direction @ effect)
         shares = {}
@@ -71,7 +74,8 @@ class Precision:
         signal = float(effect @ np.linalg.solve(variance, effect))
         by_rows = not (even or fit.outcome.mixed or fit.outcome.units.clusters)
         steadiness = 1 / ROW_CREDIT if by_rows else 1.0
-        return cls(signal, len(unit), model.estimate.freedom, caution, chance, steadiness, shares)
+        freedom, uneven = model.estimate.freedom, not (modeled or fit.outcome.units.clusters)
+        return cls(signal, len(unit), freedom, caution, chance, steadiness, shares, uneven)
 
     @classmethod
     def average(cls, several: Sequence["Precision"]) -> "Precision":
@@ -143,6 +147,7 @@ def needed_sizes(study: Study, precision: Precision, alpha: float) -> Needed:
         if fewest is None
         else _rounded_up((study.outcome.tallied or study.observations) * fewest),
         groups,
+        precision.uneven,
     )
 
 

@@ -19,6 +19,7 @@ from interaudit.engine.covariance.kinds import Replicator
 from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import symmetric_root
 from interaudit.procedures.adjusted import TermFit
+from interaudit.procedures.power import excess_variance
 from interaudit.procedures.two_step import TwoStep
 from interaudit.procedures.two_step_batch import TwoStepBatch
 from interaudit.support.arrays import CHUNK_CELLS, Array, by_row
@@ -185,7 +186,7 @@ class Simulator:
         shared = columns.cross(self._estimators)
         own = world.row_covariance.covariance(self._estimators)
         return np.block([[self.batch.gram, shared], [shared.T, own]]) * (
-            world.scale * world.inflation
+            world.scale * world.inflation * excess_variance(self.adjusted)
         )
 
     @cached_property

@@ -9,8 +9,7 @@ from interaudit.engine.covariance.estimate import Estimate, t_critical
 from interaudit.engine.covariance.pooling import pool, pool_jointly, require_alike
 from interaudit.procedures.adjusted import TermFit
 from interaudit.results import Coefficient, TermTest
-
-USUAL_POWER = 0.8
+from interaudit.verdicts.thresholds import USUAL_POWER
 
 
 def summarize(

@@ -18,3 +18,5 @@ class Entry:
     # What the command would exit with for this model alone.
     code: int = 0
     lapsed: tuple[str, ...] = ()
+    # For a model from the config file: its data, from the folder in which the command ran.
+    path: str | None = None

@@ -67,7 +67,7 @@ def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
                     "galleries": galleries(audit, run, painter, MOST_ILLUSTRATED_TERMS)
                     if audit and run
                     else {},
-                    "repeat": how_to_repeat(audit, run) if audit and run else None,
+                    "repeat": how_to_repeat(audit, run, entry.path) if audit and run else None,
                 }
             )
     verdicts = {
@@ -81,7 +81,8 @@ def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
             title="Interaction audit",
             tab=words.page_title(subjects),
             models=models,
-            codes=[entry.code for entry in entries],
+            codes={entry.name: entry.code for entry in entries},
+            curved=any(i.has_curves for e in entries if e.audit for i in e.audit.interactions),
             verdicts=verdicts,
             fragment=fragment,
         )

@@ -19,9 +19,12 @@ def escaped(text: object) -> str:
 
 
 def audit_markdown(entries: Sequence[Entry]) -> str:
-    codes, lines = [entry.code for entry in entries], ["## Interaction audit"]
+    codes, lines = {str(entry.name): entry.code for entry in entries}, ["## Interaction audit"]
     if entries[0].name is not None:
-        lines += ["", f"**{words.outcome(max(codes))[0]}:** {words.overall(codes)}"]
+        lines += [
+            "",
+            f"**{words.outcome(max(codes.values()))[0]}:** {escaped(words.overall(codes))}",
+        ]
     return "\n".join([*lines, *(line for entry in entries for line in _entry(entry))]) + "\n"
 
 
@@ -40,7 +43,7 @@ def _entry(entry: Entry) -> Iterator[str]:
         escaped(" ".join([words.sample_line(model), *model.notes])),
         "",
     )
-    yield f"| Term | Verdict | Reported [{tables.level(entry.run)} interval] | Adjusted |"
+    yield f"| Term | Verdict | Reported [{tables.level(entry.run)} interval] | Deciding |"
     yield "|---|---|---|---|"
     for item in items:
         tests = (
@@ -56,7 +59,7 @@ def _entry(entry: Entry) -> Iterator[str]:
             f"| {escaped(item.term)} | **{words.verdict_title(item)}** | "
             f"{' | '.join(map(escaped, tests))} |"
         )
-    for item in (item for item in items if not words.is_quiet(item)):
+    for item in (item for item in items if len(items) == 1 or not words.is_quiet(item)):
         yield from ("", f"Term **{escaped(item.term)}**: {escaped(item.sentence)}", "")
         if known := words.acknowledgment(item):
             yield f"- {escaped(known)}"
@@ -67,4 +70,15 @@ def _entry(entry: Entry) -> Iterator[str]:
         for title, status in (("Passed", Status.PASSED), ("Not run", Status.NOT_RUN)):
             if checks := by_title(item, status):
                 yield f"- {title}: {', '.join(checks)}."
-        yield from (f"- Next: {escaped(step)}" for step in item.next_steps)
+        for step in item.next_steps:
+            before, formula, after = words.parted(step, item)
+            # Backticks could end the block, and some renderers read tags or math inside one.
+            if formula and not set(formula) & set("`$") and not re.search(r"<\S", formula):
+                block = ("  ```r", f"  {visible(' '.join(formula.split()))}", "  ```")
+                yield from (
+                    f"- Next: {escaped(before)}",
+                    *block,
+                    *[f"  {escaped(after)}"] * bool(after),
+                )
+            else:
+                yield f"- Next: {escaped(step)}"

@@ -16,8 +16,8 @@ from interaudit.report.words import shape as shape_words
 from interaudit.results import Check, Interaction, Model, Run, Status
 from interaudit.text import effects, tables
 from interaudit.text import report as words
-from interaudit.text.checks import by_title
-from interaudit.text.phrases import number, p_text, visible
+from interaudit.text.checks import by_title, simulation
+from interaudit.text.phrases import p_text, visible
 from interaudit.text.tables import Grid
 
 COLORS = {
@@ -79,8 +79,8 @@ def _model(model: Model) -> Iterator[RenderableType]:
 def audit_summary(entries: Sequence[Entry], verbose: bool) -> RenderableType:
     parts = [part for entry in entries for part in (Text(), *_entry(entry, verbose))][1:]
     if entries[0].name is not None:
-        codes = [entry.code for entry in entries]
-        parts += [Text(), _line(_outcome(max(codes)), "  ", words.overall(codes))]
+        codes = {str(entry.name): entry.code for entry in entries}
+        parts += [Text(), _line(_outcome(max(codes.values())), "  ", words.overall(codes))]
     return Group(*parts)
 
 
@@ -124,9 +124,12 @@ def _details(item: Interaction, run: Run, verbose: bool) -> Iterator[RenderableT
     if verbose:
         yield from _evidence(item, run)
     elif flagged := [t for t, c in by_title(item, Status.FLAGGED).items() if not _is_told(item, c)]:
-        yield _labeled("Flagged", f"{', '.join(flagged)} (see --verbose)", "bold yellow")
+        yield _labeled("Flagged", f"{', '.join(flagged)} (see the report)", "bold yellow")
     steps = item.next_steps if verbose else item.next_steps[:SHOWN_STEPS]
-    yield from (_labeled("" if index else "Next", step) for index, step in enumerate(steps))
+    for index, step in enumerate(steps):
+        before, formula, after = words.parted(step, item)
+        yield _labeled("" if index else "Next", before)
+        yield from (_labeled("", text) for text in (formula, after) if text)
 
 
 def _is_told(item: Interaction, check: Check) -> bool:
@@ -142,10 +145,10 @@ def _evidence(item: Interaction, run: Run) -> Iterator[RenderableType]:
         )
         if (hidden := len(coefficients.rows) - SHOWN_COEFFICIENTS) > 0:
             yield _line(f"and {hidden} more, in the HTML and JSON reports")
-    if overlap := words.overlap_line(item, run):
-        yield _labeled("Overlap", overlap)
-    if item.checks["simulation"].status is Status.PASSED:
-        yield _labeled("Null", item.checks["simulation"].message)
+    if measures := tables.measures_table(item, terms=1):
+        yield _table(measures)
+    if item.checks["simulation"].status is not Status.NOT_RUN:
+        yield _table(simulation.section(item.checks["simulation"]).tables[0])
     yield from (_labeled("Note", note) for note in item.notes)
     for title, check in by_title(item, Status.FLAGGED).items():
         yield _labeled(
@@ -161,8 +164,6 @@ def _evidence(item: Interaction, run: Run) -> Iterator[RenderableType]:
                     f"{name} (could not finish)" if c.failed else name for name, c in checks.items()
                 ),
             )
-    if item.r_squared_change is not None:
-        yield _labeled("R²", f"The term adds {number(item.r_squared_change)}.")
     for table in effects.effect_tables(item.effects) if item.effects else ():
         yield from (Text(), _table(table.grid), *map(_line, table.notes))
 

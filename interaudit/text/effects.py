@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from interaudit.results import AverageEffect, Effect, EffectCurve, Effects, Interval
 from interaudit.text.phrases import listing, number, p_number, p_text
-from interaudit.text.tables import Grid, interval_text
+from interaudit.text.tables import Grid, interval_text, on_scale
 
 LINK_SCALES = {"logit": "log-odds", "cloglog": "complementary log-log", "sqrt": "square-root"}
 Spans = Sequence[tuple[float, float]]
@@ -48,7 +48,9 @@ def link_scale(family: str, link: str) -> str | None:
 
 
 def effect_tables(effects: Effects) -> list[EffectTable]:
-    return [_conditional(effects), *_cells(effects), *_response(effects), *_joint(effects)]
+    """A deciding model on another scale has no means or ratios to set beside the reported ones."""
+    others = [] if effects.scale else [*_cells(effects), *_response(effects), *_joint(effects)]
+    return [_conditional(effects), *others]
 
 
 def _place(effects: Effects, own: Effect | AverageEffect, at: str | None = None) -> str:
@@ -70,8 +72,8 @@ def _grid(title: str, rows: Iterable[tuple[str, ...]], *more: str) -> Grid:
     return Grid(header, list(rows), tuple(range(2, len(header))))
 
 
-def _audited(effects: Effects) -> str:
-    return "Deciding" if effects.by_deciding else "Adjusted"
+def audited(effects: Effects) -> str:
+    return "Deciding" if effects.by_deciding or effects.scale else "Adjusted"
 
 
 def _held(effects: Effects) -> list[str]:
@@ -85,10 +87,10 @@ def _held(effects: Effects) -> list[str]:
 def _conditional(effects: Effects) -> EffectTable:
     rows = []
     for own in effects.at:
-        models = ("Reported", own.reported), ("Adjusted", own.adjusted), ("Flexible", own.flexible)
-        ratios = [
-            interval_text(r) if r else "" for r in (own.reported_ratio, own.adjusted_ratio, None)
-        ]
+        second = audited(effects) + on_scale(effects.scale), own.rescaled or own.adjusted
+        models = ("Reported", own.reported), second, ("Flexible", own.flexible)
+        both = own.reported_ratio, None if effects.scale else own.adjusted_ratio, None
+        ratios = [interval_text(ratio) if ratio else "" for ratio in both]
         for row, ratio in zip(_rows(_place(effects, own), models), ratios, strict=False):
             rows.append((*row, ratio) if effects.ratio else row)
     notes = _held(effects)
@@ -110,14 +112,15 @@ def _regions(effects: Effects, curve: EffectCurve) -> Iterator[str]:
             return "throughout" if spans else "nowhere"
         return listing(f"from {number(low)} to {number(high)}" for low, high in spans)
 
-    yield (
-        f"For {effects.by} from {number(ends[0])} to {number(ends[1])}, the bulk of the data, and "
-        f"allowing for a test at every value, the effect{f' ({name})' * bool(name)} is significant "
-        f"{where(curve.reported.significant)} as reported, and "
-        f"{where(curve.adjusted.significant)} as adjusted. Value by value, as in the table, the "
-        f"pointwise Johnson–Neyman region is: {where(curve.reported.pointwise)} as reported, and "
-        f"{where(curve.adjusted.pointwise)} as adjusted."
-    )
+    model = audited(effects).lower()
+    for title, own in (("reported", curve.reported), (model, curve.rescaled or curve.adjusted)):
+        by_value = where(own.pointwise)
+        yield (
+            f"In the {title} model, with {effects.by} from {number(ends[0])} to {number(ends[1])}, "
+            f"the effect{f' ({name})' * bool(name)} is significant {where(own.significant)}"
+            + f" (pointwise Johnson–Neyman: {by_value})" * (by_value != where(own.significant))
+            + "."
+        )
 
 
 def _cells(effects: Effects) -> Iterator[EffectTable]:
@@ -127,8 +130,8 @@ def _cells(effects: Effects) -> Iterator[EffectTable]:
         (series_name(None, own.at), interval_text(own.reported), interval_text(own.adjusted))
         for own in effects.cells
     ]
-    note = "Any other number is at its mean or at its value of --at, and levels count equally."
-    yield EffectTable(Grid(("Cell mean", "Reported", "Adjusted"), rows, (1, 2)), [note])
+    note = "Any other number is at its mean or where it was asked for, and levels count equally."
+    yield EffectTable(Grid(("Cell mean", "Reported", audited(effects)), rows, (1, 2)), [note])
 
 
 def _response(effects: Effects) -> Iterator[EffectTable]:
@@ -142,7 +145,7 @@ def _response(effects: Effects) -> Iterator[EffectTable]:
     rows = (
         row
         for name, own in named
-        for row in _rows(name, [("Reported", own.reported), (_audited(effects), own.adjusted)])
+        for row in _rows(name, [("Reported", own.reported), (audited(effects), own.adjusted)])
     )
     note = (
         f"The average effect of {effects.of} on the {response.scale}, were {effects.by} at that "
@@ -161,7 +164,7 @@ def _joint(effects: Effects) -> Iterator[EffectTable]:
     (low, high), (off, on) = (
         [series_name(None, {name: own[name]}) for own in cells] for name in (effects.of, effects.by)
     )
-    for title, model in (("Reported", "reported"), (_audited(effects), "adjusted")):
+    for title, model in (("Reported", "reported"), (audited(effects), "adjusted")):
         first, second, both, given_second, given_first = (
             interval_text(getattr(own, model)) for own in effects.joint
         )
@@ -170,6 +173,8 @@ def _joint(effects: Effects) -> Iterator[EffectTable]:
             (on, second, both, given_second),
             (f"{effects.by} within {effects.of}", second, given_first, ""),
         ]
+        excess = getattr(effects.reri, model)
+        rows.append((f"RERI ({p_text(excess.p_value)})", "", interval_text(excess), ""))
         header = f"{title} {effects.ratio}", low, high, f"{effects.of} within {effects.by}"
         notes = [f"Here {excess_risk(effects, getattr(effects.reri, model), 'is')}"]
         notes += ["Other moderators are at their mean, and levels count equally."] * bool(
@@ -189,7 +194,7 @@ def excess_risk(effects: Effects, own: Interval, verb: str) -> str:
 def two_scales(effects: Effects | None, scale: str, claimed: bool, alpha: float) -> str:
     """Which scale the verdict is about, and what the response's says if that is something else."""
     opening = f"That is on the {scale} scale"
-    if not (effects and (response := effects.response) and response.disagrees):
+    if not (effects and (response := effects.response) and response.disagrees) or effects.scale:
         return f"{opening}."
     outcome = f"does not clearly change with {effects.by}"
     if (response.p_value or 0) < alpha:

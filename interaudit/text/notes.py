@@ -156,7 +156,7 @@ def dummies_in_errors(terms: Sequence[str], ratio: float, formula: str | None) -
 
 def control_terms(terms: Sequence[str]) -> str:
     return (
-        f"Products with fixed effects are controls, and are not audited unless --term names them: "
+        f"Products with fixed effects are controls, and are not audited unless named in --term: "
         f"{listing(terms)}."
     )
 
@@ -218,6 +218,15 @@ def curves_not_audited(terms: Sequence[str]) -> str:
 
 
 # How the fit went.
+
+
+def kind(family: str, link: str, mixed: bool, inflated: bool, correlation: str | None) -> str:
+    linear = (family, link) == ("gaussian", "identity")
+    name = family.title() if family in ("cox", "poisson", "gaussian") else family
+    parts = [f"{'an' if link[0] == 'i' else 'a'} {link} link"] * (not linear and family != "cox")
+    parts += [f"{correlation} correlation".replace("ar1", "AR(1)")] * bool(correlation)
+    model = f"{'zero-inflated ' * inflated}{'linear' if linear else name} {'mixed ' * mixed}model"
+    return model + f" with {listing(parts)}" * bool(parts)
 
 
 def reported_errors(clusters: Sequence[str], robust: bool) -> str:

@@ -34,9 +34,10 @@ def needs_posix(command: str) -> bool:
 def number(value: float | None, digits: int = 3) -> str:
     if value is None or not math.isfinite(value):
         return "–"
-    if value == 0 or not 1e-4 <= abs(value) < 1e7:
+    rounded = float(f"{value:.{digits}g}")
+    if not 1e-10 <= abs(rounded) < 1e12:
         return f"{value:.{digits}g}"
-    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    return f"{value:,.{max(0, digits - 1 - math.floor(math.log10(abs(rounded))))}f}"
 
 
 def p_number(p: float | None) -> str:

@@ -1,10 +1,10 @@
 """The headings and paragraphs that the report formats share."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from interaudit.errors import FINDING, PASSED
 from interaudit.results import Interaction, Model, Run, Status, Verdict
-from interaudit.text.phrases import counted, number, p_text, percent
+from interaudit.text.phrases import counted, listing
 
 CITATION = "Matuschek and Kliegl (2018), Behavior Research Methods 50, 1882–1894"
 # A mark, a tone and a meaning: color is never the only sign.
@@ -22,7 +22,7 @@ VERDICT_STYLES = {
     Verdict.FRAGILE: (
         "!",
         "warn",
-        "The result rests on something other than curves: see its sentence.",
+        "The result is lost for the reason that its sentence gives.",
     ),
     Verdict.NOT_AUDITABLE: ("×", "warn", "The term could not be tested."),
     Verdict.MASKED: ("+", "info", "Curves were hiding an interaction that the model did not show."),
@@ -34,7 +34,7 @@ VERDICT_STYLES = {
     Verdict.NOT_APPLICABLE: (
         "✓",
         "good",
-        "The interaction survives the checks, and no numeric variable's effect could curve.",
+        "The model has only categories, and the interaction survives the checks.",
     ),
     Verdict.NOT_DETECTED: ("–", "quiet", "The model itself shows no significant interaction."),
 }
@@ -49,8 +49,8 @@ LIMITS = (
 )
 INTRODUCTION = (
     "When predictors depend on each other, a curved effect of one of them can pass for an "
-    "interaction. This report compares each interaction as reported with the same term adjusted "
-    "for such curves."
+    "interaction. This report sets each interaction as reported beside the same term in a model "
+    "that allows for such curves, and for other causes that the data show."
 )
 CREDITS = (
     "The two-step test, k-doubling, residualization and the idea of simulating data without the "
@@ -58,6 +58,7 @@ CREDITS = (
     "checks and the verdicts are interaudit's own."
 )
 SAVE_DATA_FIRST = "The data came from Python. Save them as data.csv first."
+FIRST_IMPUTATION = "From the first imputation alone. The tests above are pooled."
 POSIX_ONLY = "The quotes in this command are for Linux and macOS. On Windows, use Git Bash."
 FROM_FIT = (
     "The audit was made from a fitted model, which holds more than a command or a script could "
@@ -69,13 +70,6 @@ FROM_FRAME = (
 )
 NO_SCRIPT = "No R script is given: R has no short way to fit this model as it was audited."
 SCRIPT_PURPOSE = "This R script checks the numbers without interaudit."
-
-
-def holm_line(item: Interaction, terms: int) -> str:
-    return (
-        f"For information: with Holm's correction for {terms} terms, the adjusted test has "
-        f"{p_text(item.holm_p_value)}."
-    )
 
 
 def settings_line(model: Model, run: Run) -> str:
@@ -143,39 +137,14 @@ def sample_line(model: Model) -> str:
     return "; ".join(parts) + "."
 
 
-def overlap_line(item: Interaction, run: Run) -> str | None:
-    if (
-        item.overlap is None
-        or item.overlap_by_chance is None
-        or item.verdict is Verdict.NOT_APPLICABLE
-    ):
-        return None
-    if not item.checks["basis"]["k"]:
-        return None
-    text = (
-        f"Curves can imitate {percent(item.overlap)} of the term; unrelated predictors would give "
-        f"about {percent(item.overlap_by_chance)}.".replace("about under", "under")
-    )
-    shift = item.shift
-    if shift.explained is not None and abs(shift.explained) < 0.01:
-        text += " They move the estimate by under 1%."
-    elif shift.explained is not None and shift.p_value is not None:
-        size = (
-            f"{'lower' if shift.explained > 0 else 'raise'} the estimate by "
-            f"{percent(abs(shift.explained))}"
-        )
-        if shift.explained > 1:
-            size = "turn the estimate around"
-        if shift.explained_low is None and not item.given.significant(run.alpha):
-            size = "move the estimate"  # a share of next to nothing would mislead
-        chance = "more" if shift.p_value < run.alpha else "no more"
-        text += f" They {size}, which is {chance} than chance would ({p_text(shift.p_value)})."
-    if len(item.detectable_effect) == 1:
-        text += (
-            f" A true effect of {number(next(iter(item.detectable_effect.values())))} would be "
-            "found four times in five."
-        )
-    return text
+def parted(text: str, item: Interaction) -> tuple[str, str, str]:
+    """Advice as its words, the formula to copy if it has one, and what follows that."""
+    formulas = [own.formula for own in (item.corrected, item.deciding) if own]
+    for formula in sorted(formulas, key=len, reverse=True):
+        before, found, after = text.partition(f": {formula}")
+        if found:
+            return f"{before}:", formula, after.removeprefix(", ")
+    return text, "", ""
 
 
 def outcome(code: int) -> tuple[str, str]:
@@ -185,9 +154,11 @@ def outcome(code: int) -> tuple[str, str]:
     return ("✗ Fails", "bad") if code == FINDING else ("× Could not be audited", "warn")
 
 
-def overall(codes: Sequence[int]) -> str:
-    passing = sum(code == PASSED for code in codes)
-    return f"{passing} of {counted(len(codes), 'model')} {'passes' if passing == 1 else 'pass'}."
+def overall(codes: Mapping[str, int]) -> str:
+    failing = [name for name, code in codes.items() if code != PASSED]
+    passing = len(codes) - len(failing)
+    text = f"{passing} of {counted(len(codes), 'model')} {'passes' if passing == 1 else 'pass'}."
+    return text + f" Not passing: {listing(failing)}." * bool(failing)
 
 
 def page_title(subjects: Iterable[str]) -> str:

@@ -13,32 +13,33 @@ from interaudit.results import (
     Reason,
     Standpoint,
     Status,
+    Step,
     TermTest,
     Verdict,
 )
 from interaudit.text.checks import MODULES
-from interaudit.text.checks.parts import Wording, fate
+from interaudit.text.checks.parts import Wording
 from interaudit.text.effects import two_scales
 from interaudit.text.phrases import listing, number, p_text, percent, shell_word
 from interaudit.text.plan import sizes
-from interaudit.text.tables import estimate_text, eta_text, test_text
+from interaudit.text.tables import eta_text, test_text
 from interaudit.verdicts.evidence import Finding, Measurements, Skipped
 from interaudit.verdicts.rules import OVERTURNING, is_claim, stands, unfinished
-from interaudit.verdicts.thresholds import TELLING_OVERLAP
+from interaudit.verdicts.thresholds import MOST_OF_TERM
 
-LARGE_LOSS, NOTABLE_SHARE = 0.5, 0.1
+LARGE_LOSS, NOTABLE_SHARE = 1 / 3, 0.1
 ALIASED = (
     "The term repeats other columns of the model, so it has no estimate of its own. Look for empty "
     "cells of the design, or for predictors that determine each other, and remove one. Center "
     "any variable that lies very far from zero."
 )
 NO_ROWS_THERE = (
-    "The term has no estimate where --at holds it, since cells of the design are empty there. "
-    "Choose another place, or leave --at out."
+    "The term has no estimate where it is held, since cells of the design are empty there. "
+    "Choose another place, or remove --at."
 )
 NO_CROSSOVER = "It is not clearly a crossover, so some change of scale could remove it."
 DECLARE_SPLITS = (
-    "If a factor was cut from a measured variable, keep that column in the data and add "
+    "Only if a factor was cut from a measured variable: keep that column in the data, and add "
     "--split-from FACTOR=COLUMN."
 )
 
@@ -53,6 +54,8 @@ class Story:
     # The model as it was typed, and the one that decides.
     given: Deciding
     deciding: Deciding
+    steps: Sequence[Step]
+    errors: str
     findings: Mapping[CheckName, Finding]
     wordings: Mapping[CheckName, Wording]
     alpha: float
@@ -69,8 +72,8 @@ class Story:
     eta_squared: Mapping[str, float] | None
     # The share of its degrees of freedom that the adjusted test keeps.
     sphericity: float
-    # The variable whose effect changes its sign, and those with which it does.
-    crossover: tuple[str, Sequence[str]] | None
+    # The variable whose effect changes its sign, then those with which it does.
+    crossover: Sequence[str] | None
     # That of the link, if it is not the response's own.
     scale: str | None
     effects: Effects | None
@@ -94,7 +97,21 @@ def separated(places: Sequence[str], eventless: bool) -> str:
 
 
 def sentence(story: Story) -> str:
-    return " ".join([_main_sentence(story), *caveats(story)])
+    return " ".join([_main_sentence(story), *_in_deciding_model(story), *caveats(story)])
+
+
+def _in_deciding_model(story: Story) -> Iterator[str]:
+    """Of a claim: the alternatives that it went through, and how much of it is left."""
+    if not is_claim(story.verdict):
+        return
+    before, after = story.measured.reported, story.deciding.test
+    p_value = p_text(after.p_value)
+    if changes := [step.change for step in story.steps if step.adopted]:
+        yield f"As the data call for, it was also tested {listing(changes)}, and holds ({p_value})."
+    if stands(story.verdict) and not (story.deciding.scale or story.added):
+        sizes = [own.estimate for test in (before, after) for own in test.coefficients]
+        if len(sizes) == 2 and abs(sizes[1]) < (1 - LARGE_LOSS) * abs(sizes[0]):
+            yield f"But it shrinks from {number(sizes[0])} to {number(sizes[1])}."
 
 
 def caveats(story: Story) -> Iterator[str]:
@@ -118,11 +135,14 @@ def caveats(story: Story) -> Iterator[str]:
             "(overdispersion), so the reported errors are too small."
         )
     main = _main_sentence(story)
-    yield from (own.caveat for own in _relevant(story) if own.caveat and own.message not in main)
+    held = [own.change for own in story.steps if own.test.significant(story.alpha)]
+    for own in _relevant(story):
+        if own.caveat and own.message not in main and (own.change not in held or own.remedy):
+            yield own.caveat
     if is_claim(story.verdict) and story.crossover:
         yield (
             "It is a crossover, which no change of scale removes: the effect of "
-            f"{story.crossover[0]} changes sign with {listing(story.crossover[1])}."
+            f"{story.crossover[0]} changes sign with {listing(story.crossover[1:])}."
         )
     elif is_claim(story.verdict) and not isinstance(story.findings[CheckName.SCALE], Skipped):
         yield NO_CROSSOVER
@@ -151,7 +171,7 @@ def _main_sentence(story: Story) -> str:
     if story.reason is Reason.BORDERLINE and (causes := _overturning(story)):
         return f"The evidence is too thin for a small change of the model. {causes[0]}"
     match story.reason:
-        case Reason.SURVIVES_CURVES:
+        case Reason.SURVIVES_CURVES | Reason.NOTHING_TO_SMOOTH:
             return _robust(story)
         case Reason.NOT_SIGNIFICANT:
             return _not_detected(story)
@@ -160,8 +180,6 @@ def _main_sentence(story: Story) -> str:
                 f"The model as given shows no interaction ({reported}), but one appears once "
                 f"{curves} is allowed for ({adjusted})."
             )
-        case Reason.NOTHING_TO_SMOOTH:
-            return _without_curves(story)
         case Reason.SIGN_CHANGE if story.added:
             bent = " and curves allowed" * ((measured.shift.explained or 0) > 1)
             return (
@@ -173,22 +191,15 @@ def _main_sentence(story: Story) -> str:
                 f"Once {curves} is allowed for, the interaction points the other way ({adjusted})."
             )
         case Reason.EXPLAINED:
-            then = (
-                f"is lost ({adjusted})"
-                if story.added
-                else fate(measured.reported, measured.adjusted)
-            )
-            share, extent = measured.shift.explained or 0, "can account for this interaction"
-            if share < LARGE_LOSS:
-                extent = f"takes {percent(share)} of the estimate, and the rest is not significant"
+            then = "is lost" if story.added else _moves(measured.reported, measured.adjusted)
+            most = (measured.shift.explained or 0) >= MOST_OF_TERM
             also = ""
             if measured.dependent and measured.straight_p_value >= story.alpha:
-                also = (
-                    f" Curves take {percent(min(share, 1))} of the estimate, and dependent rows "
-                    f"alone bring it to {p_text(measured.straight_p_value)}."
-                )
-            opening = f"{curves[0].upper()}{curves[1:]} {extent}"
-            return f"{opening}: with curves allowed, the term {then}.{also}"
+                also = f" Dependent rows alone bring it to {p_text(measured.straight_p_value)}."
+            return (
+                f"A{curves[1:]} can account for {'' if most else 'part of '}this interaction: with "
+                f"curves allowed, the term {then} ({adjusted}).{also}"
+            )
         case Reason.INDISTINGUISHABLE if measured.overlap is None:
             return f"In these data the term is itself {curves}, so no test can tell it from one."
         case Reason.INDISTINGUISHABLE:
@@ -233,9 +244,14 @@ def _lost_to_dependence(story: Story) -> str:
     if share < NOTABLE_SHARE or (measured.shift.p_value or 0) >= story.alpha:
         return message
     return (
-        f"{message} Dependence alone brings it to {p_text(measured.straight_p_value)}, and curves "
-        f"take {percent(min(share, 1))} of its estimate."
+        f"{message} Dependence alone brings it to {p_text(measured.straight_p_value)}, and with "
+        f"curves it {_moves(measured.straight, measured.adjusted)}."
     )
+
+
+def _moves(before: TermTest, after: TermTest) -> str:
+    sizes = [number(own.estimate) for test in (before, after) for own in test.coefficients]
+    return f"goes from {sizes[0]} to {sizes[1]}" if len(sizes) == 2 else "is lost"
 
 
 def _not_detected(story: Story) -> str:
@@ -248,12 +264,9 @@ def _not_detected(story: Story) -> str:
         )
     if not measured.adjusted.significant(story.alpha):
         return absent
-    if not (causes := _overturning(story)):
-        return (
-            f"{absent} The adjusted test alone does ({adjusted}), but the data show no curve that "
-            "hid it, so treat that as exploratory."
-        )
-    return f"{absent} With curves one appears ({adjusted}), but it does not hold. {causes[0]}"
+    causes = _overturning(story)
+    then = f"but it does not hold. {causes[0]}" if causes else "so treat that as exploratory."
+    return f"{absent} Only the adjusted test finds one ({adjusted}), {then}"
 
 
 def _lost_to_caution(story: Story) -> str:
@@ -262,21 +275,19 @@ def _lost_to_caution(story: Story) -> str:
     allowed = "overdispersion" if story.overdispersion else "unequal noise and influential rows"
     errors = f"standard errors that allow for {allowed}"
     if story.sphericity < 1 and story.reason is Reason.ROBUST_ERRORS:
-        errors = f"Huynh and Feldt's correction for sphericity, with ε = {story.sphericity:.2f}"
-    if story.reason is Reason.ROBUST_ERRORS and not measured.has_curves:
-        return f"The term is lost under {errors} ({adjusted})."
-    if story.reason is Reason.ROBUST_ERRORS:
-        return (
-            f"Even without curves, the term is lost under {errors} "
-            f"({p_text(measured.straight_p_value)}). With curves, which reproduce "
-            f"{percent(overlap)} of it, {adjusted}."
-        )
+        errors = "Huynh and Feldt's correction for sphericity"
+    if story.reason is not Reason.ROBUST_ERRORS:
+        errors = f"the audit's {story.errors}"
     if not measured.has_curves:
-        return f"The evidence is too thin to survive more cautious standard errors ({adjusted})."
-    opening = "Curves overlap with the term no more than by chance"
-    if overlap <= TELLING_OVERLAP:
-        opening = "Curves hardly overlap with the term"
-    return f"{opening}, but the evidence is too thin to survive the adjusted test ({adjusted})."
+        return f"The term is lost under {errors} ({adjusted})."
+    straight = p_text(measured.straight_p_value)
+    if measured.straight_p_value >= story.alpha:
+        both = f"{straight}; with curves, {adjusted}"
+        return f"Even without curves, the term is lost under {errors} ({both})."
+    return (
+        f"The evidence is thin. Curves imitate only {percent(overlap)} of the term, too little or "
+        f"too near to chance to be its cause, yet they take it from {straight} to {adjusted}."
+    )
 
 
 def _overturning(story: Story) -> list[str]:
@@ -285,35 +296,15 @@ def _overturning(story: Story) -> list[str]:
     ]
 
 
-def _without_curves(story: Story) -> str:
-    passed = [
-        MODULES[name].TITLE
-        for name in (CheckName.DEPENDENCE, *OVERTURNING)
-        if name is not CheckName.BASELINE and story.findings[name].status is Status.PASSED
-    ]
-    checks = f", and passed the checks of {listing(passed)}" if passed else ""
-    return (
-        "The interaction holds "
-        f"({p_text(story.deciding.test.p_value or story.measured.reported.p_value)}){checks}. "
-        "The model has only categories, so no curve can be its cause."
-    )
-
-
 def _robust(story: Story) -> str:
-    test, lost = story.measured.adjusted, story.measured.shift.explained or 0
-    if not story.smoothed:
-        return (
-            f"The interaction remains when the controls are allowed to curve "
-            f"({p_text(test.p_value)}); its own variables are categories, which cannot."
-        )
-    remains = (
-        "The interaction remains when the main effects are allowed to curve "
-        f"({p_text(test.p_value)})"
-    )
-    if lost <= LARGE_LOSS:
-        return f"{remains}."
-    size = f", to {number(test.coefficients[0].estimate)}" if len(test.coefficients) == 1 else ""
-    return f"{remains}, but it shrinks by {percent(lost)}{size}."
+    p_value = p_text(story.measured.adjusted.p_value or story.measured.reported.p_value)
+    if not story.measured.has_curves:
+        ran = [n for n in (CheckName.DEPENDENCE, *OVERTURNING) if n is not CheckName.BASELINE]
+        passed = listing(MODULES[n].TITLE for n in ran if story.findings[n].status is Status.PASSED)
+        checks = f", and passed the checks of {passed}" * bool(passed)
+        return f"The interaction holds ({p_value}){checks}."
+    what = "main effects" if story.smoothed else "controls"
+    return f"The interaction remains when the {what} are allowed to curve ({p_value})."
 
 
 def next_steps(story: Story) -> Iterator[str]:
@@ -327,8 +318,11 @@ def next_steps(story: Story) -> Iterator[str]:
         yield "Do not interpret the reported sign."
     elif story.verdict is Verdict.MASKED:
         yield "Treat this interaction as exploratory until it is replicated."
-    elif story.verdict is Verdict.ROBUST and story.smoothed and not corrected:
-        yield "Report the adjusted estimate beside the original one."
+    elif story.verdict is Verdict.NOT_DETECTED:
+        yield from _ruled_out(story.measured, story.alpha)
+    elif stands(story.verdict) and not corrected:
+        which = "deciding" if story.deciding != story.given else "adjusted"
+        yield f"Report the {which} test beside the original one, with the conditional effects."
     elif story.reason is Reason.CHECK_FAILED:
         yield "To have a verdict without that check, list the others in --checks."
     elif story.reason is Reason.SINGLE_GROUP and story.measured.lone_cluster:
@@ -342,17 +336,10 @@ def next_steps(story: Story) -> Iterator[str]:
     elif story.reason is Reason.BORDERLINE:
         yield "Report the interval, not one p-value, and replicate before building on it."
     if corrected:
-        test = corrected.judged
-        size = f"{estimate_text(test)}, " if len(test.coefficients) == 1 else ""
-        yield (
-            f"Report this model, in which the term has {size}{p_text(test.p_value)}: "
-            f"{_typed(corrected, story.given)}"
-        )
+        p_value = p_text(corrected.judged.p_value)
+        yield f"Report this model ({p_value} for the term): {_typed(corrected, story.given)}"
     elif story.wants_correction:
-        yield (
-            "No simple formula reaches this conclusion. Report the deciding test, which is the "
-            f"adjusted one of this model: {_typed(story.deciding, story.given)}"
-        )
+        yield "No simple formula reaches this conclusion, so report the test that decides."
     remedies = [
         text
         for own in relevant
@@ -369,16 +356,27 @@ def next_steps(story: Story) -> Iterator[str]:
         yield f"If the claim is about the term {where.reported}, audit that by adding {options}"
     if story.needed:
         yield _sizes(story, story.needed)
-    if by_curves and len(story.variables) > 1:
-        yield f"A design that varies {listing(story.variables)} independently settles it best."
     if stands(story.verdict) and not story.smoothed:
         yield DECLARE_SPLITS
+
+
+def _ruled_out(measured: Measurements, alpha: float) -> Iterator[str]:
+    name = "adjusted" if measured.adjusted.coefficients else "reported"
+    if (test := getattr(measured, name)).significant(alpha):
+        yield "Do not report it as absent, nor as found until it is replicated."
+    elif test.coefficients:
+        low, high = min(c.low for c in test.coefficients), max(c.high for c in test.coefficients)
+        what = "interval rules" if len(test.coefficients) == 1 else "coefficients' intervals rule"
+        yield (
+            f"Do not report it as absent: the {name} {what} out only sizes below {number(low)} "
+            f"or above {number(high)}."
+        )
 
 
 def _typed(model: Deciding | Corrected, given: Deciding) -> str:
     """With its options, where they are not the audit's own."""
     options = " ".join(map(shell_word, model.options))
-    return model.formula + f", with {options}" * (model.options != given.options)
+    return model.formula + f", with {options}" * bool(options and model.options != given.options)
 
 
 def _sizes(story: Story, needed: Needed) -> str:
@@ -391,7 +389,9 @@ def _sizes(story: Story, needed: Needed) -> str:
 
 def remarks(story: Story) -> Iterator[str]:
     if story.deciding != story.given:
-        yield f"The deciding model is {_typed(story.deciding, story.given)}"
+        yield f"The deciding model: {_typed(story.deciding, story.given)}"
+    if story.findings[CheckName.RELIABILITY].adopted:
+        yield "The figures and conditional effects make no allowance for the reliabilities."
     if story.added:
         yield (
             f"The model lacks {listing(story.added)}. The adjusted test adds that, and "

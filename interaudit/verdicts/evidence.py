@@ -34,7 +34,7 @@ class Measurements:
     shift: ShiftTest = field(default_factory=ShiftTest)
     overlap: Overlap | None = None
     # The completed model without curves, under the adjusted test's errors and model-based ones.
-    straight_p_value: float = 1.0
+    straight: TermTest = field(default_factory=TermTest)
     straight_plain_p_value: float = 1.0
     has_curves: bool = True
     # Whether lower-order terms had to be added, and the estimate then points the other way.
@@ -51,6 +51,10 @@ class Measurements:
     circular: bool = False
     # Whether one cluster alone carries the term, so that the reported errors miss its noise.
     lone_cluster: bool = False
+
+    @property
+    def straight_p_value(self) -> float:
+        return 1.0 if self.straight.p_value is None else self.straight.p_value
 
 
 @dataclass(frozen=True)
@@ -97,6 +101,8 @@ class Trial:
     before: TermTest
     after: TermTest
     fate: Fate
+    # For a term that is lost already, the tests are the ordinary ones.
+    ordinary: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,3 +14,5 @@ LEAST_OVERLAP = 0.01
 TELLING_OVERLAP = 0.15
 # Robust errors that are less than this many times as wide only tip a borderline result.
 WIDER_ERRORS = 1.1
+# Sizes and plans aim at this power.
+USUAL_POWER = 0.8

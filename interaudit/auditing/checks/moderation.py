@@ -99,6 +99,7 @@ def run(case: Case) -> Finding:
             "test": case.test,
         },
         alternative=alternative if chosen else None,
+        in_words=[product.in_words for product in chosen],
         between=any(product.kind in ("means", "own mean") for product in chosen),
         straight=not holds,
         moderator=moderator,

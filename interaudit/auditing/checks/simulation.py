@@ -90,6 +90,7 @@ def run(case: Case) -> Finding:
     details = SimulationDetails(
         null_rejection=_rates(lambda test: rate(null.p_values[test])),
         power=_power(lambda test: rate(real.p_values[test])),
+        power_shown=case.reported.significant(case.alpha),
         replicates=count,
         monte_carlo_error={
             "null_rejection": _rates(lambda test: error(null.p_values[test])),
@@ -111,6 +112,7 @@ def run(case: Case) -> Finding:
             simulator.wild,
             simulator.by_rows,
             simulator.batch.held,
+            bool(case.study.lines),
         ),
     )
 

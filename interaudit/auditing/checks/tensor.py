@@ -9,8 +9,8 @@ from interaudit.verdicts.evidence import Finding, Skip, Skipped, flagged_if
 CURVES_PER_MARGIN = (1, 3)
 ROWS_PER_COLUMN = 12
 MOST_COLUMNS = 64
-# In a large sample nothing is exactly a product. This much of the noise's variance is worth saying.
-WORTH_FLAGGING = 0.005
+# In a large sample nothing is exactly a product. This much of the noise's variance gets advice.
+WORTH_PLOTTING = 0.005
 
 
 def run(case: Case) -> Finding:
@@ -32,7 +32,7 @@ def run(case: Case) -> Finding:
     p_value = min(1.0, best.p_value * len(tests))
     size = max(test.rank * (test.statistic - 1) for test in tests) / case.target.unit_freedom
     return TensorFinding(
-        status=flagged_if(p_value < case.alpha and size >= WORTH_FLAGGING),
+        status=flagged_if(p_value < case.alpha),
         details={"p_value": p_value, "df": best.rank, "variance_share": max(size, 0.0)},
-        significant=p_value < case.alpha,
+        matters=size >= WORTH_PLOTTING,
     )

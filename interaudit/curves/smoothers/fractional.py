@@ -80,6 +80,12 @@ def fractional(x: Array, points: Binned, detail: int) -> Component:
         candidates(len(points.x)),
         key=lambda candidate: points.bic(columns[:, positions(candidate)]),
     )
+    return of_powers(x, powers)
+
+
+def of_powers(x: Array, powers: Powers) -> Component:
+    shift = positive_shift(x)
+    unit = x.mean() + shift
 
     def build(at: Array) -> Array:
         scaled = (at + shift) / unit

@@ -175,7 +175,8 @@ class Jackknife:
                 / max(2 * shares @ fit.outcome.each(shares), 1e-12)
                 * ROW_CREDIT
             )
-            freedom = satterthwaite(fit, estimator)
+            left = (fit.outcome.tallied or fit.outcome.observations) - fit.penalized.kept.sum()
+            freedom = min(satterthwaite(fit, estimator), max(left, 1))
         else:
             freedom = self.clusters.count - 1
             totals = [

@@ -2,6 +2,7 @@
 
 import io
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -68,7 +69,10 @@ def shortened(texts: Sequence[str], most: int) -> list[str]:
 
 
 def label_positions(axes: Axes, ticks: Sequence[str]) -> None:
-    axes.set_xticks(range(len(ticks)), shortened(ticks, max(4, 44 // len(ticks))))
+    width = max(4, 48 // len(ticks))
+    wrapped = ["\n".join(textwrap.wrap(text, width)) for text in shortened(ticks, 2 * width - 2)]
+    fitting = all(text.count("\n") < 2 for text in wrapped)
+    axes.set_xticks(range(len(ticks)), wrapped if fitting else shortened(ticks, width))
     axes.set_xlim(-0.5, len(ticks) - 0.5)
 
 
@@ -100,7 +104,7 @@ class Easel:
         self._numbers = count()
 
     def axes(
-        self, height: float = 2.9, left: float = 0.7, top: float = 0.1, bottom: float = 0.5
+        self, height: float = 2.9, left: float = 0.7, top: float = 0.1, bottom: float = 0.58
     ) -> Axes:
         """Margins are fixed, in inches: automatic layout would double the drawing time."""
         axes = Figure((WIDTH, height)).add_axes(

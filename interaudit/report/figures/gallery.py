@@ -33,15 +33,15 @@ def galleries(
     """Findings come first. With a limit, terms that have nothing to say get none."""
     items = [item for item in words.findings_first(audit.interactions) if len(item.variables) > 1]
     items = [item for item in items if not (most and words.is_quiet(item)) or len(items) == 1]
-    found = {}
+    found, pooled = {}, audit.model.imputations > 1
     for item in items[:most]:
-        kept = next(k for k in audit.kept if item.term in k.terms)
-        view = view_of(kept, item.term, run.alpha, item.effects.of if item.effects else None)
+        view = view_of(audit, item.term, run.alpha, item.effects.of if item.effects else None)
+        note = figure_words.readings_note(item, view.readings, run.alpha) if view.readings else ""
         found[item.term] = Gallery(
             [survival_figure(painter, panel) for panel in view.survival],
-            term_figures.readings(painter, view),
-            figure_words.readings_note(view.readings) if view.readings else "",
+            term_figures.readings(painter, view, item),
+            note + f" {words.FIRST_IMPUTATION}" * pooled,
             effect_figures(painter, item.effects, run, view.link) if item.effects else [],
-            term_figures.evidence(painter, view, item, run),
+            term_figures.evidence(painter, view, item, run, pooled),
         )
     return found

@@ -8,7 +8,7 @@ from interaudit.report.words import figures as words
 
 def pool_figure(easel: Easel, planned: Planned) -> Picture:
     density, chosen = planned.picture
-    axes = density_axes(easel, density)
+    axes = density_axes(easel, density, counted=chosen is None)
     if chosen is not None:
         axes.scatter(
             chosen[:, 0], chosen[:, 1], s=12, color=COLORS[1], edgecolors="white", linewidths=0.4

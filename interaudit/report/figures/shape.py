@@ -10,7 +10,10 @@ from interaudit.report.words import figures as words
 
 
 def smoother_figures(easel: Easel, shape: Shape, response: str) -> Iterator[Picture]:
-    curves, spline = [curve for curve in shape.smoothers if curve.x], shape.spline
+    curves, spline = (
+        [own for own in (shape.recommended_curve, *shape.smoothers) if own.x],
+        shape.spline,
+    )
     margin = 0.15 * (max(spline.high) - min(spline.low))
     for curve in curves:
         axes = easel.axes(2.6)

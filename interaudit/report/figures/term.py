@@ -1,5 +1,7 @@
 """The figures of one term."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
@@ -21,66 +23,80 @@ from interaudit.report.figures.easel import (
     shortened,
 )
 from interaudit.report.words import figures as words
+from interaudit.report.words.figures import Legend
 from interaudit.results import Interaction, Run, Status
 from interaudit.support.limits import LEAST_IN_CELL
 from interaudit.text import tables
 
-
-def readings(easel: Easel, view: View) -> list[Picture]:
-    return [
-        _reading(easel, panel, kind, _response_label(view))
-        for panel in (view.readings.panels if view.readings else ())
-        for kind in ("interaction", "curves")
-    ]
+# In characters.
+WIDEST_LEGEND = 52
 
 
-def evidence(easel: Easel, view: View, item: Interaction, run: Run) -> list[Picture]:
+def readings(easel: Easel, view: View, item: Interaction) -> list[Picture]:
+    if view.readings is None:
+        return []
+    first, second = view.readings
+    alike, pictures = not (item.deciding and item.deciding.scale), []
+    for pair in zip(first.panels, second.panels, strict=False):
+        for reading, panel in zip(view.readings, pair, strict=True):
+            legend = words.reading(panel, item, reading is first)
+            label = _response_label(reading.response, reading.link)
+            pictures.append(_reading(easel, panel, pair if alike else [panel], label, legend))
+    return pictures
+
+
+def evidence(easel: Easel, view: View, item: Interaction, run: Run, pooled: bool) -> list[Picture]:
+    """A figure never mixes pooled numbers with one imputation's."""
+    response = _response_label(view.response, view.link)
     pictures = [
-        _intervals(easel, item, run),
-        _density(easel, view.density),
-        *(_main_effect(easel, effect, _response_label(view), run) for effect in view.main_effects),
-        _null(easel, item),
+        None if pooled else _intervals(easel, item, run),
+        _density(easel, view.density, item.has_curves),
+        *(_main_effect(easel, effect, response, run) for effect in view.main_effects),
+        None if pooled else _null(easel, item),
     ]
     return [picture for picture in pictures if picture]
 
 
-def _response_label(view: View) -> str:
-    return short(view.response) + (f"\n({view.link} scale)" if view.link != "identity" else "")
+def _response_label(response: str, link: str) -> str:
+    return short(response) + (f"\n({link} scale)" if link != "identity" else "")
 
 
-def _reading(easel: Easel, panel: Panel, kind: str, response: str) -> Picture:
-    axes, handles = easel.axes(3.3, left=0.85, top=0.6), []
+def _reading(
+    easel: Easel, panel: Panel, sharing: Sequence[Panel], response: str, legend: Legend
+) -> Picture:
+    labels = shortened([line.label for line in panel.lines], WIDEST_LEGEND)
+    columns = int(np.clip(WIDEST_LEGEND // (max(map(len, labels)) + 5), 1, 3))
+    top = 0.3 + 0.15 * -(-len(labels) // columns)
+    axes, handles = easel.axes(2.75 + top, left=0.85, top=top), []
     largest = max(line.counts.max() for line in panel.lines)
     for line, color, marker, dash in zip(panel.lines, COLORS, MARKERS, DASHES, strict=False):
         lone = "_" if len(line.grid) == 1 else ""
-        axes.plot(line.grid, getattr(line, kind), color=color, ls=dash, lw=1.7, marker=lone, ms=16)
+        axes.plot(line.grid, line.fitted, color=color, ls=dash, lw=1.7, marker=lone, ms=16)
         sizes = 10 + 30 * line.counts / largest
         axes.scatter(line.x, line.observed, sizes, marker=marker, fc="white", ec=color, zorder=3)
         handles += axes.plot([], [], color=color, ls=dash, marker=marker, mfc="white", ms=5)
     axes.legend(
         handles,
-        [f" {text}" for text in shortened([line.label for line in panel.lines], 13)],
-        title=short(panel.moderator),
-        ncols=3,
+        [f" {text}" for text in labels],
+        title=short(panel.moderator, WIDEST_LEGEND),
+        ncols=columns,
         loc="lower center",
-        bbox_to_anchor=(0.45, 0.98),
+        bbox_to_anchor=(0.42, 0.98),
         columnspacing=0.8,
         handletextpad=0.2,
         labelspacing=0.2,
     )
-    # Both readings get the same axes.
-    values = np.concatenate(
-        [own for line in panel.lines for own in (line.observed, line.interaction, line.curves)]
-    )
+    lines = [line for own in sharing for line in own.lines]
+    values = np.concatenate([own for line in lines for own in (line.observed, line.fitted)])
     margin = 0.07 * np.ptp(values) or 1
     axes.set(
-        xlabel=short(panel.focus),
+        xlabel=short(panel.focus, WIDEST_LEGEND),
         ylabel=response,
         ylim=(values.min() - margin, values.max() + margin),
     )
     if panel.ticks:
         label_positions(axes, panel.ticks)
-    return easel.finish(axes, words.reading(panel, kind))
+    return easel.finish(axes, legend)
 
 
 def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
@@ -90,11 +106,10 @@ def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
     }
     for finer in item.checks["basis"].details.get("tests", [])[1:]:
         tests["Adjusted, twice the k"] = finer["adjusted"]
-    if "test" not in item.checks["scale"].details:  # another scale has other units
-        found = tables.tests_of(item)
-        tests |= {
-            name.capitalize(): found[name] for name in ("deciding", "corrected") if name in found
-        }
+    found = tables.tests_of(item)
+    for name, model in (("deciding", item.deciding), ("corrected", item.corrected)):
+        if name in found and model and not model.scale:  # another scale has other units
+            tests[name.capitalize()] = found[name]
     names = dict(zip(item.variables, shortened(item.variables, 10), strict=True))
     for f in item.checks["residualization"]["fits"]:
         if f["method"] == "spline":
@@ -111,7 +126,7 @@ def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
         if name.startswith("two_step_averaged" if item.two_step_averaged else "two_step")
     }
     shrunken |= {f["title"]: f["test"] for f in item.checks["smoothers"]["fits"][1:]}
-    shrunken = {} if item.added else shrunken
+    shrunken = {} if item.added or not item.has_curves else shrunken
     named = item.adjusted.coefficients or item.given.coefficients
     if not named:
         return None
@@ -143,20 +158,24 @@ def _intervals(easel: Easel, item: Interaction, run: Run) -> Picture | None:
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=short(name, 36))
     axes.locator_params(axis="x", nbins=4)
     shown = [(title, coefficient) for title, coefficient, _ in rows]
-    return easel.finish(axes, words.intervals(shown, tables.level(run), len(named) > 1))
+    return easel.finish(
+        axes, words.intervals(shown, tables.level(run), len(named) > 1, bool(shrunken))
+    )
 
 
-def _density(easel: Easel, density: Density) -> Picture | None:
+def _density(easel: Easel, density: Density, curved: bool) -> Picture | None:
     if not density.counts.any():
         return None
-    return easel.finish(density_axes(easel, density), words.density(density, LEAST_IN_CELL))
+    return easel.finish(density_axes(easel, density), words.density(density, LEAST_IN_CELL, curved))
 
 
-def density_axes(easel: Easel, density: Density) -> Axes:
+def density_axes(easel: Easel, density: Density, counted: bool = True) -> Axes:
     across, up, counts = density.across, density.up, density.counts
     axes = easel.axes(left=0.9 if up.ticks else 0.7)
     shades = ListedColormap(colormaps["Blues"](np.linspace(0.15, 1, 32)))
-    for row, column in zip(*np.nonzero(counts), strict=True) if counts.size <= 36 else ():
+    for row, column in (
+        zip(*np.nonzero(counts), strict=True) if counted and counts.size <= 36 else ()
+    ):
         middle = (across.edges[column : column + 2].mean(), up.edges[row : row + 2].mean())
         axes.text(
             *middle,
@@ -199,7 +218,7 @@ def _null(easel: Easel, item: Interaction) -> Picture | None:
     if single:
         axes.axvline(0, color=GRAY, linewidth=0.8)
     axes.set(
-        xlabel=f"The reported test's {tables.statistic_text(reported)[0]}",
+        xlabel=f"The reported test's {tables.statistic_text(reported)[0] if single else 'F'}",
         ylabel="Simulated data sets",
     )
     return easel.finish(axes, words.null(check, observed))

@@ -1,6 +1,6 @@
 """A short R script that reproduces the reported and two-step numbers, for a skeptic."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from interaudit.auditing.pipeline import Kept
 from interaudit.engine.families.binomial import Binomial
@@ -22,20 +22,25 @@ from interaudit.report.rscript.spelling import is_fixest, uses
 
 # With more, gam takes minutes.
 MOST_DUMMIES = 500
+WITHOUT_CURVES = (
+    "# The report's deciding test adds any curves, and its own errors, to the next model"
+)
 
 
-def r_script(kept: Sequence[Kept], corrections: Iterable[ModelSpec]) -> str:
-    """Empty where no short script gives the reported numbers."""
+def r_script(
+    kept: Sequence[Kept], others: Mapping[str, Iterable[ModelSpec]], path: str | None
+) -> str:
+    """Empty where no short script gives the reported numbers. `others` are models by their kind."""
     if not kept:
         return ""
     study = kept[0].two_step.study
     if not _is_scripted(study):
         return ""
-    # The script has one set of rows.
-    specs = {(s.text, repr(s.options)): s for s in corrections if s.subset == study.spec.subset}
-    corrected = list(filter(_is_scripted, map(bind, specs.values())))
-    studies = [*(own.two_step.study for own in kept), *corrected]
-    lines = [*_preamble(studies), *reading(study), *cleaning(studies), ""]
+    specs = {(s.text, repr(s.options)): (kind, s) for kind, own in others.items() for s in own}
+    further = [(kind, own) for kind, s in specs.values() if _is_scripted(own := bind(s))]
+    studies = [*(own.two_step.study for own in kept), *(own for _, own in further)]
+    same_rows = [own for own in studies if own.spec.subset == study.spec.subset]
+    lines = [*_preamble(studies), *reading(study, path), *cleaning(same_rows), ""]
     lines += _model_lines(study, "reported")
     used = study.rows if is_cox(study) else study.observations
     lines.append(f"stopifnot(sum(d$.used, na.rm = TRUE) == {used})  # the rows of the audit")
@@ -46,7 +51,11 @@ def r_script(kept: Sequence[Kept], corrections: Iterable[ModelSpec]) -> str:
         write = correlated_two_step if study.outcome.correlation else two_step_lines
         steps = ("\n".join(write(own.two_step.study, own.two_step)) for own in kept)
         lines += [f"\n{text}" for text in dict.fromkeys(steps)]
-    lines += [line for own in corrected for line in ("", *_model_lines(own, "corrected"))]
+    for kind, own in sorted(further, key=lambda pair: pair[1].spec.subset != study.spec.subset):
+        lines += ["", *[WITHOUT_CURVES] * (kind == "deciding")]
+        if own.spec.subset != study.spec.subset:
+            lines += [*reading(own, path), *cleaning([own])]
+        lines += _model_lines(own, kind)
     return "\n".join(lines) + "\n"
 
 

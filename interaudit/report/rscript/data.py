@@ -27,9 +27,9 @@ READERS = {
 }
 
 
-def reading(study: Study) -> Iterator[str]:
+def reading(study: Study, given: str | None = None) -> Iterator[str]:
     source, options = study.sample.table.source, study.spec.reading
-    path = quote_text("data.csv" if source.name in (None, "-") else str(source.name))
+    path = quote_text("data.csv" if source.name in (None, "-") else given or str(source.name))
     if source.member:
         path = f"unzip({path}, {quote_text(source.member)}, exdir = tempdir())"
     missing = texts(["NA", ""] if source.typed else sorted(MISSING - set(options.not_na)))

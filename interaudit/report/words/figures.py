@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.auditing.readings import Panel, Readings
+from interaudit.auditing.readings import Panel, Reading
 from interaudit.auditing.survival_curves import SurvivalPanel
 from interaudit.auditing.views import Density, MainEffect
 from interaudit.curves.people import Average
 from interaudit.curves.survey import Curve
-from interaudit.results import Check, Coefficient, Effects
+from interaudit.results import Check, Coefficient, Effects, Interaction, Verdict
 from interaudit.support.limits import LEAST_IN_CELL
-from interaudit.text.effects import heading, value_text
-from interaudit.text.phrases import counted, number, percent
+from interaudit.text.effects import audited, heading, value_text
+from interaudit.text.phrases import counted, listing, number, p_text, percent
 from interaudit.text.tables import interval_text
 
 AVERAGE_TITLES = {
@@ -32,35 +32,34 @@ class Legend:
     description: str
 
 
-def readings_note(readings: Readings) -> str:
-    better = {
-        "interaction": "The interaction follows the points better.",
-        "curves": "The model without the interaction follows the points better, though it is "
-        "also more flexible.",
-        None: "Neither reading follows the points clearly better.",
-    }[readings.better]
-    hidden = (
-        f" {counted(readings.hidden_rows, 'row')} are not drawn: their cells have fewer than "
-        f"{LEAST_IN_CELL} rows, or their levels are among the rarest of many."
-    )
-    return (
-        f"{better} Points are the same in both: means of the data, with the other predictors and "
-        "any group effects taken out. Lines are each model's predictions on one grid"
-        + (", at the points' mean level." if readings.aligned else ".")
-        + hidden * (readings.hidden_rows > 0)
-    )
+def readings_note(item: Interaction, pair: tuple[Reading, Reading], alpha: float) -> str:
+    test, hidden = item.decisive, pair[0].hidden_rows
+    verdict = f"The data {'reject' if test.significant(alpha) else 'do not reject'} Reading B"
+    if test.significant(alpha) and item.verdict in (Verdict.REVERSED, Verdict.AMBIGUOUS):
+        verdict += ", but in the direction opposite to Reading A"
+    parts = [
+        f"{verdict} ({p_text(test.p_value)})." * (test.p_value is not None),
+        "Points are means of the data, with each model's other predictors and group effects taken "
+        "out. Lines are its predictions, at the mean level of the points.",
+        f"{counted(hidden, 'row')} in cells of under {LEAST_IN_CELL} rows, or at the rarest of "
+        "many levels, are not drawn." * (hidden > 0),
+    ]
+    return " ".join(filter(None, parts))
 
 
-def reading(panel: Panel, kind: str) -> Legend:
-    if kind == "interaction":
-        title = "Reading A: an interaction"
-        lines = f"The reported model: the effect of {panel.focus} may depend on {panel.moderator}."
-    else:
+def reading(panel: Panel, item: Interaction, reported: bool) -> Legend:
+    title = "Reading A: an interaction"
+    lines = f"The reported model: the effect of {panel.focus} may depend on {panel.moderator}."
+    if not reported:
+        changes = ["with curves allowed"] * item.has_curves
+        changes += ["with dependent rows allowed for"] * bool(item.checks["dependence"]["found"])
+        changes += [
+            step.change for step in item.steps if step.adopted and step.check != "reliability"
+        ]
         title = "Reading B: no such interaction"
-        lines = "The model without this term, in which numeric predictors may curve."
+        lines = f"Without this term{', ' * bool(changes)}{listing(changes)}."
     slopes = "; ".join(
-        f"at {line.label}, from {number(getattr(line, kind)[0])} to "
-        f"{number(getattr(line, kind)[-1])}"
+        f"at {line.label}, from {number(line.fitted[0])} to {number(line.fitted[-1])}"
         for line in panel.lines
     )
     return Legend(
@@ -80,43 +79,49 @@ def survival(panel: SurvivalPanel) -> Legend:
     )
 
 
-def effect(effects: Effects, series: str, level: str, flexible: bool) -> Legend:
+def effect(effects: Effects, series: str, level: str, models: Sequence[str]) -> Legend:
     shapes = "bands that hold at all values at once" if effects.curves else "intervals"
+    names = {"reported": "reported", "adjusted": audited(effects).lower(), "rescaled": "deciding"}
+    shown = listing(f"the {names[name]} model" for name in models if name in names)
     third = " Dotted: the effect when it is free to bend, since a product does not describe it."
+    last = [name for name in models if name in names][-1]
     return Legend(
         heading(effects) + (f" ({series})" if series else ""),
-        f"As reported and with curves allowed, with {level} {shapes}. With no interaction, the "
-        f"adjusted effect would be the same everywhere.{third * flexible}",
+        f"In {shown}, with {level} {shapes}. With no interaction, the effect would be the same "
+        f"everywhere.{third * ('flexible' in models)}",
         "; ".join(
-            f"at {value_text(own.value)}: {interval_text(own.adjusted)}" for own in effects.at
+            f"at {value_text(own.value)}: {interval_text(getattr(own, last))}" for own in effects.at
         ),
     )
 
 
-def intervals(rows: Iterable[tuple[str, Coefficient]], level: str, one_of_several: bool) -> Legend:
+def intervals(
+    rows: Iterable[tuple[str, Coefficient]], level: str, one_of_several: bool, squares: bool
+) -> Legend:
     which = ", for the strongest of its coefficients" if one_of_several else ""
+    shrunken = (
+        " Open squares are two-step tests, which are shrunken: ask only if they exclude zero."
+    )
     return Legend(
         "Every specification",
-        f"Estimates with {level} intervals{which}. Open squares are two-step tests under each "
-        "smoother: they are shrunken by design, so ask only whether they exclude zero.",
+        f"Estimates with {level} intervals{which}.{shrunken * squares}",
         "; ".join(
             f"{t}: {number(c.estimate)} from {number(c.low)} to {number(c.high)}" for t, c in rows
         ),
     )
 
 
-def density(shown: Density, least: int) -> Legend:
+def density(shown: Density, least: int, curved: bool) -> Legend:
     caption = f"Darker cells hold more rows; cells with fewer than {least} are blank."
     for axis in (shown.across, shown.up):
         if axis.hidden_levels:
             caption += f" The {axis.hidden_levels:,} rarest levels of {axis.name} are left out."
         elif axis.ticks is None:
             caption += f" The most extreme values of {axis.name} are left out."
-    if measure := shown.dependence:
+    if curved and (measure := shown.dependence):
         caption += (
             f" The correlation is {measure['correlation']:.2f}, or {measure['nonlinear']:.2f} "
-            "allowing for curves. The more they depend on each other, the better a curve "
-            "imitates their product."
+            "allowing for curves."
         )
     description = f"The joint distribution of {shown.across.name} and {shown.up.name}."
     return Legend("Where the data are", caption, description)
@@ -136,9 +141,9 @@ def null(check: Check, observed: float) -> Legend:
     edges = check["null_statistics"]["edges"]
     return Legend(
         "With no interaction at all",
-        "The reported test on data simulated with these curves and no interaction. It is "
-        f"significant in {percent(check['null_rejection']['reported'])} of them, and at least as "
-        f"extreme as observed in {percent(check['p_values']['reported'])}.",
+        "The reported test on data like these with no interaction. It is significant in "
+        f"{check['null_rejection']['reported']:.1%} of them. The observed one has a simulated "
+        f"{p_text(check['p_values']['reported'])}.",
         f"A histogram from {number(edges[0])} to {number(edges[-1])}, with the observed "
         f"{number(observed)} marked.",
     )
@@ -147,7 +152,7 @@ def null(check: Check, observed: float) -> Legend:
 def smoother(curve: Curve, beside_spline: bool) -> Legend:
     dashed = " Dashed: the thin-plate spline." if beside_spline else ""
     return Legend(
-        curve.title,
+        f"★ {curve.title}: {curve.setting}" if curve.smoother == "recommended" else curve.title,
         f"edf {curve.edf:.2f}, GCV {number(curve.gcv, 5)}.{dashed}",
         _course(curve.fitted[0], curve.fitted[-1]),
     )

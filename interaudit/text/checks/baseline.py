@@ -30,10 +30,12 @@ def word(result: BaselineFinding) -> Wording:
         f"The moderator {moderator} was made from the response at {wave}, noise included, so its "
         "extremes drift toward the mean at other waves even if nobody changes."
     )
-    outcome = "With two waves, no test can tell the term from that regression to the mean."
-    message = f"{fact} {told(result.trial, 'without that wave') if result.trial else outcome}"
     remedy = (
         f"Take {moderator} from a separate measurement that is not among the responses, or compare "
         "the change with that of a control group that was selected in the same way."
     )
-    return Wording(message, message, remedy if result.status is Status.FLAGGED else None)
+    advice = remedy if result.status is Status.FLAGGED else None
+    if result.trial:
+        return told(result.trial, f"without the rows at {wave}", fact, advice)
+    message = f"{fact} With two waves, no test can tell the term from that regression to the mean."
+    return Wording(message, message, advice)

@@ -31,8 +31,8 @@ def word(result: HazardsFinding) -> Wording:
         return Wording("No effect clearly changes over time in a way that adds to the term.")
     name = result.details["variable"]
     fact = f"The effect of {name} changes over time ({p_text(result.details['p_values'][name])})"
-    outcome = told(result.trial, f"in a model that is stratified by {name}")
+    change = f"in a model that is stratified by {name}"
     if result.trial.fate is Fate.HOLDS:
-        return Wording(f"{fact}. {outcome}", f"{fact}. {outcome}")
-    message = f"{fact}, so groups that last longer see another part of it. {outcome}"
-    return Wording(message, message, f"Describe the effect of {name} for each period of time.")
+        return told(result.trial, change, f"{fact}.")
+    fact += ", so groups that last longer see another part of it."
+    return told(result.trial, change, fact, f"Describe the effect of {name} for each period.")

@@ -40,9 +40,8 @@ def word(result: InfluenceFinding) -> Wording:
     support = result.support
     if result.trial:
         rows = f"the {result.groups} of {result.place}" if result.groups else result.place
-        message = told(result.trial, f"without {rows}")
         remedy = f"Check {rows} for errors, and report the result with and without it."
-        return Wording(message, message, remedy)
+        return told(result.trial, f"without {rows}", remedy=remedy)
     if support and result.status is Status.FLAGGED:
         return Wording(
             f"Only {percent(support.share)} of rows have values of {support.variable} that occur "

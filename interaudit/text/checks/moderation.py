@@ -1,10 +1,11 @@
 """The sentences of the check for omitted moderation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
 from interaudit.results import Status, TermTest
-from interaudit.text.checks.parts import Wording, called_for, told
+from interaudit.text.checks.parts import Wording, told
 from interaudit.text.phrases import counted, listing
 from interaudit.verdicts.evidence import Finding
 
@@ -23,6 +24,7 @@ class ModerationDetails(TypedDict, total=False):
 @dataclass(frozen=True, kw_only=True)
 class ModerationFinding(Finding):
     details: ModerationDetails
+    in_words: Sequence[str] = ()
     # Whether the products are those of group means.
     between: bool = False
     # Whether the term was lost already, so that the reported test was the one to repeat.
@@ -42,15 +44,12 @@ def word(result: ModerationFinding) -> Wording:
         return Wording(f"None of {products} accounts for the reported estimate.")
     if trial is None:
         return Wording(f"The data call for none of {products}.")
-    added = details["added"]
     if result.moderator:
-        where = f"with {result.moderator} moderating every control and fixed effect"
-        return Wording(
-            f"{told(trial, where)} So it may stand in for products that the model omits."
-        )
+        change = f"with {result.moderator} moderating every control and fixed effect"
+        return told(trial, change, "It may stand in for products that the model omits.")
+    added = result.in_words
     shown = added if len(added) <= MOST_LISTED else [*added[:3], f"{len(added) - 3} more products"]
-    message = called_for(shown, trial).message
+    fact = "The data call for products that the model omits."
     if result.between and result.overturns:
-        message += " It takes differences between groups for an effect within them."
-    also = f"It is also lost without curves, beside {listing(shown)}."
-    return Wording(message, caveat=also if result.straight else message)
+        fact = "The model takes differences between groups for an effect within them."
+    return told(trial, f"with {listing(shown)} added", fact)

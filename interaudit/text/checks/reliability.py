@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Required, TypedDict
 
 from interaudit.results import Status, TermTest
-from interaudit.text.checks.parts import Wording
+from interaudit.text.checks.parts import Wording, told
 from interaudit.text.phrases import listing, p_text, shell_word
 from interaudit.verdicts.evidence import Finding
 
@@ -35,7 +35,7 @@ def word(result: ReliabilityFinding) -> Wording:
     names = listing(details["variables"])
     verb = "is" if len(details["variables"]) == 1 else "are"
     if "test" not in details:
-        return Wording("The term's variables are unrelated, so errors in them cannot produce it.")
+        return Wording("The term's variables correlate too little for their errors to matter.")
     lowest, tipping_point = _reliability(details["lowest_tried"]), details["tipping_point"]
     if tipping_point is None:
         return Wording(
@@ -68,20 +68,16 @@ def _declared(result: ReliabilityFinding) -> Wording:
     given = listing(
         f"{name} ({_reliability(value)})" for name, value in details["reliability"].items()
     )
+    assert result.trial
+    change = f"once the reliability of {given} is allowed for"
     if result.impossible:
-        return Wording(
+        message = (
             f"At the reliability of {given}, the predictors' true scores would be perfectly "
-            "correlated, and no interaction could be told from a curve.",
-            remedy="Check the reliabilities: they are lower than these data allow.",
+            "correlated, and no interaction could be told from a curve."
         )
-    p_value = p_text(result.trial.after.p_value if result.trial else None)
+        remedy = "Check the reliabilities: they are lower than these data allow."
+        return Wording(message, remedy=remedy, change=change)
     if not result.overturns:
-        return Wording(
-            f"The term holds once the reliability of {given} is allowed for ({p_value})."
-        )
-    return Wording(
-        f"The term is lost once the reliability of {given} is allowed for ({p_value}): a curve in "
-        "the true scores could have produced it.",
-        remedy="Fit a latent-variable model that has the squares beside the product, or measure "
-        "more reliably.",
-    )
+        return told(result.trial, change)
+    remedy = "Fit a latent-variable model that has the squares too, or measure more reliably."
+    return told(result.trial, change, "A curve in the true scores could have produced it.", remedy)

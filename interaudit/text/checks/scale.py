@@ -44,15 +44,16 @@ class ScaleFinding(Finding):
 def word(result: ScaleFinding) -> Wording:
     if result.trial is None or result.alternative is None:
         return Wording(_nothing_tried(result))
-    message = told(result.trial, _where(result.details, result.trial.edit))
-    if result.trial.fate is Fate.HOLDS:
-        return Wording(message, message if result.adopted else None)
-    if not result.adopted:
-        return Wording(message, message, "Say why additivity on this scale is the question.")
-    if result.alternative.reason is Reason.CENSORING:
-        return Wording(message, message, "Use a measure with more range, if you can.")
     remedy = "If the scale as given is the question, say why, and add --own-scale."
-    return Wording(message, message, remedy)
+    if not result.adopted:
+        remedy = "Say why additivity on this scale is the question."
+    elif result.alternative.reason is Reason.CENSORING:
+        remedy = "Use a measure with more range, if you can."
+    holds, (fact, change) = (
+        result.trial.fate is Fate.HOLDS,
+        _cause(result.details, result.trial.edit),
+    )
+    return told(result.trial, change, fact, None if holds else remedy)
 
 
 def _nothing_tried(result: ScaleFinding) -> str:
@@ -63,33 +64,29 @@ def _nothing_tried(result: ScaleFinding) -> str:
     return "The data show no bend, floor or ceiling in the response that could make the term."
 
 
-def _where(details: ScaleDetails, edit: Edit) -> str:
-    family = edit.options.get("family")
+def _cause(details: ScaleDetails, edit: Edit) -> tuple[str, str]:
+    """What the data show, and the model that allows for it."""
+    family, bent = edit.options.get("family"), "The data favor another scale for the response."
     if family is None:
-        return f"with {edit.response} as the response, which the data favor"
+        return bent, f"with {edit.response} as the response"
     if "chance" in details:
-        return f"in a model with a guessing rate of {percent(details['chance'])}"
+        return "", f"in a model with a guessing rate of {percent(details['chance'])}"
     if zeros := details.get("zeros"):
         part = "the chance of a positive count" if family == "binomial" else "the positive counts"
-        if edit.options.get("zero_inflation"):
-            part = "the counts of a zero-inflated model"
-        return (
-            f"in {part}, once the excess zeros ({percent(zeros['observed'])} of rows, against "
-            f"{percent(zeros['expected'])} expected) are modeled apart"
-        )
+        part = "the counts of a zero-inflated model" if edit.options.get("zero_inflation") else part
+        shares = f"{percent(zeros['observed'])} of rows, against {percent(zeros['expected'])}"
+        return f"There are excess zeros ({shares} expected).", f"in {part}"
     if bounds := details.get("bounds"):
         ends = listing(
             f"{'below' if name == 'floor' else 'above'} {number(bound)}"
             for name, bound in bounds.items()
         )
-        return f"in a truncated model, which allows for responses {ends} having been removed"
+        return f"Responses {ends} seem to have been removed.", "in a truncated model"
     if family != "ordinal":
-        kind = "a yes/no response suggests" if family == "binomial" else "counts suggest"
-        return f"on the {details['scale']} scale that {kind}"
+        kind = "yes or no" if family == "binomial" else "a count"
+        return f"The response is {kind}.", f"on the {details['scale']} scale"
     piles = listing(
-        f"{percent(pile['share'])} of responses at the {name} of {number(pile['value'])}"
+        f"{percent(pile['share'])} at the {name} of {number(pile['value'])}"
         for name, pile in details.get("piles", {}).items()
     )
-    if piles:
-        return f"in an ordinal model, which allows for {piles}"
-    return "in an ordinal model, which lets the response's scale bend as the data suggest"
+    return f"Responses pile up: {piles}." if piles else bent, "in an ordinal model"

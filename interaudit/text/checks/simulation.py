@@ -6,7 +6,7 @@ from typing import Required, TypedDict
 
 from interaudit.results import Check, Status
 from interaudit.text.checks.parts import Section, Wording
-from interaudit.text.phrases import listing, p_number, percent
+from interaudit.text.phrases import listing, p_number
 from interaudit.text.tables import TEST_TITLES, Grid
 from interaudit.verdicts.evidence import Finding
 
@@ -35,6 +35,7 @@ class Histogram(TypedDict):
 class SimulationDetails(TypedDict, total=False):
     null_rejection: Required[Rates | None]
     power: Required[PowerRates | None]
+    power_shown: bool
     replicates: int
     monte_carlo_error: MonteCarloError
     p_values: Rates
@@ -54,6 +55,7 @@ class Method:
     wild: bool
     by_rows: bool
     held_smooths: Sequence[str]
+    curved: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +73,8 @@ def word(result: SimulationFinding) -> Wording:
         return Wording("No simulations were asked for.")
     doubt = ", which is too often to trust it here" if result.status is Status.FLAGGED else ""
     return Wording(
-        f"In {result.details['replicates']:,} data sets with these curves and no interaction, the "
-        f"reported test finds one in {percent(null['reported'])} and the adjusted test in "
-        f"{percent(null['adjusted'])}{doubt}. One of the reported size is found by the two-step "
-        f"test in {percent(power['two_step'])} and by the adjusted test in "
-        f"{percent(power['adjusted'])}.",
+        f"In {result.details['replicates']:,} data sets like these with no interaction, the "
+        f"adjusted test finds one in {null['adjusted']:.1%}{doubt}.",
         details={"noise": _noise(method), "held_fixed": _held_fixed(method)},
     )
 
@@ -92,7 +91,8 @@ def _noise(method: "Method") -> str:
 
 
 def _held_fixed(method: "Method") -> list[str]:
-    held = ["the covariates", "the basis size k", "the adjusted test's smoothness and mimics"]
+    held = ["the covariates"]
+    held += ["the basis size k", "the adjusted test's smoothness and mimics"] * method.curved
     if method.held_smooths:
         held.append(f"the two-step smoothness of {listing(method.held_smooths)}")
     if method.mixed:
@@ -110,21 +110,18 @@ def section(check: Check) -> Section:
             return "–"
         return f"{check[kind][name]:.1%} ± {check['monte_carlo_error'][kind][name]:.1%}"
 
+    # The power for an estimate that is itself noise would mislead.
+    kinds = {"null_rejection": "Significant with no interaction"}
+    kinds |= {"power": "With one of the reported size"} if check["power_shown"] else {}
     rows = [
-        (TEST_TITLES[name][0], rate("null_rejection", name), rate("power", name), p_number(p))
+        (TEST_TITLES[name][0], *(rate(kind, name) for kind in kinds), p_number(p))
         for name, p in check["p_values"].items()
     ]
-    header = (
-        "Test",
-        "Significant with no interaction",
-        "With one of the reported size",
-        "Simulated p",
-    )
     return Section(
         "Simulated null",
-        [Grid(header, rows, (1, 2, 3))],
+        [Grid(("Test", *kinds.values(), "Simulated p"), rows, (1, 2, 3))],
         after=f"{check['replicates']:,} replicates each, ± one Monte Carlo error; "
         f"{check['failed_refits']:,} refits failed. Noise: {check['noise']}. Held fixed: "
-        f"{listing(check['held_fixed'])}. Curves can absorb part of a true interaction, "
-        "so a high rate for the reported test shows ambiguity, not absence.",
+        f"{listing(check['held_fixed'])}. A high rate for the reported test shows ambiguity, "
+        "not absence.",
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from interaudit.results import Status, TermTest
-from interaudit.text.checks.parts import Wording, called_for
+from interaudit.text.checks.parts import Wording, told
 from interaudit.text.phrases import counted, listing
 from interaudit.verdicts.evidence import Finding
 
@@ -40,7 +40,7 @@ def word(result: SlopesFinding) -> Wording:
         slopes = result.slopes
         groups = {group: [own for own, of in slopes if of == group] for _, group in slopes}
         named = [f"a random slope of {listing(own)} by {group}" for group, own in groups.items()]
-        return called_for(named, result.trial)
+        return told(result.trial, f"with {listing(named)}", "Effects differ between groups.")
     if result.status is Status.NOT_RUN:
         return Wording("The model has no random effects.")
     if result.clustered:

@@ -20,7 +20,7 @@ class TensorDetails(TypedDict, total=False):
 @dataclass(frozen=True, kw_only=True)
 class TensorFinding(Finding):
     details: TensorDetails
-    significant: bool = False
+    matters: bool = False
 
 
 def word(result: TensorFinding) -> Wording:
@@ -29,14 +29,14 @@ def word(result: TensorFinding) -> Wording:
             "There are too few rows or values to tell a curved interaction from a product."
         )
     p_value = p_text(result.details["p_value"])
-    if result.status is Status.FLAGGED:
+    if result.status is Status.FLAGGED and result.matters:
         return Wording(
             f"The variables interact in a way that a product does not describe ({p_value}).",
             remedy="Plot the effect of each variable at several values of the others, or fit a "
             "tensor-product smooth (mgcv's ti).",
         )
-    if result.significant:
+    if result.status is Status.FLAGGED:
         return Wording(
             f"The interaction departs from a product ({p_value}), but by too little to matter."
         )
-    return Wording(f"There is no sign of an interaction beyond the product ({p_value}).")
+    return Wording(f"No interaction beyond the product is significant ({p_value}).")
