@@ -8,16 +8,19 @@ from interaudit.version import __version__
 if TYPE_CHECKING:
     from interaudit.api import (
         AuditResult,
+        AuditResults,
         PlanResult,
         ShapeResult,
         assert_unambiguous,
         audit,
+        audit_all,
         plan,
         shape,
     )
 
 __all__ = [
     "AuditResult",
+    "AuditResults",
     "FitError",
     "InputError",
     "PlanResult",
@@ -25,6 +28,7 @@ __all__ = [
     "__version__",
     "assert_unambiguous",
     "audit",
+    "audit_all",
     "plan",
     "shape",
 ]

@@ -27,6 +27,10 @@ class InputError(ValueError):
         self.shared = re.sub(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}", "[not shown]", message)
 
 
+class NoInteraction(InputError):
+    """Among several models, such a one is only counted."""
+
+
 class FitError(RuntimeError):
     """A model could not be fitted to usable input. The message says why and what to try."""
 

@@ -2,8 +2,9 @@
 #
 #     source(pipe("interaudit r"))
 #     result <- interaudit(fit, html = "report.html")
+#     results <- interaudit_all(html = "audit.html") # every fit in the workspace
 #
-# This file holds no statistics. It hands the fit to the interaudit command, and reads the answer.
+# This file holds no statistics. It hands the fits to the interaudit command, and reads the answer.
 
 interaudit <- local({
   refuse <- function(...) stop(gsub("[\001-\011\013-\037\177]", "?", paste0(...)), call. = FALSE)
@@ -480,6 +481,7 @@ interaudit <- local({
     kept <- setdiff(names(job$data), c(".imp", unlist(lapply(job$fit$parts, `[[`, "columns"))))
     job$data <- do.call(rbind, lapply(seq_along(jobs), function(i) cbind(.imp = i, jobs[[i]]$data[kept])))
     job$fit[c("parts", "imputed")] <- list(list(), TRUE)
+    job$original <- 0
     job
   }
 
@@ -487,7 +489,7 @@ interaudit <- local({
     if (inherits(fit, "mira")) return(pooled(fit$analyses))
     reader <- readers[[class(fit)[1]]]
     if (is.null(reader)) {
-      several <- inherits(fit, c("mlm", "fixest_multi"))
+      several <- inherits(fit, "mlm")
       refuse(
         "A model of class ", class(fit)[1], " is not supported", if (several) ", since it holds several. Pass one at a time." else
           paste0(". These classes are: ", toString(sort(c(setdiff(names(readers), "coxph.penal"), "mira"))), ". Fit one of them, if it can say the same.")
@@ -585,12 +587,13 @@ interaudit <- local({
       added <- vapply(pieces, function(piece) table$add(".part", if (is.factor(piece)) piece else as.vector(piece)), "")
       list(text = texts[i], suffixes = I(suffixes), columns = I(unname(added)))
     })
-    columns <- lapply(Filter(function(x) is.atomic(x) && NCOL(x) == 1 || inherits(x, "POSIXlt"), table$columns()), plain_column)
+    is_plain <- function(x) is.atomic(x) && NCOL(x) == 1 || inherits(x, "POSIXlt")
+    columns <- lapply(Filter(is_plain, table$columns()), plain_column)
     names(columns) <- readable(names(columns))
     known <- intersect(names(own$values)[!is.na(own$values)], rownames(own$covariance))
     if (!all(known %in% colnames(own$columns))) changed("its factors or their contrasts")
     list(
-      data = structure(columns, class = "data.frame", row.names = c(NA, -count)),
+      data = structure(columns, class = "data.frame", row.names = c(NA, -count)), original = length(Filter(is_plain, as.list(data))),
       numbers = list(columns = if (length(known)) as.matrix(own$columns[, known, drop = FALSE]), response = own$response, predictor = own$predictor),
       fit = list(
         formula = text_of(formula), offset = offset, options = own$options, rows = I(rows), parts = unname(parts),
@@ -601,38 +604,142 @@ interaudit <- local({
     )
   }
 
-  function(fit, ..., html = NULL, json = NULL, markdown = NULL, figures = NULL, data = NULL, verbose = FALSE) {
-    if (!requireNamespace("jsonlite", quietly = TRUE)) refuse("interaudit() needs install.packages(\"jsonlite\").")
-    options <- lapply(list(...), function(x) if (is.null(names(x))) x else as.list(x))
-    if (length(options) && !all(nzchar(c(names(options), "")[seq_along(options)]))) refuse("Give each option by its name.")
+  # Whatever has a formula and estimates is a fit, so that those of other classes can be listed.
+  formula_of <- function(x) {
+    written <- tryCatch(suppressWarnings(stats::formula(x)), error = function(e) NULL)
+    if (is.null(written)) written <- tryCatch(stats::getCall(x)$formula, error = function(e) NULL)
+    if (is.list(written)) written$formula else written
+  }
+  is_fit <- function(x) {
+    if (!is.object(x) || is.data.frame(x) || inherits(x, c("fixest_multi", "lmList"))) return(FALSE)
+    if (class(x)[1] %in% c(names(readers), "mira")) return(TRUE)
+    estimates <- function(of) tryCatch(length(suppressMessages(suppressWarnings(of(x)))) > 0, error = function(e) FALSE)
+    !startsWith(class(x)[1], "summary") && length(formula_of(x)) == 3 && (estimates(stats::coef) || estimates(stats::vcov))
+  }
+  # Where the formula cannot be read, the fit may well have one.
+  interacts <- function(fit) {
+    product <- function(part) {
+      if (!is.call(part) || is_call(part, c("Error", "::"))) return(FALSE)
+      if (is_call(part, c("|", "||"))) return(product(part[[2]]) || inherits(fit, "fixest") && any(c("[", "[[", "*") %in% all.names(part)))
+      joins <- is_call(part, c(":", "*", "/", "%in%", "^", "i", "te", "ti", "interaction")) && (length(all.vars(part)) > 1 || "." %in% all.vars(part))
+      joins || !(is_call(part, "(") && is_call(part[[2]], c("|", "||"))) && any(vapply(as.list(part)[-1], product, NA))
+    }
+    written <- formula_of(fit)
+    length(written) != 3 || !inherits(fit, "nls") && tryCatch(product(written[[3]]), error = function(e) TRUE)
+  }
+
+  # The fits in a list, however deep, named as R code would reach them.
+  fits_in <- function(x, name, depth = 0) {
+    if (is_fit(x)) return(stats::setNames(list(x), name))
+    if (!is.list(x) || startsWith(class(x)[1], "summary") || inherits(x, "interaudit")) return(list())
+    if (depth > 20) return(stats::setNames(list(simpleError("The list is nested too deeply to search. Pass its fits to interaudit().")), name))
+    parts <- if (inherits(x, "fixest_multi")) lapply(seq_along(x), function(i) x[[i]]) else unclass(x)
+    keys <- names(x) %or% character(length(parts))
+    keys[is.na(keys) | keys %in% keys[duplicated(keys)]] <- ""
+    if (inherits(x, "fixest_multi")) { # its names are whole formulas, of which only the sample and the response help
+      told <- lapply(strsplit(keys, "; ", fixed = TRUE), grep, pattern = "^(sample|lhs): ", value = TRUE)
+      return(stats::setNames(parts, paste0(name, "[[", seq_along(parts), "]]", vapply(told, function(own) if (length(own)) paste0(" (", toString(own), ")") else "", ""))))
+    }
+    do.call(c, lapply(unname(which(vapply(parts, function(part) is.list(part) || isS4(part), NA))), function(i) {
+      step <- if (!nzchar(keys[i])) sprintf("[[%d]]", i) else if (keys[i] == make.names(keys[i])) paste0("$", keys[i]) else sprintf("[[%s]]", deparse(keys[i]))
+      fits_in(parts[[i]], paste0(name, step), depth + 1)
+    }))
+  }
+
+  # A given list's entries go by their names, or by the variables that the call listed.
+  given_fits <- function(fits, written) {
+    if (is.object(fits)) return(fits_in(fits, if (is.name(written)) as.character(written) else "fits"))
+    keys <- names(fits) %or% character(length(fits))
+    listed <- if (is_call(written, "list") && length(written) == length(fits) + 1) as.list(written)[-1]
+    for (i in which(is.na(keys) | !nzchar(keys))) keys[i] <- if (is.name(listed[[i]])) as.character(listed[[i]]) else paste("model", i)
+    do.call(c, unname(Map(function(x, key) {
+      found <- fits_in(x, key)
+      if (length(found)) found else stats::setNames(list(x), key)
+    }, fits, keys)))
+  }
+
+  # Writes one fit's folder. Fits of one data set share its file.
+  left_in <- function(folder, number, fit, data, shared) {
+    if (inherits(fit, "simpleError")) stop(fit)
     job <- handover(fit, data)
+    dir.create(own <- file.path(folder, number))
+    original <- seq_along(job$data) <= job$original
+    if (any(original)) {
+      set <- job$data[original]
+      at <- Position(function(other) identical(other, set), shared$sets, nomatch = length(shared$sets) + 1)
+      job$fit$shared <- paste0(at, ".rds")
+      if (at > length(shared$sets)) saveRDS(shared$sets[[at]] <- set, file.path(folder, job$fit$shared), compress = FALSE)
+    }
+    if (!all(original)) saveRDS(job$data[!original], file.path(own, "own.rds"), compress = FALSE)
+    for (name in names(Filter(length, job$numbers))) writeBin(as.double(job$numbers[[name]]), file.path(own, name))
+    write_json(job$fit, file.path(own, "fit.json"))
+  }
+  write_json <- function(x, path) jsonlite::write_json(x, path, auto_unbox = TRUE, digits = I(17), null = "null", na = "string")
+
+  # `fits` have names unless there is just one.
+  audited <- function(fits, options, reports, data, verbose, aliases = list()) {
+    if (!requireNamespace("jsonlite", quietly = TRUE)) refuse("interaudit() needs install.packages(\"jsonlite\").")
+    options <- lapply(options, function(x) if (is.null(names(x))) x else as.list(x))
+    if (length(options) && !all(nzchar(c(names(options), "")[seq_along(options)]))) refuse("Give each option by its name.")
+    program <- command()
     dir.create(folder <- tempfile("interaudit"))
     on.exit(unlink(folder, recursive = TRUE))
     inside <- function(name) file.path(folder, name)
-    saveRDS(job$data, inside("data.rds"), compress = FALSE)
-    for (name in names(Filter(length, job$numbers))) writeBin(as.double(job$numbers[[name]]), inside(name))
-    reports <- lapply(Filter(length, list(html = html, json = json, markdown = markdown, figures = figures)), path.expand)
-    knitting <- isTRUE(getOption("knitr.in.progress"))
-    jsonlite::write_json(
-      c(job$fit, list(given = options, reports = reports, knitting = knitting, verbose = verbose)), inside("fit.json"),
-      auto_unbox = TRUE, digits = I(17), null = "null", na = "string"
-    )
-    status <- system2(command(), c("r", shQuote(folder)), stdout = FALSE, stderr = inside("errors"))
+    several <- !is.null(names(fits))
+    shared <- new.env()
+    shared$sets <- list()
+    models <- lapply(seq_along(fits), function(i) {
+      leave <- function() left_in(folder, i, fits[[i]], data, shared)
+      error <- if (several) tryCatch(suppressMessages(leave()), error = conditionMessage) else leave()
+      list(
+        name = if (several) make.unique(readable(names(fits)), " ")[i], folder = as.character(i), error = if (is.character(error)) readable(error),
+        interacts = interacts(fits[[i]]), aliases = I(as.character(aliases[names(fits)[i]][1][[1]]))
+      )
+    })
+    reports <- lapply(Filter(length, reports), path.expand)
+    write_json(list(models = models, given = options, reports = reports, knitting = isTRUE(getOption("knitr.in.progress")), verbose = verbose), inside("request.json"))
+    status <- system2(program, c("r", shQuote(folder)), stdout = FALSE, stderr = if (several) "" else inside("errors"))
     if (!file.exists(inside("answer.json"))) {
-      said <- paste(readLines(inside("errors"), encoding = "UTF-8", warn = FALSE), collapse = "\n")
+      told <- utils::head(Filter(file.exists, inside(c("refusal", "errors"))), 1)
+      said <- paste(unlist(lapply(told, readLines, encoding = "UTF-8", warn = FALSE)), collapse = "\n")
       refuse(if (nzchar(said)) sub("^Error: ", "", said) else paste("interaudit stopped with code", status))
     }
     answer <- jsonlite::read_json(inside("answer.json"))
     structure(answer$result, shown = answer$shown, class = "interaudit")
   }
+
+  interaudit_all <- function(..., html = NULL, json = NULL, markdown = NULL, csv = NULL, figures = NULL, verbose = FALSE, envir = NULL) {
+    homes <- list(envir %or% parent.frame())
+    while (is.null(envir) && !identical(last <- homes[[length(homes)]], topenv(last))) homes <- c(homes, parent.env(last))
+    values <- do.call(c, lapply(homes, function(home) {
+      sapply(setdiff(ls(home), "..."), function(name) tryCatch(get(name, home), error = function(e) NULL), simplify = FALSE)
+    }))
+    values <- values[!duplicated(names(values))]
+    values <- values[order(!vapply(values, is_fit, NA))] # a fit's own name comes before its place in a list
+    fits <- do.call(c, unname(Map(fits_in, values, names(values))))
+    if (!length(fits)) refuse("The workspace has no fitted model. Run the analysis first, or give its environment as envir.")
+    first <- vapply(seq_along(fits), function(i) Position(function(other) identical(other, fits[[i]]), fits[seq_len(i)]), 1L)
+    again <- first != seq_along(fits)
+    reports <- list(html = html, json = json, markdown = markdown, csv = csv, figures = figures)
+    audited(fits[!again], list(...), reports, NULL, verbose, split(names(fits)[again], names(fits)[first[again]]))
+  }
+
+  function(fit, ..., html = NULL, json = NULL, markdown = NULL, csv = NULL, figures = NULL, data = NULL, verbose = FALSE) {
+    several <- is.list(fit) && (!is.object(fit) || inherits(fit, c("fixest_multi", "lmList")))
+    fits <- if (several) given_fits(fit, substitute(fit)) else list(fit)
+    if (!length(fits)) refuse("The list has no fits to audit.")
+    audited(fits, list(...), list(html = html, json = json, markdown = markdown, csv = csv, figures = figures), data, verbose)
+  }
 })
+
+interaudit_all <- environment(interaudit)$interaudit_all
 
 print.interaudit <- function(x, ...) {
   cat(attr(x, "shown")$summary, "\n", sep = "")
   invisible(x)
 }
 
-as.data.frame.interaudit <- function(x, ...) jsonlite::fromJSON(attr(x, "shown")$table)
+as.data.frame.interaudit <- function(x, ...) as.data.frame(jsonlite::fromJSON(attr(x, "shown")$table))
 
 knit_print.interaudit <- function(x, ...) {
   shown <- attr(x, "shown")
@@ -642,12 +749,13 @@ knit_print.interaudit <- function(x, ...) {
   knitr::asis_output(paste0("\n```{=html}\n", shown$html, "\n```\n"))
 }
 
-# Stops if a term has one of those verdicts, or could not be audited. It takes a fit or a result.
+# Stops if a term has one of those verdicts, or could not be audited. It takes fits or a result.
 assert_unambiguous <- function(x, ..., fail_on = c("ambiguous", "reversed", "fragile")) {
   if (!inherits(x, "interaudit")) x <- interaudit(x, ...) else if (...length()) stop("The audit is already done. Give options to interaudit().")
   known <- unlist(attr(x, "shown")$verdicts)
   if (!all(fail_on %in% known)) stop("fail_on takes these verdicts: ", toString(known), call. = FALSE)
-  if (any(as.data.frame(x)$verdict %in% c(fail_on, "not_auditable"))) {
+  verdicts <- as.data.frame(x)$verdict
+  if (!length(verdicts) || any(verdicts %in% c(fail_on, "not_auditable"))) {
     stop("The interaction audit did not pass.\n", attr(x, "shown")$summary, call. = FALSE)
   }
   if (isNamespaceLoaded("testthat") && testthat::is_testing()) testthat::succeed()

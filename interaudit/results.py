@@ -385,13 +385,13 @@ class Interaction:
         return same_term(self.term, text)
 
 
+def term_parts(text: str) -> list[str]:
+    return sorted(text.replace(" ", "").replace("**", "^").replace("*", ":").split(":"))
+
+
 def same_term(first: str, second: str) -> bool:
     """Whether two texts name one term, whatever their order and spacing, with : or *."""
-
-    def parts(text: str) -> list[str]:
-        return sorted(text.replace(" ", "").replace("**", "^").replace("*", ":").split(":"))
-
-    return parts(first) == parts(second)
+    return term_parts(first) == term_parts(second)
 
 
 @dataclass(frozen=True)

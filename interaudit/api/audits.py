@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from interaudit.api.common import (
-    as_json,
     inputs_of,
     require_formula,
     run_record,
-    saved,
 )
+from interaudit.api.reports import Reports
 from interaudit.api.spelling import Language, in_language
 from interaudit.auditing.pipeline import Audit, Progress, run_audit
-from interaudit.errors import PASSED, FitError, InputError
+from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import label
 from interaudit.inputs.choices import names_among, texts
 from interaudit.inputs.fitted import is_fitted, specify_fitted
@@ -27,21 +25,15 @@ from interaudit.inputs.spec import specify
 from interaudit.model.binding import bind
 from interaudit.model.imputations import bind_each
 from interaudit.report import frames
-from interaudit.report.entry import Entry
-from interaudit.report.writing import PathLike
+from interaudit.report.entry import Batch, Entry, Wanted
 from interaudit.results import FINDINGS, SCHEMA_VERSION, Interaction, Model, Run, Verdict, plain
 from interaudit.support.parallel import on_all_cores
 from interaudit.text.paragraph import paragraph
 from interaudit.verdicts import rules
 
 
-def document_of(found: "Audit | AuditResult", run: Run) -> dict[str, Any]:
-    parts = {"model": found.model, "interactions": found.interactions, "run": run}
-    return {"schema_version": SCHEMA_VERSION, **plain(parts)}
-
-
-@dataclass(frozen=True)
-class AuditResult:
+@dataclass(frozen=True, repr=False)
+class AuditResult(Reports):
     """One model's audit. `result["x:z"]` is a term's Interaction."""
 
     model: Model
@@ -74,10 +66,6 @@ class AuditResult:
         return rules.exit_code(
             self.interactions, names_among("verdict", texts("fail_on", fail_on), Verdict)
         )
-
-    def to_dict(self) -> dict[str, Any]:
-        """What the command's JSON holds."""
-        return document_of(self._audit, self.run)
 
     def to_frame(self) -> pd.DataFrame:
         """One row per term. Estimates are missing for a term with several coefficients."""
@@ -112,12 +100,6 @@ class AuditResult:
         own = next(t for t in study.interactions if self[term].is_named(label(t)))
         return fit_in_statsmodels(study, own)
 
-    def save_figures(self, folder: PathLike) -> list[Path]:
-        """Write each figure as PDF and PNG, and their captions, and return the paths."""
-        from interaudit.report.figures.files import save_figures
-
-        return save_figures([self.entry()], folder, self._inputs)
-
     def step_one_residuals(self) -> "pd.Series":
         """What the additive model leaves, indexed by row or line number.
 
@@ -131,40 +113,26 @@ class AuditResult:
         sample = two_step.study.sample
         return pd.Series(two_step.step_one.residuals, sample.table.frame.index[sample.rows])
 
-    def to_json(self, path: PathLike | None = None) -> str:
-        return saved("json", as_json(self.to_dict()), path, self._inputs)
+    def with_notes(self, notes: Sequence[str], language: Language) -> "AuditResult":
+        model = replace(self._audit.model, notes=(*self._audit.model.notes, *notes))
+        return self.of(replace(self._audit, model=model), self.run, self._inputs, language)
 
-    def to_html(self, path: PathLike | None = None) -> str:
-        from interaudit.report.html import audit_page
+    def entry(self, name: str | None, wanted: Wanted) -> Entry:
+        parts = {"model": self._audit.model, "interactions": self._audit.interactions}
+        stored = {"schema_version": SCHEMA_VERSION, **plain({**parts, "run": self.run})}
+        entry = Entry(name, self.model, self.interactions, self.run, stored, code=self.exit_code())
+        if wanted.page:
+            from interaudit.report.html import draw
 
-        return saved("html", audit_page([self.entry()]), path, self._inputs)
+            entry = replace(entry, drawn=draw(self._audit, self.run, wanted))
+        if wanted.files:
+            from interaudit.report.figures.files import figure_files
 
-    def to_markdown(self, path: PathLike | None = None) -> str:
-        from interaudit.report.markdown import audit_markdown
+            entry = replace(entry, files=figure_files(self._audit, self.run, name))
+        return entry
 
-        return saved("markdown", audit_markdown([self.entry()]), path, self._inputs)
-
-    def entry(self, name: str | None = None) -> Entry:
-        return Entry(
-            name,
-            replace(self._audit, model=self.model, interactions=self.interactions),
-            self.run,
-            code=self.exit_code(),
-        )
-
-    def summary(self, verbose: bool = False) -> str:
-        """What the command prints."""
-        from interaudit.report.terminal import as_text, audit_summary
-
-        return as_text(audit_summary([self.entry()], verbose))
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        from interaudit.report.html import audit_page
-
-        return audit_page([self.entry()], fragment=True)
+    def _batch(self, wanted: Wanted) -> Batch:
+        return Batch([self.entry(None, wanted)])
 
 
 def audit(
@@ -200,18 +168,3 @@ def audited(
         found = run_audit(studies, settings.audit, progress)
     run = run_record(spec, studies[0], settings)
     return AuditResult.of(found, run, inputs_of(data), language)
-
-
-def assert_unambiguous(
-    data: Any, formula: str | None = None, *, fail_on: Sequence[str] = FINDINGS, **options: Any
-) -> AuditResult:
-    """Audit a model, or take its AuditResult, and raise AssertionError unless every term passes."""
-    __tracebackhide__ = True
-    if isinstance(data, AuditResult) and (ignored := [*options, *(["formula"] if formula else [])]):
-        raise InputError(
-            f"The audit is already done, so {ignored[0]} would have no effect. Give it to audit()."
-        )
-    result = data if isinstance(data, AuditResult) else audit(data, formula, **options)
-    if result.exit_code(fail_on) != PASSED:
-        raise AssertionError(f"The interaction audit did not pass.\n{result!r}")
-    return result

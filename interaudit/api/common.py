@@ -1,10 +1,8 @@
 """What the functions of the Python interface share."""
 
-import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,10 +16,6 @@ from interaudit.model.study import Study
 from interaudit.report.writing import PathLike, check_destinations, write_whole
 from interaudit.results import Run
 from interaudit.version import __version__
-
-
-def as_json(value: Mapping[str, Any]) -> str:
-    return json.dumps(value, indent=2, allow_nan=False) + "\n"
 
 
 def require_formula(formula: object) -> str:

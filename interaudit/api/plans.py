@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from interaudit.api.common import (
-    as_json,
     inputs_of,
     require_formula,
     run_record,
@@ -19,6 +18,7 @@ from interaudit.inputs.files.read import read_table
 from interaudit.inputs.options import Options, pairs
 from interaudit.planning.design import RESPONSE, Assumptions, specify_pool
 from interaudit.planning.plan import Planned, make_plan
+from interaudit.report.formats import as_json
 from interaudit.report.writing import PathLike
 from interaudit.results import SCHEMA_VERSION, Chosen, Needed, Run, plain
 from interaudit.support.process import single_thread

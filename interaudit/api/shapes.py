@@ -6,7 +6,6 @@ from typing import Any
 import pandas as pd
 
 from interaudit.api.common import (
-    as_json,
     inputs_of,
     require_formula,
     run_record,
@@ -19,6 +18,7 @@ from interaudit.inputs.options import AUDIT_ONLY, Options
 from interaudit.inputs.spec import specify
 from interaudit.model.imputations import bind_each
 from interaudit.procedures.reported import fit_reported
+from interaudit.report.formats import as_json
 from interaudit.report.writing import PathLike
 from interaudit.results import SCHEMA_VERSION, Model, Run, plain
 from interaudit.support.parallel import on_all_cores

@@ -14,7 +14,7 @@ from interaudit.auditing.measure import measure
 from interaudit.auditing.records import model_record, term_record, unaudited
 from interaudit.auditing.variants import Value, Variant
 from interaudit.engine.families.likelihood import Support
-from interaudit.errors import FitError, InputError
+from interaudit.errors import FitError, InputError, NoInteraction
 from interaudit.formula.terms import Term, label
 from interaudit.inputs.options import AuditOptions
 from interaudit.inputs.spec import ModelSpec
@@ -82,8 +82,8 @@ def run_audit(
     studies: Sequence[Study], options: AuditOptions, progress: Progress | None = None
 ) -> Audit:
     """`studies` are the imputations, or a single one. The first makes the decisions for all."""
-    _require_fitting_options(studies[0], options)
     terms = chosen_terms(studies[0], options.terms)
+    _require_fitting_options(studies[0], options)
     _require_room(studies[0], terms, options.k)
     audit = _audit_terms(studies, options, terms, progress)
     if studies[0].variables.unnamed_sources:
@@ -130,7 +130,7 @@ def chosen_terms(study: Study, asked: Sequence[str]) -> list[Term]:
     available = study.interactions
     if not available:
         curves = f" {notes.curves_not_audited(study.curve_terms)}" if study.curve_terms else ""
-        raise InputError(
+        raise NoInteraction(
             f"The formula has no interaction to audit.{curves} Add one with * or :, as in y ~ x * "
             "z."
         )

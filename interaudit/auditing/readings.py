@@ -184,8 +184,8 @@ class _Drawing:
                 if len(rows) and (
                     line := self._line(model, groups.levels[group], rows, settings, across)
                 ):
-                    gap = line.observed - np.interp(line.x, line.grid, line.fitted)
-                    gap = np.average(gap, weights=line.counts) * free_levels
+                    gaps = line.observed - np.interp(line.x, line.grid, line.fitted)
+                    gap = np.average(gaps, weights=line.counts) * free_levels
                     lines.append(replace(line, fitted=line.fitted + gap))
             within = (
                 f"{written_name(study, others[0][0])}: {facets.levels[facet]}"

@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,14 @@ from rich.text import Text
 from interaudit import api
 from interaudit.api.audits import audited
 from interaudit.cli.config import Job, acknowledge
-from interaudit.cli.progress import show_progress
+from interaudit.cli.progress import BETWEEN_LINES, show_progress
+from interaudit.cli.workers import side_by_side
 from interaudit.errors import BAD_INPUT, NOT_AUDITED, PASSED, InputError, described
 from interaudit.report import terminal
-from interaudit.report.entry import Entry
-from interaudit.report.markdown import audit_markdown
+from interaudit.report.entry import Batch, Entry, Wanted
+from interaudit.report.formats import FORMATS
 from interaudit.report.writing import captions_in, check_destinations, write_whole
-from interaudit.results import FINDINGS, SCHEMA_VERSION
+from interaudit.results import FINDINGS
 from interaudit.text.phrases import visible_lines
 
 Destinations = Mapping[str, str]
@@ -32,48 +35,65 @@ def run_check(
     verbose: bool,
 ) -> int:
     check_destinations({**destinations, **captions_in(figures)}, inputs)
-    entries, documents = [], list[dict[str, Any]]()
-    for job in jobs:
-        try:
-            result, lapsed = _audit(job)
-        except Exception as error:
-            if job.name is None:
-                raise
-            # One model's failure must not lose the others' results.
-            failure = InputError(described(error).marked.replace(str(job.data), job.data.name))
-            code = BAD_INPUT if isinstance(error, InputError) else NOT_AUDITED
-            entries.append(Entry(job.name, error=failure, code=code))
-            documents.append({"name": job.name, "error": failure.shared})
-        else:
-            code = result.exit_code(FINDINGS if job.fail_on is None else job.fail_on)
-            entries.append(
-                replace(result.entry(job.name), code=code, lapsed=lapsed, path=job.shown_path)
-            )
-            documents.append(
-                result.to_dict() if job.name is None else {"name": job.name, **result.to_dict()}
-            )
+    wanted = Wanted("html" in destinations, bool(figures), models=len(jobs))
+    work = [
+        (job.name, partial(_entry, job, replace(wanted, number=number, path=job.shown_path)))
+        for number, job in enumerate(jobs)
+    ]
+    batch = Batch(entries_of(work, [job.data for job in jobs]), is_gate=True)
+    write_batch(batch, destinations, figures, inputs)
+    _show(terminal.audit_summary(batch, verbose), destinations)
+    return batch.code
 
-    def html() -> str:
-        from interaudit.report.html import audit_page
 
-        return audit_page(entries)
+def entries_of(
+    jobs: Sequence[tuple[str | None, Callable[[], Entry]]],
+    data: Sequence[Path],
+    between_lines: float = BETWEEN_LINES,
+) -> list[Entry]:
+    """One model's failure must not lose the others' results. A single one has no name."""
+    if jobs[0][0] is None:
+        return [jobs[0][1]()]
+    names, found = [str(name) for name, _ in jobs], {}
+    work = [partial(_or_failure, name, job) for name, (_, job) in zip(names, jobs, strict=True)]
+    with show_progress("Model", between_lines) as progress:
+        for index, entry in side_by_side(work, data):
+            found[index] = entry or Entry.failed(names[index], described(MemoryError()))
+            progress(f"Finished {names[index]}", len(found) - 1, len(jobs))
+    return [found[index] for index in range(len(jobs))]
 
-    document = (
-        documents[0]
-        if jobs[0].name is None
-        else {"schema_version": SCHEMA_VERSION, "models": documents}
-    )
-    writers = {
-        "json": lambda: api.as_json(document),
-        "markdown": lambda: audit_markdown(entries),
-        "html": html,
-    }
+
+def _or_failure(name: str, job: Callable[[], Entry]) -> Entry:
+    try:
+        return job()
+    except Exception as error:
+        code = BAD_INPUT if isinstance(error, InputError) else NOT_AUDITED
+        return Entry.failed(name, described(error).with_traceback(None), code)
+
+
+def _entry(job: Job, wanted: Wanted) -> Entry:
+    try:
+        with nullcontext() if wanted.models > 1 else show_progress() as progress:
+            result = audited(job.data, job.formula, dict(job.options), progress, "shell")
+    except InputError as error:
+        if job.name is None:
+            raise
+        raise InputError(error.marked.replace(str(job.data), job.data.name)) from error
+    interactions, lapsed = acknowledge(result.interactions, job.acknowledged)
+    result = replace(result, _audit=replace(result._audit, interactions=interactions))
+    result = result.with_notes(lapsed, "shell")
+    code = result.exit_code(FINDINGS if job.fail_on is None else job.fail_on)
+    return replace(result.entry(job.name, wanted), code=code, lapsed=tuple(lapsed))
+
+
+def write_batch(
+    batch: Batch, destinations: Destinations, figures: str | None, inputs: Sequence[Path]
+) -> None:
     if figures:
         from interaudit.report.figures.files import save_figures
 
-        save_figures(entries, figures, inputs)
-    _deliver(terminal.audit_summary(entries, verbose), writers, destinations)
-    return max(entry.code for entry in entries)
+        save_figures([own for entry in batch.entries for own in entry.files], figures, inputs)
+    write_reports({kind: partial(write, batch) for kind, write in FORMATS.items()}, destinations)
 
 
 def run_shape(
@@ -113,16 +133,6 @@ def run_plan(
     return PASSED
 
 
-def _audit(job: Job) -> tuple[api.AuditResult, tuple[str, ...]]:
-    """With a note for each acknowledgment that has lapsed."""
-    with show_progress() as progress:
-        result = audited(job.data, job.formula, dict(job.options), progress, "shell")
-    interactions, lapsed = acknowledge(result.interactions, job.acknowledged)
-    model = replace(result.model, notes=(*result.model.notes, *lapsed))
-    found = replace(result._audit, interactions=interactions, model=model)
-    return api.AuditResult.of(found, result.run, (), "shell"), tuple(lapsed)
-
-
 def write_reports(writers: Mapping[str, Callable[[], str]], destinations: Destinations) -> None:
     for kind, path in sorted(destinations.items(), key=lambda pair: pair[1] == "-"):
         if path == "-":
@@ -135,11 +145,13 @@ def write_reports(writers: Mapping[str, Callable[[], str]], destinations: Destin
 def _deliver(
     summary: RenderableType, writers: Mapping[str, Callable[[], str]], destinations: Destinations
 ) -> None:
-    """Files come first, so that a closed pipe cannot lose them.
-
-    The summary yields standard output to a report.
-    """
+    """Files come first, so that a closed pipe cannot lose them."""
     write_reports(writers, destinations)
+    _show(summary, destinations)
+
+
+def _show(summary: RenderableType, destinations: Destinations) -> None:
+    """The summary yields standard output to a report."""
     console = Console(stderr="-" in destinations.values(), highlight=False)
     console.width = min(console.width, 110) if console.is_terminal else 100
     with console.capture() as captured:

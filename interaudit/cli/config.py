@@ -131,11 +131,7 @@ def _jobs(document: object, folder: Path) -> list[Job]:
 def _acknowledgment(entry: object, model: str) -> Acknowledgment:
     keys = ("term", "verdict", "reason")
     known = Acknowledgment(**_table(entry, f"an acknowledgment of {model}", keys, keys))
-    one_of(
-        "verdict to acknowledge",
-        known.verdict,
-        [verdict for verdict in Verdict if verdict is not Verdict.NOT_AUDITABLE],
-    )
+    one_of("verdict to acknowledge", known.verdict, Verdict)
     return known
 
 

@@ -121,7 +121,9 @@ model_options = _all_of(
 def _sorted_out(arguments: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The options that were given, and the reports' destinations."""
     given = {name: value for name, value in arguments.items() if value not in (None, ())}
-    return given, {kind: given.pop(kind) for kind in ("json", "markdown", "html") if kind in given}
+    return given, {
+        kind: given.pop(kind) for kind in ("json", "markdown", "html", "csv") if kind in given
+    }
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -143,6 +145,7 @@ def cli() -> None:
 )
 @model_options
 @option("--markdown", metavar="PATH", help="Write a short report, as for a CI job's summary.")
+@option("--csv", metavar="PATH", help="Write one row for each term of each model.")
 @option(
     "--robust-errors", is_flag=True, default=None, help="The model was reported with HC1 errors."
 )

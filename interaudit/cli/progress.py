@@ -16,7 +16,7 @@ BETWEEN_LINES = 30.0
 
 
 @contextmanager
-def show_progress() -> Iterator[Progress]:
+def show_progress(unit: str = "Step", between_lines: float = BETWEEN_LINES) -> Iterator[Progress]:
     start = monotonic()
 
     def described(stage: str, done: int, total: int) -> str:
@@ -30,10 +30,11 @@ def show_progress() -> Iterator[Progress]:
 
         def log(stage: str, done: int, total: int) -> None:
             nonlocal last_line
-            if monotonic() - last_line >= BETWEEN_LINES:
+            if monotonic() - last_line >= between_lines:
                 last_line = monotonic()
                 print(
-                    f"Step {done + 1} of {total}. {described(stage, done, total)}", file=sys.stderr
+                    f"{unit} {done + 1} of {total}. {described(stage, done, total)}",
+                    file=sys.stderr,
                 )
 
         yield log

@@ -3,10 +3,12 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from interaudit.engine.covariance.estimate import Estimate
 from interaudit.errors import InputError
@@ -25,6 +27,20 @@ from interaudit.support.arrays import Array
 OWN_ERRORS = ("cluster", "robust_errors")
 
 
+def read_request(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / "request.json").read_bytes()))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            'interaudit r takes no argument. In R, run: source(pipe("interaudit r"))'
+        ) from error
+
+
+@lru_cache(maxsize=2)
+def _shared_table(path: Path) -> Table:
+    return read_table(path, EXACT)
+
+
 @dataclass(frozen=True)
 class RFit:
     folder: Path
@@ -32,12 +48,7 @@ class RFit:
 
     @classmethod
     def read(cls, folder: Path) -> "RFit":
-        try:
-            return cls(folder, json.loads((folder / "fit.json").read_bytes()))
-        except (OSError, ValueError) as error:
-            raise InputError(
-                'interaudit r takes no argument. In R, run: source(pipe("interaudit r"))'
-            ) from error
+        return cls(folder, json.loads((folder / "fit.json").read_bytes()))
 
     def mapping(self, key: str) -> dict[str, Any]:
         """R writes an empty list as an array."""
@@ -125,8 +136,15 @@ def _printed(row: Mapping[str, Any]) -> PrintedTest:
 
 
 def _table_and_parts(fit: RFit) -> tuple[Table, list[Part]]:
-    """R has put the values of the formula's parts after the data's columns."""
-    whole = read_table(fit.folder / "data.rds", EXACT)
+    """Fits share their data. Each has further columns of its own, such as its formula's parts."""
+    shared, own = fit.description.get("shared"), fit.folder / "own.rds"
+    tables = [_shared_table(fit.folder.parent / shared)] if shared else []
+    tables += [read_table(own, EXACT)] if own.exists() else []
+    whole = Table(
+        pd.concat([table.frame for table in tables], axis=1),
+        tables[0].source,
+        {name: own for table in tables for name, own in table.declarations.items()},
+    )
     parts = []
     for part in fit.description["parts"]:
         pairs = dict(zip(part["suffixes"], part["columns"], strict=True))

@@ -297,6 +297,13 @@ class Options:
         }
 
 
+def require_known(given: Mapping[str, Any]) -> None:
+    """What is wrong for every model is said once, before any is audited."""
+    for name in given:
+        one_of("option", name, OPTION_TYPES)
+    Options.of({name: given[name] for name in vars(AuditOptions()) if name in given})
+
+
 def as_words(options: Mapping[str, Any]) -> list[str]:
     """Options as the words of a command."""
     words = []

@@ -1,5 +1,6 @@
 """A fitted pyfixest model, as a ModelSpec. It keeps only the rows that it used."""
 
+from collections.abc import Mapping
 from operator import attrgetter
 from typing import Any
 
@@ -49,13 +50,19 @@ def is_pyfixest(value: object) -> bool:
     return type(value).__module__.startswith("pyfixest.")
 
 
+def models_of(value: Any) -> Mapping[str, Any] | None:
+    """Those of a multiple estimation, by their names."""
+    several = is_pyfixest(value) and type(value).__name__ == "FixestMulti"
+    return value.all_fitted_models if several else None
+
+
 def specify_pyfixest(model: Any, options: dict[str, Any]) -> tuple[ModelSpec, Options]:
     """The model, and the user's options with those that it brings."""
     kind = type(model).__name__
     if kind not in MODELS:
         raise InputError(
             f"pyfixest's {kind} is not supported. Pass one model from feols, fepois or feglm, "
-            "without instruments."
+            "without instruments. audit_all() takes a multiple estimation."
         )
     if not len(getattr(model, "_data", ())):
         raise InputError("The model has no data. Fit it again without lean or store_data=False.")

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from interaudit.results import Cell, CellRatio, Interaction, Interval, TermTest
+from interaudit.report.entry import Batch
+from interaudit.results import Cell, CellRatio, Interaction, Interval, TermTest, Verdict
 from interaudit.text.tables import tests_of
 
 
@@ -28,6 +29,9 @@ def terms_frame(items: Sequence[Interaction]) -> pd.DataFrame:
                     getattr(test.coefficients[0], key) if len(test.coefficients) == 1 else np.nan
                 )
             row[f"{name}_p_value"] = np.nan if test.p_value is None else test.p_value
+        for end in ("low", "high"):
+            ends = [getattr(own, end) for own in item.decisive.coefficients]
+            row[f"deciding_{end}"] = ends[0] if len(ends) == 1 else np.nan
         if effects := item.effects:
             row |= _columns("difference_", effects.response and effects.response.difference)
             row |= _columns("reri_", effects.reri)
@@ -41,6 +45,28 @@ def terms_frame(items: Sequence[Interaction]) -> pd.DataFrame:
             }
         )
     return pd.DataFrame(rows)
+
+
+def batch_frame(batch: Batch) -> pd.DataFrame:
+    """A model that could not be audited has one row, with no term."""
+    frame = terms_frame([row.item for row in batch.rows])
+    models = [row.entry.model for row in batch.rows]
+    frame.insert(0, "model", [row.entry.name for row in batch.rows])
+    deciding = [row.item.deciding for row in batch.rows]
+    frame = frame.assign(
+        holm_p_value=pd.array([row.holm_p_value for row in batch.rows], float),
+        acknowledged=[row.item.acknowledged for row in batch.rows],
+        formula=[own and own.formula for own in models],
+        rows_used=pd.array([own and own.rows_used for own in models], "Int64"),
+        deciding_formula=[own and own.formula for own in deciding],
+        deciding_scale=[own and own.scale for own in deciding],
+    )
+    failed = [
+        {"model": own.name, "verdict": str(Verdict.NOT_AUDITABLE), "sentence": own.error.shared}
+        for own in batch.entries
+        if own.error
+    ]
+    return pd.concat([frame, pd.DataFrame(failed)], ignore_index=True) if failed else frame
 
 
 def _columns(prefix: str, record: object) -> dict[str, Any]:

@@ -1,22 +1,24 @@
 """The ambiguity report: one offline HTML file, with no scripts, raw rows or paths."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
+from interaudit.auditing.pipeline import Audit
 from interaudit.curves.survey import Shape
 from interaudit.planning.design import Assumptions
 from interaudit.planning.plan import Planned
-from interaudit.report.entry import Entry
+from interaudit.report.entry import Batch, Wanted
 from interaudit.report.figures import shape as shape_figures
 from interaudit.report.figures.easel import easel
-from interaudit.report.figures.gallery import galleries
+from interaudit.report.figures.gallery import Gallery, galleries
 from interaudit.report.figures.plan import pool_figure
-from interaudit.report.repeating import how_to_repeat
-from interaudit.report.words import figures
+from interaudit.report.figures.recurring import recurring_figures
+from interaudit.report.repeating import Repeat, how_to_repeat
+from interaudit.report.words import figures, overview
 from interaudit.report.words import shape as shape_words
 from interaudit.results import Model, Run
 from interaudit.text import checks, effects, phrases, tables
@@ -24,7 +26,16 @@ from interaudit.text import plan as plan_words
 from interaudit.text import report as words
 from interaudit.text.paragraph import paragraph
 
-MOST_ILLUSTRATED_TERMS = 8
+# A page must open at once. Past the second limit, each model gets one term's main figures.
+MOST_ILLUSTRATED_TERMS, MOST_ON_A_PAGE = 8, 16
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """All of a model's part of a page that needs its fits."""
+
+    galleries: Mapping[str, Gallery]
+    repeat: Repeat
 
 
 def _finalize(value: object) -> object:
@@ -51,41 +62,33 @@ def _templates() -> jinja2.Environment:
         effects=effects,
         paragraph=paragraph,
         tables=tables,
+        overview=overview,
         phrases=phrases,
     )
     return environment
 
 
-def audit_page(entries: Sequence[Entry], fragment: bool = False) -> str:
-    models: list[dict[str, Any]] = []
-    with easel() as painter:
-        for entry in entries:
-            audit, run = entry.audit, entry.run
-            models.append(
-                {
-                    "entry": entry,
-                    "galleries": galleries(audit, run, painter, MOST_ILLUSTRATED_TERMS)
-                    if audit and run
-                    else {},
-                    "repeat": how_to_repeat(audit, run, entry.path) if audit and run else None,
-                }
-            )
-    verdicts = {
-        item.verdict for entry in entries if entry.audit for item in entry.audit.interactions
-    }
-    subjects = (e.name or (e.audit.model.formula if e.audit else "") for e in entries)
-    return (
-        _templates()
-        .get_template("audit.html")
-        .render(
-            title="Interaction audit",
-            tab=words.page_title(subjects),
-            models=models,
-            codes={entry.name: entry.code for entry in entries},
-            curved=any(i.has_curves for e in entries if e.audit for i in e.audit.interactions),
-            verdicts=verdicts,
-            fragment=fragment,
-        )
+def draw(audit: Audit, run: Run, wanted: Wanted) -> Drawn:
+    share = min(MOST_ON_A_PAGE // wanted.models, MOST_ILLUSTRATED_TERMS)
+    with easel(f"model-{wanted.number}") as painter:
+        found = galleries(audit, run, painter, max(share, 1), brief=not share)
+    return Drawn(found, how_to_repeat(audit, run, wanted.path))
+
+
+def audit_page(batch: Batch, fragment: bool = False) -> str:
+    items = [row.item for row in batch.rows]
+    subjects = (own.name or (own.model.formula if own.model else "") for own in batch.entries)
+    with easel("recurring") as painter:
+        recurring = recurring_figures(painter, batch)
+    template = _templates().get_template("audit.html")
+    return template.render(
+        title="Interaction audit",
+        tab=words.page_title(subjects),
+        batch=batch,
+        recurring=recurring,
+        curved=any(item.has_curves for item in items),
+        verdicts={item.verdict for item in items},
+        fragment=fragment,
     )
 
 

@@ -1,9 +1,10 @@
 """A report short enough for a CI job's summary."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from interaudit.report.entry import Entry
+from interaudit.report.entry import Batch, Entry
+from interaudit.report.words import overview
 from interaudit.results import Status
 from interaudit.text import report as words
 from interaudit.text import tables
@@ -18,24 +19,37 @@ def escaped(text: object) -> str:
     return plain.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def audit_markdown(entries: Sequence[Entry]) -> str:
-    codes, lines = {str(entry.name): entry.code for entry in entries}, ["## Interaction audit"]
-    if entries[0].name is not None:
-        lines += [
+def audit_markdown(batch: Batch) -> str:
+    lines = ["## Interaction audit", *(() if batch.is_single else _overview(batch))]
+    for entry in batch.entries:
+        lines += _entry(entry, batch.is_gate)
+    return "\n".join(lines) + "\n"
+
+
+def _overview(batch: Batch) -> Iterator[str]:
+    if batch.is_gate:
+        yield from (
             "",
-            f"**{words.outcome(max(codes.values()))[0]}:** {escaped(words.overall(codes))}",
-        ]
-    return "\n".join([*lines, *(line for entry in entries for line in _entry(entry))]) + "\n"
+            f"**{words.outcome(batch.code)[0]}:** {escaped(words.overall(batch.codes))}",
+        )
+    yield from ("", overview.headline(batch), "")
+    if table := overview.terms_table(batch):
+        header, *rows = (
+            f"| {' | '.join(map(escaped, own))} |" for own in (table.header, *table.rows)
+        )
+        yield from (header, "|---" * len(table.header) + "|", *rows)
+    yield from (line for remark in overview.remarks(batch) for line in ("", escaped(remark)))
 
 
-def _entry(entry: Entry) -> Iterator[str]:
+def _entry(entry: Entry, is_gate: bool) -> Iterator[str]:
     if entry.name is not None:
-        yield from ("", f"### {escaped(entry.name)}", "", f"**{words.outcome(entry.code)[0]}**")
-    if entry.audit is None or entry.run is None:
+        yield from ("", f"### {escaped(entry.name)}")
+        yield from ("", f"**{words.outcome(entry.code)[0]}**") if is_gate else ()
+    if entry.model is None or entry.run is None:
         cause = entry.error.shared.splitlines()[0] if entry.error else ""
         yield from ("", f"**Not audited:** {escaped(cause)}")
         return
-    model, items = entry.audit.model, words.findings_first(entry.audit.interactions)
+    model, items = entry.model, words.findings_first(entry.interactions)
     yield from (
         "",
         f"Model: {escaped(words.formula_line(model))}",

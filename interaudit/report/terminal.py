@@ -11,9 +11,10 @@ from rich.padding import Padding
 from rich.text import Text
 
 from interaudit.curves.survey import Shape
-from interaudit.report.entry import Entry
+from interaudit.report.entry import Batch, Entry
+from interaudit.report.words import overview
 from interaudit.report.words import shape as shape_words
-from interaudit.results import Check, Interaction, Model, Run, Status
+from interaudit.results import FINDINGS, Check, Interaction, Model, Run, Status, Verdict
 from interaudit.text import effects, tables
 from interaudit.text import report as words
 from interaudit.text.checks import by_title, simulation
@@ -76,12 +77,25 @@ def _model(model: Model) -> Iterator[RenderableType]:
     yield from (_labeled("Note", note) for note in model.notes)
 
 
-def audit_summary(entries: Sequence[Entry], verbose: bool) -> RenderableType:
-    parts = [part for entry in entries for part in (Text(), *_entry(entry, verbose))][1:]
-    if entries[0].name is not None:
-        codes = {str(entry.name): entry.code for entry in entries}
-        parts += [Text(), _line(_outcome(max(codes.values())), "  ", words.overall(codes))]
-    return Group(*parts)
+def audit_summary(batch: Batch, verbose: bool) -> RenderableType:
+    if batch.is_single:
+        return Group(*_entry(batch.entries[0], verbose))
+    outcome = [_line(_outcome(batch.code), "  ", words.overall(batch.codes))] * batch.is_gate
+    parts: list[RenderableType] = [*outcome, _line((overview.headline(batch), "bold"))]
+    if table := overview.terms_table(batch):
+        parts += [Text(), _table(table)]
+    parts += [part for remark in overview.remarks(batch) for part in (Text(), _line(remark))]
+    for row in () if batch.is_gate or verbose else batch.findings_first:
+        if row.item.verdict in (*FINDINGS, Verdict.NOT_AUDITABLE):
+            parts += [
+                Text(),
+                _line((f"{row.entry.name}: {row.item.term}. ", "bold"), row.item.sentence),
+            ]
+    for entry in batch.entries:
+        if batch.is_gate or verbose or entry.error:
+            name = _line((str(entry.name), "bold underline"), "  ")
+            parts += [Text(), name + _line(_outcome(entry.code)), *_entry(entry, verbose)]
+    return Group(*parts, *[Text()] * batch.is_gate, *outcome)
 
 
 def _outcome(code: int) -> tuple[str, str]:
@@ -90,13 +104,11 @@ def _outcome(code: int) -> tuple[str, str]:
 
 
 def _entry(entry: Entry, verbose: bool) -> Iterator[RenderableType]:
-    if entry.name is not None:
-        yield _line((entry.name, "bold underline"), "  ", _outcome(entry.code))
-    if entry.audit is None or entry.run is None:
+    if entry.model is None or entry.run is None:
         yield from (_line((line, "red")) for line in f"Not audited: {entry.error}".splitlines())
         return
-    yield from _model(entry.audit.model)
-    items = words.findings_first(entry.audit.interactions)
+    yield from _model(entry.model)
+    items = words.findings_first(entry.interactions)
     for item in items:
         title = _line(
             (words.verdict_title(item), COLORS[words.tone(item)]), "  ", (item.term, "bold")

@@ -81,6 +81,10 @@ def verdict_title(item: Interaction) -> str:
     return title_of(item.verdict)
 
 
+def short_title(item: Interaction) -> str:
+    return title_of(item.verdict).partition(" (")[0]
+
+
 def title_of(verdict: Verdict) -> str:
     name = "passed (curves not applicable)" if verdict is Verdict.NOT_APPLICABLE else verdict
     return f"{VERDICT_STYLES[verdict][0]} {name.replace('_', ' ').capitalize()}"
@@ -107,7 +111,7 @@ def is_quiet(item: Interaction) -> bool:
 def headline(interactions: Iterable[Interaction]) -> str:
     verdicts = [item.verdict for item in findings_first(interactions)]
     counts = ", ".join(
-        f"{verdicts.count(name)} {name.replace('_', ' ')}" for name in dict.fromkeys(verdicts)
+        f"{verdicts.count(name)} {title_of(name)[2:].lower()}" for name in dict.fromkeys(verdicts)
     )
     return f"{counted(len(verdicts), 'interaction')}: {counts}"
 

@@ -131,7 +131,7 @@ def after_checks(decision: Decision, findings: Mapping[CheckName, Finding]) -> D
 
 
 def exit_code(interactions: Sequence[Interaction], fail_on: Collection[Verdict]) -> int:
-    if any(item.verdict is Verdict.NOT_AUDITABLE for item in interactions):
+    open_verdicts = {item.verdict for item in interactions if item.acknowledged is None}
+    if Verdict.NOT_AUDITABLE in open_verdicts:
         return NOT_AUDITED
-    failing = any(item.verdict in fail_on and item.acknowledged is None for item in interactions)
-    return FINDING if failing else PASSED
+    return FINDING if open_verdicts & set(fail_on) else PASSED

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-from interaudit.results import Interaction, Model, Reason, Status, TermTest, Verdict
+from interaudit.results import CheckName, Interaction, Model, Reason, Status, TermTest, Verdict
 from interaudit.text.checks import MODULES
 
 PATH = Path(str(resources.files("interaudit").joinpath("result.schema.json")))
@@ -32,8 +32,10 @@ LATER_KEYS = (
     "crossover",
     "eta_squared",
     "r_squared_change",
+    "straight",
+    "steps",
 )
-LATER_MODEL_KEYS = ("observations", "errors", "weights", "imputations", "correlation")
+LATER_MODEL_KEYS = ("observations", "errors", "weights", "imputations", "correlation", "kind")
 SIMPLE = {
     str: "string",
     int: "integer",
@@ -46,6 +48,8 @@ SIMPLE = {
 def described(kind):
     if kind in SIMPLE:
         return {"type": SIMPLE[kind]}
+    if kind is CheckName:
+        return described(str)
     if kind is TermTest:
         return {"$ref": "#/$defs/test"}
     if is_dataclass(kind):
@@ -91,6 +95,11 @@ def schema():
         }
         for name, module in MODULES.items()
     }
+    several = whole["oneOf"][1]["properties"]
+    several["without_interaction"], several["across_models"] = (
+        described(list[str]),
+        {"type": "object"},
+    )
     return json.loads(json.dumps(whole))
 
 

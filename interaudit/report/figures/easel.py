@@ -48,7 +48,8 @@ STYLE: dict[Any, Any] = {
 class Picture:
     legend: Legend
     svg: str
-    figure: Figure
+    # Kept only for saving it as a file.
+    figure: Figure | None
 
 
 def short(text: object, most: int = 28) -> str:
@@ -100,8 +101,8 @@ class _WholeLabels(Formatter):
 class Easel:
     """Makes one page's figures, giving the elements of each their own ids."""
 
-    def __init__(self) -> None:
-        self._numbers = count()
+    def __init__(self, name: str, keeps_figures: bool) -> None:
+        self._name, self._keeps_figures, self._numbers = name, keeps_figures, count()
 
     def axes(
         self, height: float = 2.9, left: float = 0.7, top: float = 0.1, bottom: float = 0.58
@@ -118,7 +119,7 @@ class Easel:
     def finish(self, axes: Axes, legend: Legend) -> Picture:
         figure = axes.get_figure(root=True)
         assert figure is not None
-        with matplotlib.rc_context({"svg.hashsalt": f"figure{next(self._numbers)}"}):
+        with matplotlib.rc_context({"svg.hashsalt": f"{self._name}-{next(self._numbers)}"}):
             figure.savefig(
                 buffer := io.StringIO(),
                 format="svg",
@@ -136,7 +137,7 @@ class Easel:
             r"<[^>]*>", lambda tag: re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d+", r"\1", tag[0])), svg
         )
         svg = re.sub(r"font-family: 'DejaVu Sans'[^;\"]*;? ?", "", svg)
-        return Picture(legend, re.sub(r">\s+<", "><", svg), figure)
+        return Picture(legend, re.sub(r">\s+<", "><", svg), figure if self._keeps_figures else None)
 
 
 def band(axes: Axes, x: Array, fitted: Array, low: Array, high: Array) -> None:
@@ -145,11 +146,11 @@ def band(axes: Axes, x: Array, fitted: Array, low: Array, high: Array) -> None:
 
 
 @contextmanager
-def easel() -> Iterator[Easel]:
+def easel(name: str = "figure", keeps_figures: bool = False) -> Iterator[Easel]:
     """Draw with our style, whatever the user's own settings are."""
     defaults: dict[Any, Any] = {
         key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"
     }
     # It warns of missing glyphs, but the reader's browser supplies the fonts.
     with quietly(), matplotlib.rc_context({**defaults, **STYLE}):
-        yield Easel()
+        yield Easel(name, keeps_figures)

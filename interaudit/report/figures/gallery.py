@@ -28,11 +28,15 @@ class Gallery:
 
 
 def galleries(
-    audit: Audit, run: Run, painter: Easel, most: int | None = None
+    audit: Audit, run: Run, painter: Easel, most: int | None = None, brief: bool = False
 ) -> dict[str, Gallery]:
     """Findings come first. With a limit, terms that have nothing to say get none."""
     items = [item for item in words.findings_first(audit.interactions) if len(item.variables) > 1]
-    items = [item for item in items if not (most and words.is_quiet(item)) or len(items) == 1]
+    items = [
+        item
+        for item in items
+        if not (most and words.is_quiet(item)) or (len(items) == 1 and not brief)
+    ]
     found, pooled = {}, audit.model.imputations > 1
     for item in items[:most]:
         view = view_of(audit, item.term, run.alpha, item.effects.of if item.effects else None)
@@ -42,6 +46,6 @@ def galleries(
             term_figures.readings(painter, view, item),
             note + f" {words.FIRST_IMPUTATION}" * pooled,
             effect_figures(painter, item.effects, run, view.link) if item.effects else [],
-            term_figures.evidence(painter, view, item, run, pooled),
+            [] if brief else term_figures.evidence(painter, view, item, run, pooled),
         )
     return found

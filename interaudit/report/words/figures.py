@@ -111,6 +111,22 @@ def intervals(
     )
 
 
+def recurring(
+    term: str,
+    response: str,
+    rows: Iterable[tuple[str, Coefficient]],
+    one_of_several: bool,
+    gaps: bool,
+) -> Legend:
+    which = " for one of the term's coefficients" if one_of_several else ""
+    lacking = " One is left out where it has another scale or coding, or does not exist."
+    return Legend(
+        f"{term} in the models of {response}",
+        f"Estimates and intervals{which}, as reported and in the deciding model.{lacking * gaps}",
+        "; ".join(f"{title}: {interval_text(own)}" for title, own in rows),
+    )
+
+
 def density(shown: Density, least: int, curved: bool) -> Legend:
     caption = f"Darker cells hold more rows; cells with fewer than {least} are blank."
     for axis in (shown.across, shown.up):
