@@ -61,7 +61,7 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Account:
     response: str
     link: str
     panels: list[Panel]
@@ -117,7 +117,7 @@ def largest(factor: Factor, count: int) -> list[int]:
 
 def readings(
     reported: Reported, given: TwoStep, deciding: TwoStep | None, term: Term
-) -> tuple[Reading, Reading] | None:
+) -> tuple[Account, Account] | None:
     """None where a model cannot be fitted, or has no prediction off its own rows."""
     try:
         first = _Drawing(given, term)
@@ -147,7 +147,7 @@ class _Drawing:
         self.without, self.both = without, both.fit if both else without
         self.neutral = _Predictor.of(study, self.both)
 
-    def as_reported(self, reported: Reported) -> Reading:
+    def as_reported(self, reported: Reported) -> Account:
         # A mixed model's own coefficients are Laplace's, which its working fit does not have.
         own = replace(
             _Predictor.of(self.study, reported.working), coefficients=reported.coefficients
@@ -157,7 +157,7 @@ class _Drawing:
             own = replace(own, level=mean - (self.study.fixed.columns @ own.coefficients).mean())
         return self._reading(own, free_levels=False)
 
-    def without_term(self) -> Reading:
+    def without_term(self) -> Account:
         """Its moderator's main effect is free, but random slopes can take some of that over."""
         return self._reading(_Predictor.of(self.study, self.without), free_levels=True)
 
@@ -167,7 +167,7 @@ class _Drawing:
         outcome = self.study.outcome
         return not outcome.family.linear and (outcome.mixed or self.both.estimates_shape)
 
-    def _reading(self, model: _Predictor, free_levels: bool) -> Reading:
+    def _reading(self, model: _Predictor, free_levels: bool) -> Account:
         study, ((focus, atoms), (moderator, moderating), *others) = self.study, self.variables
         numeric = focus in study.lines and not isinstance(study.value(atoms[0]), Factor)
         across = None if numeric else moderator_groups(study, atoms)
@@ -204,7 +204,7 @@ class _Drawing:
                 )
         drawn = sum(line.counts.sum() for panel in panels for line in panel.lines)
         link, hidden = study.outcome.family.link, study.observations - int(drawn)
-        return Reading(response_name(study), link, panels, hidden)
+        return Account(response_name(study), link, panels, hidden)
 
     def _middle(self, name: str, rows: Array) -> float:
         x = Tally(axis_of(self.study, name), self.study.population).where(rows)

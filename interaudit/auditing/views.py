@@ -7,7 +7,7 @@ import numpy as np
 from interaudit.auditing.pipeline import Audit
 from interaudit.auditing.readings import (
     RATING_VALUES,
-    Reading,
+    Account,
     largest,
     ordered_variables,
     readings,
@@ -66,7 +66,7 @@ class View:
 
     response: str
     link: str
-    readings: tuple[Reading, Reading] | None
+    readings: tuple[Account, Account] | None
     density: Density
     main_effects: list[MainEffect]
     survival: list[SurvivalPanel]

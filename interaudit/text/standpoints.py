@@ -29,7 +29,7 @@ def number_at_zero(atom: object, outside_data: bool) -> str:
 
 def factor_at_zero(atom: object, baseline: str | None, contrasts_sum_to_zero: bool) -> str:
     if baseline is not None:
-        return f"{atom} at its level {baseline}"
+        return f"{atom} at {'' if baseline[:1].isalpha() else 'its level '}{baseline}"
     if contrasts_sum_to_zero:
         return f"{atom} averaged over its levels"
     return f"the contrasts of {atom} at 0"

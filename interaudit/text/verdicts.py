@@ -193,11 +193,12 @@ def _main_sentence(story: Story) -> str:
         case Reason.EXPLAINED:
             then = "is lost" if story.added else _moves(measured.reported, measured.adjusted)
             most = (measured.shift.explained or 0) >= MOST_OF_TERM
+            does = "can account for" if most else "takes part of"
             also = ""
             if measured.dependent and measured.straight_p_value >= story.alpha:
                 also = f" Dependent rows alone bring it to {p_text(measured.straight_p_value)}."
             return (
-                f"A{curves[1:]} can account for {'' if most else 'part of '}this interaction: with "
+                f"A{curves[1:]} {does} this interaction: with "
                 f"curves allowed, the term {then} ({adjusted}).{also}"
             )
         case Reason.INDISTINGUISHABLE if measured.overlap is None:

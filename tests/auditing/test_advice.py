@@ -171,25 +171,17 @@ def test_an_effect_that_fixed_effects_absorb_is_given_by_its_change():
 def test_the_lines_of_the_readings_are_each_models_predictions():
     data = study()
     result = interaudit.audit(data, "y ~ x * z + u + h", checks=[])
-    panel = view_of(result.entry().audit.kept[0], "x:z", 0.05).readings.panels[0]
-    fitted, first = smf.ols("y ~ x * z + u + h", data).fit(), panel.lines[0]
-    for line in panel.lines:
+    panel, without = (own.panels[0] for own in view_of(result._audit, "x:z", 0.05).readings)
+    fitted, first = smf.ols("y ~ x * z + u + h", data).fit(), without.lines[0]
+    for line, other in zip(panel.lines, without.lines, strict=True):
         expected = [
             fitted.predict(data.assign(**{panel.focus: v}, **line.settings)).mean()
             for v in line.grid
         ]
-        assert line.interaction == pytest.approx(expected, abs=1e-6)
+        assert line.fitted == pytest.approx(expected, abs=1e-6)
         inside = (line.grid > first.grid[0]) & (line.grid < first.grid[-1])
-        gaps = (line.curves - np.interp(line.grid, first.grid, first.curves))[inside]
+        gaps = (other.fitted - np.interp(line.grid, first.grid, first.fitted))[inside]
         assert np.ptp(gaps) < 0.02  # without the term, the lines are parallel
-
-
-@pytest.mark.parametrize(
-    ("name", "effect", "better"), [("kink", 0, "curves"), ("clean", 0.6, "interaction")]
-)
-def test_the_readings_say_which_fits_better(name, effect, better):
-    result = interaudit.audit(draw(name, effect), "y ~ x * z", checks=[])
-    assert view_of(result.entry().audit.kept[0], "x:z", 0.05).readings.better == better
 
 
 def test_labels_stay_apart_when_they_are_shortened():
@@ -217,7 +209,7 @@ def test_more_subjects_cannot_settle_a_term_of_items():
     items = (term(draw("items-dependent", seed=seed), formula) for seed in range(9))
     item = next(item for item in items if item.verdict == "ambiguous")
     assert item.needed.groups["subject"] is None and item.needed.groups["item"] > 60
-    assert "subject cannot help" in " ".join(item.next_steps)
+    assert "subject alone cannot" in " ".join(item.next_steps)
 
 
 @pytest.mark.parametrize(

@@ -187,3 +187,11 @@ def test_a_difference_in_differences_is_given_as_one():
     assert [own.reported.estimate for own in study.effects.at] == pytest.approx(
         [own.estimate for own in study.reported.coefficients]
     )
+
+
+def test_a_risk_near_one_is_not_cut_short_under_a_log_link():
+    a, b = np.indices((2, 2)).reshape(2, -1).repeat(200, axis=1)
+    risks = np.array([0.5, 0.6, 0.7, 0.97])[2 * a + b]
+    data = pd.DataFrame({"a": a, "b": b, "y": 1 * (np.arange(800) % 200 < 200 * risks)})
+    cell = term(data, "y ~ a * b", family="binomial", link="log").effects.cells[-1]
+    assert (cell.reported.estimate, cell.adjusted.estimate) == pytest.approx((0.97, 0.97))

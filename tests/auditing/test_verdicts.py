@@ -233,5 +233,5 @@ def test_curves_are_not_said_to_account_for_a_term_that_mostly_remains():
         if (item := term(data, "y ~ x * z")).reason == "explained":
             kinds.add(most := item.shift.explained >= 0.5)
             assert ("can account for" in item.sentence) == most
-            assert (f"takes {item.shift.explained:.0%} of the estimate" in item.sentence) != most
+            assert ("takes part of" in item.sentence) != most
     assert kinds == {True, False}

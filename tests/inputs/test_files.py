@@ -379,7 +379,7 @@ def test_numbers_that_look_like_missing_codes(values, codes, answer):
         assert term(data, FORMULA, not_na=[f"x={code}" for code in codes])
     else:
         notes = interaudit.audit(data, FORMULA, checks=[]).model.notes
-        assert any(f"--na x={codes[0]}" in note for note in notes) == (answer == "noted")
+        assert any(f'na="x={codes[0]}"' in note for note in notes) == (answer == "noted")
 
 
 def test_a_code_for_one_column_spares_the_subject_of_that_number(tmp_path):

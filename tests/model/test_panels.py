@@ -94,7 +94,7 @@ def test_a_term_that_few_clusters_lose_is_not_blamed_on_curves():
 
 
 def test_the_advice_on_clusters_names_only_real_columns():
-    assert "--cluster firm." in audit("y ~ x * z | firm + year").model.notes[-1]
+    assert 'cluster="firm".' in audit("y ~ x * z | firm + year").model.notes[-1]
     assert "region" not in audit("y ~ x * z | region^year").model.notes[-1]
 
 

@@ -62,7 +62,7 @@ def test_a_structure_that_is_only_approximated_is_named(answers):
 
 
 def printed_by_script(result, folder):
-    script = "options(width = 999)\n" + how_to_repeat(result.entry().audit, result.run).script
+    script = "options(width = 999)\n" + how_to_repeat(result._audit, result.run).script
     done = subprocess.run([RSCRIPT, "-"], input=script, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return np.array(re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", done.stdout), dtype=float)

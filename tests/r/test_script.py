@@ -97,7 +97,7 @@ def folder(tmp_path_factory):
 )
 def test_the_script_reproduces_every_reader_and_option(folder, file, formula, options):
     result = interaudit.audit(folder / file, formula, checks=[], **options)
-    script = "options(width = 999)\n" + how_to_repeat(result.entry().audit, result.run).script
+    script = "options(width = 999)\n" + how_to_repeat(result._audit, result.run).script
     done = subprocess.run([RSCRIPT, "-"], input=script, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     printed = np.array(re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", done.stdout), dtype=float)
@@ -127,7 +127,7 @@ def test_the_script_fits_a_corrected_model_with_its_other_options(folder, name):
         result = interaudit.audit(folder / "study.csv", FALSE[name].formula, **options)
         if (item := result.interactions[0]).corrected and item.verdict == "fragile":
             break
-    script = "options(width = 999)\n" + how_to_repeat(result.entry().audit, result.run).script
+    script = "options(width = 999)\n" + how_to_repeat(result._audit, result.run).script
     done = subprocess.run([RSCRIPT, "-"], input=script, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     printed = np.array(re.findall(r"(?<= )-?\d+\.\d+(?:e[-+]\d+)?", done.stdout), dtype=float)

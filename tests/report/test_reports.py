@@ -108,7 +108,7 @@ def test_every_kind_of_term_gets_both_readings(formula, options):
         STUDY, formula, terms=[result.interactions[-1].term], simulations=19, **options
     ).to_html()
     assert (
-        page.count("Reading A") == page.count("Reading B") >= 1
+        page.count("Reading A:") == page.count("Reading B:") >= 1
         and "Where the data are" in page
         and "nan" not in re.findall(r"\w+", page)
     )

@@ -102,7 +102,7 @@ def untrue_claims(item, result, said, page):
         and item.checks["tensor"]["p_value"] < 0.05,
         "freedom": (item.adjusted.df_denominator or 0) > result.model.observations,
         "another model's effects": effects
-        and item.decisive != item.adjusted
+        and item.decisive.p_value not in (None, item.adjusted.p_value)
         and not (effects.by_deciding or effects.scale or "no allowance for the reliab" in page),
     }
     yield from (name for name, broken in claims.items() if broken)

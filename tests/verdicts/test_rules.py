@@ -26,12 +26,12 @@ HOLDS = Measurements(
     adjusted=FOUND,
     shift=ShiftTest(0.5, 0.0),
     overlap=UNRELATED,
-    straight_p_value=0.01,
+    straight=TermTest(0.01),
     straight_plain_p_value=0.01,
 )
 LOST = replace(HOLDS, adjusted=NOT_FOUND)
 CURVED = replace(LOST, overlap=RELATED, shift=ShiftTest(0.01, 0.9))
-LOST_STRAIGHT = {"straight_p_value": 0.05, "straight_plain_p_value": 0.05}
+LOST_STRAIGHT = {"straight": TermTest(0.05), "straight_plain_p_value": 0.05}
 
 
 def p_of(z):
@@ -48,7 +48,7 @@ def shift(p_value, explained):
 
 def wider(times, z=1.9):
     """Robust errors that are so many times the plain ones."""
-    return {"straight_p_value": p_of(z), "straight_plain_p_value": p_of(z * times)}
+    return {"straight": TermTest(p_of(z)), "straight_plain_p_value": p_of(z * times)}
 
 
 NOT_DETECTED, MASKED = "not_detected not_significant", "masked hidden_by_curves"
@@ -77,13 +77,13 @@ DECISIONS = [
     (LOST, DEPENDENT, "fragile dependence"),
     (LOST, LOST_STRAIGHT, BORDERLINE),
     (HOLDS, DEPENDENT, ROBUST),
-    (LOST, DEPENDENT | {"straight_p_value": 0.049}, BORDERLINE),
+    (LOST, DEPENDENT | {"straight": TermTest(0.049)}, BORDERLINE),
     (CURVED, DEPENDENT | shift(0.01, 0.5), EXPLAINED),
     (CURVED, DEPENDENT | shift(0.01, 0.49), "fragile dependence"),
     (CURVED, DEPENDENT | shift(0.05, 0.9), "fragile dependence"),
     (LOST, LONE, "fragile single_group"),
     (HOLDS, LONE, ROBUST),
-    (LOST, LONE | {"straight_p_value": 0.049}, BORDERLINE),
+    (LOST, LONE | {"straight": TermTest(0.049)}, BORDERLINE),
     # Factors only
     (HOLDS, FACTORS, PASSED),
     (LOST, FACTORS, BORDERLINE),
@@ -94,8 +94,8 @@ DECISIONS = [
     (CURVED, COMPLETED, EXPLAINED),
     (LOST, COMPLETED, "fragile incomplete_model"),
     (LOST, COMPLETED | {"straight_plain_p_value": 0.049}, BORDERLINE),
-    (LOST, COMPLETED | {"straight_p_value": 0.049}, "fragile incomplete_model"),
-    (LOST, COMPLETED | {"straight_p_value": 0.049, "reported_is_robust": True}, BORDERLINE),
+    (LOST, COMPLETED | {"straight": TermTest(0.049)}, "fragile incomplete_model"),
+    (LOST, COMPLETED | {"straight": TermTest(0.049), "reported_is_robust": True}, BORDERLINE),
     # The sign
     (HOLDS, shift(0.01, 1.01), REVERSED),
     (HOLDS, shift(0.01, 1.0), ROBUST),
@@ -124,7 +124,7 @@ DECISIONS = [
     # Unequal noise
     (LOST, wider(1.11), "fragile robust_errors"),
     (LOST, wider(1.09), BORDERLINE),
-    (LOST, {"straight_plain_p_value": 0.0, "straight_p_value": 0.05}, "fragile robust_errors"),
+    (LOST, {"straight_plain_p_value": 0.0, "straight": TermTest(0.05)}, "fragile robust_errors"),
     (LOST, wider(1.5, z=2.0), BORDERLINE),
     (LOST, wider(1.5, z=1.2), BORDERLINE),
     (LOST, wider(1.5) | {"reported_is_robust": True}, BORDERLINE),

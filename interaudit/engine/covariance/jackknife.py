@@ -175,7 +175,7 @@ class Jackknife:
                 / max(2 * shares @ fit.outcome.each(shares), 1e-12)
                 * ROW_CREDIT
             )
-            left = (fit.outcome.tallied or fit.outcome.observations) - fit.penalized.kept.sum()
+            left = (fit.outcome.tallied or fit.outcome.observations) - fit.rank
             freedom = min(satterthwaite(fit, estimator), max(left, 1))
         else:
             freedom = self.clusters.count - 1

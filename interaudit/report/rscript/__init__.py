@@ -1,6 +1,6 @@
 """A short R script that reproduces the reported and two-step numbers, for a skeptic."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from interaudit.auditing.pipeline import Kept
 from interaudit.engine.families.binomial import Binomial
@@ -28,7 +28,7 @@ WITHOUT_CURVES = (
 
 
 def r_script(
-    kept: Sequence[Kept], others: Mapping[str, Iterable[ModelSpec]], path: str | None
+    kept: Sequence[Kept], others: Mapping[str, Collection[ModelSpec]], path: str | None
 ) -> str:
     """Empty where no short script gives the reported numbers. `others` are models by their kind."""
     if not kept:
@@ -36,7 +36,8 @@ def r_script(
     study = kept[0].two_step.study
     if not _is_scripted(study):
         return ""
-    specs = {(s.text, repr(s.options)): (kind, s) for kind, own in others.items() for s in own}
+    specs = {_key(s): (kind, s) for kind, own in others.items() for s in own}
+    deciding = set(map(_key, others["deciding"]))
     further = [(kind, own) for kind, s in specs.values() if _is_scripted(own := bind(s))]
     studies = [*(own.two_step.study for own in kept), *(own for _, own in further)]
     same_rows = [own for own in studies if own.spec.subset == study.spec.subset]
@@ -52,11 +53,15 @@ def r_script(
         steps = ("\n".join(write(own.two_step.study, own.two_step)) for own in kept)
         lines += [f"\n{text}" for text in dict.fromkeys(steps)]
     for kind, own in sorted(further, key=lambda pair: pair[1].spec.subset != study.spec.subset):
-        lines += ["", *[WITHOUT_CURVES] * (kind == "deciding")]
+        lines += ["", *[WITHOUT_CURVES] * (_key(own.spec) in deciding)]
         if own.spec.subset != study.spec.subset:
             lines += [*reading(own, path), *cleaning([own])]
         lines += _model_lines(own, kind)
     return "\n".join(lines) + "\n"
+
+
+def _key(spec: ModelSpec) -> tuple[str, str]:
+    return spec.text, repr(spec.options)
 
 
 def _is_in_glm(family: Likelihood) -> bool:

@@ -132,6 +132,10 @@ def cleaning(studies: Sequence[Study]) -> Iterator[str]:
     # Efron's method takes a weighted event for one, and its copies for ties.
     if options.weight_type == "frequency" and not formula.response.is_call("Surv"):
         yield "d <- d[rep(seq_len(nrow(d)), ifelse(is.na(d$.w), 0, d$.w)), ]; d$.w <- 1"
+    # lme4 looks for groups among the columns, and cannot compute them.
+    for own in studies:
+        for atom in (a for r in own.formula.random for a in r.group if a.kind == "call"):
+            yield f"d[[{quote_text(str(atom))}]] <- with(d, {in_r(atom, own)})"
     parts = dict.fromkeys(
         str(in_r(node, study)) for node, _ in study.spec.parts if column_names(node)
     )

@@ -7,7 +7,7 @@ import numpy as np
 from interaudit.engine.families.binomial import Binomial
 from interaudit.engine.families.likelihood import Support
 from interaudit.engine.families.negative_binomial import NegativeBinomial
-from interaudit.formula.syntax import quote_text
+from interaudit.formula.syntax import Node, quote_name, quote_text
 from interaudit.formula.terms import Predictors, Term, label
 from interaudit.model.hypothesis import hypothesis_of
 from interaudit.model.study import Study
@@ -74,9 +74,12 @@ def _show(model: str, study: Study, robust: bool = False) -> str:
 
 
 def random_in_r(study: Study) -> list[str]:
+    def column(atom: Node) -> str:
+        return quote_name(str(atom)) if atom.kind == "call" else term_in_r((atom,), study)
+
     return [
         f"{'diag' * r.diagonal}({' + '.join(terms_in_r(r.effects, study))} "
-        f"{'|' if r.correlated or r.diagonal else '||'} {term_in_r(r.group, study)})"
+        f"{'|' if r.correlated or r.diagonal else '||'} {':'.join(map(column, r.group))})"
         for r in study.formula.random
     ]
 

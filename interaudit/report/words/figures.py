@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.auditing.readings import Panel, Reading
+from interaudit.auditing.readings import Account, Panel
 from interaudit.auditing.survival_curves import SurvivalPanel
 from interaudit.auditing.views import Density, MainEffect
 from interaudit.curves.people import Average
@@ -32,7 +32,7 @@ class Legend:
     description: str
 
 
-def readings_note(item: Interaction, pair: tuple[Reading, Reading], alpha: float) -> str:
+def readings_note(item: Interaction, pair: tuple[Account, Account], alpha: float) -> str:
     test, hidden = item.decisive, pair[0].hidden_rows
     verdict = f"The data {'reject' if test.significant(alpha) else 'do not reject'} Reading B"
     if test.significant(alpha) and item.verdict in (Verdict.REVERSED, Verdict.AMBIGUOUS):
@@ -53,9 +53,8 @@ def reading(panel: Panel, item: Interaction, reported: bool) -> Legend:
     if not reported:
         changes = ["with curves allowed"] * item.has_curves
         changes += ["with dependent rows allowed for"] * bool(item.checks["dependence"]["found"])
-        changes += [
-            step.change for step in item.steps if step.adopted and step.check != "reliability"
-        ]
+        drawn = (step for step in item.steps if step.adopted and step.check != "reliability")
+        changes += [step.change for step in drawn if step.test.p_value is not None]
         title = "Reading B: no such interaction"
         lines = f"Without this term{', ' * bool(changes)}{listing(changes)}."
     slopes = "; ".join(

@@ -35,12 +35,17 @@ class Section:
 
 def told(trial: Trial, change: str, fact: str = "", remedy: str | None = None) -> Wording:
     """What became of the term under a `change`, after the `fact` that called for it."""
-    outcome = {
-        Fate.HOLDS: "also holds",
-        Fate.TIPPED: "falls short of significance",
-        Fate.LOST: "is lost",
-        Fate.TURNED: "points the other way",
-    }[trial.fate]
+    outcome = (
+        "cannot be estimated"
+        if trial.after.p_value is None
+        else {
+            Fate.HOLDS: "also holds",
+            Fate.TIPPED: "falls short of significance",
+            Fate.LOST: "is lost",
+            Fate.TURNED: "points the other way",
+        }[trial.fate]
+    )
     subject = "Even in the reported test, the term" if trial.ordinary else "The term"
-    message = f"{fact} {subject} {outcome} {change} ({p_text(trial.after.p_value)}).".strip()
+    p_value = f" ({p_text(trial.after.p_value)})" * (trial.after.p_value is not None)
+    message = f"{fact} {subject} {outcome} {change}{p_value}.".strip()
     return Wording(message, message, remedy, change=change)
