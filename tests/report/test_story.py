@@ -26,7 +26,7 @@ STUDIES = """forgotten_items time_series traits_taken_for_states table_with_othe
     excess_zeros two_choice_guessing unreliable_predictors one_treated_state baseline_by_time
     low_scorers_by_time conditions_without_sphericity a_treatment_that_wears_off
     shifted_times_in_a_two_by_two real_crossover crossover_of_skewed_times ten_a_cell three-way
-    median-splits imputations ordinal logistic overdispersed-counts split-plot gls-ar1
+    median-splits imputations ordinal logistic binomial-glmm overdispersed-counts split-plot gls-ar1
     gee-binomial-ar1-with-a-clear-term cox-with-a-clear-term survey-with-a-clear-term
     zero-inflated-poisson-with-a-clear-term beta-with-a-clear-term two-way-fixed-effects
     risk-differences-with-a-clear-term""".split()  # noqa: SIM905
@@ -100,7 +100,8 @@ def untrue_claims(item, result, said, page):
         "raw words": re.search(r"ave\(|levels of|jointly|\de-0", item.sentence),
         "a passed tensor": item.checks["tensor"].status == "passed"
         and item.checks["tensor"]["p_value"] < 0.05,
-        "freedom": (item.adjusted.df_denominator or 0) > result.model.observations,
+        "freedom": max(map(float, re.findall(r"t\(([\d.]+)\)", page)), default=0)
+        > result.model.observations,
         "another model's effects": effects
         and item.decisive.p_value not in (None, item.adjusted.p_value)
         and not (effects.by_deciding or effects.scale or "no allowance for the reliab" in page),

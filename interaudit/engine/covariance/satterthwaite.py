@@ -18,14 +18,14 @@ def satterthwaite(fit: Fit, estimator: Array, hessian: Array | None = None) -> f
     useful = variances > 1e-12 * variances[-1]
     whitener = directions[:, useful] / np.sqrt(variances[useful])
     sums = point.row_covariance.grouping.gather(estimator) @ whitener
-    freedoms = []
+    # With a known scale the formula has no bound, though no test has more freedom than its rows.
+    freedoms, rows = [], max(fit.outcome.observations - fit.rank, 1)
     for column in sums.T[:, :, None]:
         slope = to_parameters(
             point.row_covariance, point.row_covariance.grouping.level_sums(column, column)
         )
-        freedoms.append(
-            1 / (1 / residual + (((slope + point.scale_gradient) @ spread) ** 2).sum() + 1e-12)
-        )
+        found = 1 / (1 / residual + (((slope + point.scale_gradient) @ spread) ** 2).sum() + 1e-12)
+        freedoms.append(min(found, rows))
     if len(freedoms) <= 1:
         return max(float(freedoms[0]), 1.0) if freedoms else residual
     if min(freedoms) <= 2:

@@ -1,6 +1,6 @@
 """A short R script that reproduces the reported and two-step numbers, for a skeptic."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from interaudit.auditing.pipeline import Kept
 from interaudit.engine.families.binomial import Binomial
