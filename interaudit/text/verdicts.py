@@ -168,6 +168,10 @@ def _main_sentence(story: Story) -> str:
     rivals = (f"{name} by {':'.join(by)}" if by else name for name, by in story.curves)
     curves = f"a curved effect of {listing(rivals, 'or')}"
     overlap = percent(measured.overlap.share if measured.overlap else 1)
+    also = ""
+    if measured.straight_p_value >= story.alpha and not story.added:
+        cause = "Dependent rows" if measured.dependent else "The audit's standard errors"
+        also = f" {cause} alone bring it to {p_text(measured.straight_p_value)}."
     if story.reason is Reason.BORDERLINE and (causes := _overturning(story)):
         return f"The evidence is too thin for a small change of the model. {causes[0]}"
     match story.reason:
@@ -194,9 +198,6 @@ def _main_sentence(story: Story) -> str:
             then = "is lost" if story.added else _moves(measured.reported, measured.adjusted)
             most = (measured.shift.explained or 0) >= MOST_OF_TERM
             does = "can account for" if most else "takes part of"
-            also = ""
-            if measured.dependent and measured.straight_p_value >= story.alpha:
-                also = f" Dependent rows alone bring it to {p_text(measured.straight_p_value)}."
             return (
                 f"A{curves[1:]} {does} this interaction: with "
                 f"curves allowed, the term {then} ({adjusted}).{also}"
@@ -206,7 +207,7 @@ def _main_sentence(story: Story) -> str:
         case Reason.INDISTINGUISHABLE:
             return (
                 f"These data cannot tell the interaction from {curves}: curves reproduce "
-                f"{overlap} of the term, and with them it is not significant ({adjusted})."
+                f"{overlap} of the term, and with them it is not significant ({adjusted}).{also}"
             )
         case Reason.INCOMPLETE_MODEL:
             return (
