@@ -16,7 +16,7 @@ import statsmodels.formula.api as smf
 from statsmodels.stats.multitest import multipletests
 
 import interaudit
-from interaudit.cli.workers import side_by_side
+from interaudit.support.workers import side_by_side
 from tests.support import draw, study
 
 SCHEMA = json.loads(files("interaudit").joinpath("result.schema.json").read_text())

@@ -13,7 +13,7 @@ from interaudit.api.common import (
 )
 from interaudit.api.reports import Reports
 from interaudit.api.spelling import Language, in_language
-from interaudit.auditing.pipeline import Audit, Progress, run_audit
+from interaudit.auditing.pipeline import Audit, Caller, Progress, run_audit
 from interaudit.errors import FitError, InputError
 from interaudit.formula.terms import label
 from interaudit.inputs.choices import names_among, texts
@@ -21,7 +21,7 @@ from interaudit.inputs.fitted import is_fitted, specify_fitted
 from interaudit.inputs.from_r import RFit, specify_r_fit
 from interaudit.inputs.options import Options
 from interaudit.inputs.pyfixest import is_pyfixest, specify_pyfixest
-from interaudit.inputs.spec import specify
+from interaudit.inputs.spec import ModelSpec, specify
 from interaudit.model.binding import bind
 from interaudit.model.imputations import bind_each
 from interaudit.report import frames
@@ -144,27 +144,32 @@ def audit(
     pyfixest model alone. The options are those of `interaudit check`, with underscores. `progress`
     is called with a stage's name, its number and the number of stages. Bad input raises InputError.
     """
-    return audited(data, formula, options, progress, "python")
+    return audited(data, formula, options, Caller(progress), "python")
 
 
 def audited(
     data: Any,
     formula: str | None,
     options: dict[str, Any],
-    progress: Progress | None,
+    caller: Caller,
     language: Language,
 ) -> AuditResult:
-    if isinstance(data, RFit):
-        spec, settings = specify_r_fit(data, options)
-    elif not (is_pyfixest(data) or is_fitted(data)):
-        settings = Options.of(options)
-        spec = specify(data, require_formula(formula), settings)
-    elif formula is None:
-        spec, settings = (specify_pyfixest if is_pyfixest(data) else specify_fitted)(data, options)
-    else:
-        raise InputError("A fitted model brings its own formula. Leave that argument out.")
     with on_all_cores():
+        spec, settings = _specified(data, formula, options)
         studies = bind_each(spec)
-        found = run_audit(studies, settings.audit, progress)
+        found = run_audit(studies, settings.audit, caller)
     run = run_record(spec, studies[0], settings)
     return AuditResult.of(found, run, inputs_of(data), language)
+
+
+def _specified(
+    data: Any, formula: str | None, options: dict[str, Any]
+) -> tuple[ModelSpec, Options]:
+    if isinstance(data, RFit):
+        return specify_r_fit(data, options)
+    if not (is_pyfixest(data) or is_fitted(data)):
+        settings = Options.of(options)
+        return specify(data, require_formula(formula), settings), settings
+    if formula is not None:
+        raise InputError("A fitted model brings its own formula. Leave that argument out.")
+    return (specify_pyfixest if is_pyfixest(data) else specify_fitted)(data, options)

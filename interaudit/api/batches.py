@@ -10,7 +10,7 @@ import pandas as pd
 
 from interaudit.api.audits import AuditResult, audit, audited
 from interaudit.api.reports import Reports
-from interaudit.auditing.pipeline import Progress
+from interaudit.auditing.pipeline import Caller, Progress
 from interaudit.errors import NOT_AUDITED, PASSED, InputError, NoInteraction, described
 from interaudit.inputs.fitted import is_fitted
 from interaudit.inputs.options import require_known
@@ -121,7 +121,7 @@ def _outcome(fit: Any, options: dict[str, Any]) -> AuditResult | InputError:
             "pass the result of audit()."
         )
     try:
-        return audited(fit, None, dict(options), None, "python")
+        return audited(fit, None, dict(options), Caller(), "python")
     except Exception as error:
         return described(error).with_traceback(None)  # whose frames would keep the fits alive
 

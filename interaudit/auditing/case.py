@@ -15,6 +15,7 @@ from interaudit.model.separation import depends_on_separated
 from interaudit.model.study import Study
 from interaudit.model.tables import TermInTable
 from interaudit.procedures.adjusted import Adjusted, TermFit, adjust
+from interaudit.procedures.ranks import has_interaction_slopes
 from interaudit.procedures.shift import straight_estimator
 from interaudit.procedures.summary import summarize, summarize_fits, summarize_pooled
 from interaudit.procedures.target import Target, isolate
@@ -116,7 +117,7 @@ class Case:
     def two_step(self) -> TwoStep:
         """Of the model as it was given, at the settled ranks."""
         settled = self.model.ranks.two_step
-        if self.model is self.given:
+        if self.model is self.given and not has_interaction_slopes(self.study):
             return settled
         return self.given.once(
             lambda given: run_two_step(given.study, settled.smooths, given.reported.working),

@@ -60,7 +60,7 @@ def correct(
     likeliest: Sequence[Imitator],
 ) -> Case | None:
     """The first candidate that agrees with the deciding estimate, or else with its test."""
-    by_curves, fallback = _by_curves(measured, decision[1], case.alpha), None
+    by_curves, farther = _by_curves(measured, decision[1], case.alpha), []
     significant = tried.test.significant(case.alpha) and decision[0] is not Verdict.FRAGILE
     for edits in _candidates(case, tried.case, likeliest):
         with suppress(*REFIT_ERRORS):
@@ -68,12 +68,23 @@ def correct(
             test = Case.unsettled(case.term, models).reported
             if not _agrees(test, tried.test, significant, case.alpha):
                 continue
-            near = not by_curves or _is_near(test, tried.test)
-            if (near or not fallback) and (other := _audited(case, tried, models, significant)):
-                if near:
-                    return other
-                fallback = other
-    return fallback
+            if by_curves and not _is_near(test, tried.test):
+                farther.append(edits)
+            elif case.study.large and _only_adds_curves(edits, tried.case):
+                return Case.unsettled(case.term, models)
+            elif other := _audited(case, tried, models, significant):
+                return other
+    for edits in farther:
+        with suppress(*REFIT_ERRORS):
+            models = [own.given.edited(*edits) for own in case.each]
+            if other := _audited(case, tried, models, significant):
+                return other
+    return None
+
+
+def _only_adds_curves(edits: Sequence[Edit], deciding: Case) -> bool:
+    """The deciding test had those curves already. In large data, that stands for a new audit."""
+    return list(edits[:-1]) == [step[-1] for step in deciding.path] and not edits[-1].options
 
 
 def _audited(case: Case, tried: Tried, models: Sequence[Variant], significant: bool) -> Case | None:

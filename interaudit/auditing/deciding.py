@@ -26,7 +26,7 @@ class Tried:
     findings: dict[CheckName, Finding]
 
 
-def run_checks(case: Case, verdict: Verdict, announce: Callable[[CheckName], None]) -> Tried:
+def run_checks(case: Case, verdict: Verdict, announce: Callable[[CheckName], object]) -> Tried:
     """Those that only inform run beside the others, on the first imputation."""
 
     def informing(name: CheckName) -> Tried:
@@ -46,7 +46,9 @@ def run_checks(case: Case, verdict: Verdict, announce: Callable[[CheckName], Non
     return replace(results[0], findings=findings)
 
 
-def _try_alternatives(case: Case, verdict: Verdict, announce: Callable[[CheckName], None]) -> Tried:
+def _try_alternatives(
+    case: Case, verdict: Verdict, announce: Callable[[CheckName], object]
+) -> Tried:
     """Each check sees the model with the alternatives before it, until the term is lost."""
     findings, test, claimed = dict[CheckName, Finding](), case.test, rules.is_claim(verdict)
     # Of a term that is lost already, it remains to ask what it stands in for.

@@ -1,6 +1,6 @@
 """An audit from start to end: for each term, settle, measure, try alternatives, decide and word."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +12,7 @@ from interaudit.auditing.case import Case
 from interaudit.auditing.deciding import run_checks
 from interaudit.auditing.measure import measure
 from interaudit.auditing.records import model_record, term_record, unaudited
-from interaudit.auditing.variants import Value, Variant
+from interaudit.auditing.variants import REFIT_ERRORS, Value, Variant
 from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError, InputError, NoInteraction
 from interaudit.formula.terms import Term, label
@@ -36,11 +36,27 @@ from interaudit.procedures.summary import holm
 from interaudit.procedures.two_step import TwoStep
 from interaudit.results import FINDINGS, Interaction, Model, Reason, same_term
 from interaudit.support.parallel import each, on_calling_thread
+from interaudit.support.workers import can_fork, forked
 from interaudit.text import notes
 from interaudit.text import verdicts as words
 from interaudit.verdicts import rules
 
 Progress = Callable[[str, int, int], None]
+# A term with its two-step test, its corrected model, and step one of another deciding model.
+Audited = tuple[Interaction, TwoStep | None, ModelSpec | None, TwoStep | None]
+
+# Up to this many, one term's checks are most of the work, and threads serve those.
+FEW_TERMS = 4
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What the caller wants and allows. None of it changes a result."""
+
+    progress: Progress | None = None
+    # Whether figures, a script or a corrected model may be asked for, which need the fits.
+    draws: bool = True
+    may_fork: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,16 +94,14 @@ class Audit:
         return True
 
 
-def run_audit(
-    studies: Sequence[Study], options: AuditOptions, progress: Progress | None = None
-) -> Audit:
+def run_audit(studies: Sequence[Study], options: AuditOptions, caller: Caller) -> Audit:
     """`studies` are the imputations, or a single one. The first makes the decisions for all."""
     terms = chosen_terms(studies[0], options.terms)
     _require_fitting_options(studies[0], options)
     _require_room(studies[0], terms, options.k)
-    audit = _audit_terms(studies, options, terms, progress)
+    audit = _audit_terms(studies, options, terms, caller)
     if studies[0].variables.unnamed_sources:
-        audit = _tried_with_sources(audit, studies, options, progress)
+        audit = _tried_with_sources(audit, studies, options, caller)
     corrected = holm([item.adjusted.p_value for item in audit.interactions])
     pairs = zip(audit.interactions, corrected, strict=True)
     return replace(audit, interactions=tuple(replace(item, holm_p_value=p) for item, p in pairs))
@@ -154,12 +168,12 @@ def _audit_terms(
     studies: Sequence[Study],
     options: AuditOptions,
     terms: Sequence[Term],
-    progress: Progress | None,
+    caller: Caller,
 ) -> Audit:
     steps, done = 2 + len(terms) * (1 + len(options.checks)), count()
 
     def announce(stage: str) -> None:
-        if progress is not None:
+        if (progress := caller.progress) is not None:
             on_calling_thread(lambda: progress(stage, next(done), steps))
 
     try:
@@ -170,10 +184,9 @@ def _audit_terms(
         return Audit(model_record(studies[0], None, converged=False), failed, (), studies[0])
 
     announce("Fitting the curves")
-    audited = partial(_audit_term, givens, announce=announce, alone=len(terms) == 1)
     items, shared, corrections = [], dict[int, Kept](), dict[str, ModelSpec]()
     deciding = dict[str, TwoStep]()
-    for item, two_step, corrected, other in each(audited, terms, studies[0].worth_threads):
+    for item, two_step, corrected, other in _each_term(givens, terms, announce, caller):
         items.append(item)
         deciding |= {item.term: other} if other else {}
         corrections |= {item.term: corrected} if corrected else {}
@@ -183,6 +196,27 @@ def _audit_terms(
     converged = all(item.reason is not Reason.FIT_FAILED for item in items)
     model = model_record(givens[0].study, givens[0].reported, converged)
     return Audit(model, tuple(items), tuple(shared.values()), studies[0], corrections, deciding)
+
+
+def _each_term(
+    givens: Sequence[Variant],
+    terms: Sequence[Term],
+    announce: Callable[[str], None],
+    caller: Caller,
+) -> Iterator[Audited]:
+    first, study = givens[0], givens[0].study
+    audited = partial(_audit_term, givens, alone=len(terms) == 1, draws=caller.draws)
+    if not (caller.may_fork and study.worth_threads and len(terms) > FEW_TERMS and can_fork()):
+        yield from each(partial(audited, announce=announce), terms, study.worth_threads)
+        return
+    known: list[object] = [study, study.spec.table]
+    with suppress(*REFIT_ERRORS):  # each term then meets the error itself
+        known += [first.ranks.two_step, *first.ranks.two_step.smooths.curves.values()]
+    found = forked(lambda index: audited(terms[index], announce=len), len(terms), known)
+    for result, term in zip(found, terms, strict=True):
+        for _ in range(1 + len(first.options.checks)):
+            announce(f"Finished {label(term)}")
+        yield result
 
 
 def _fit_given(
@@ -196,8 +230,12 @@ def _fit_given(
 
 
 def _audit_term(
-    givens: Sequence[Variant], term: Term, announce: Callable[[str], None], alone: bool
-) -> tuple[Interaction, TwoStep | None, ModelSpec | None, TwoStep | None]:
+    givens: Sequence[Variant],
+    term: Term,
+    announce: Callable[[str], object],
+    alone: bool,
+    draws: bool,
+) -> Audited:
     announce(f"Testing {label(term)}")
     studies, reported = [given.study for given in givens], None
     if not any(study.contrasts(term)[1] for study in studies):
@@ -217,6 +255,8 @@ def _audit_term(
         tried = run_checks(case, decision[0], lambda name: announce(f"{label(term)}: {name}"))
         decision = rules.after_checks(decision, tried.findings)
         item, corrected = term_record(case, measured, tried, decision)
+        if not draws:
+            return item, None, None, None
         other = tried.case.model.ranks.two_step if tried.case.path and tried.case.adjusted else None
         return item, case.two_step, corrected, other
     except (FitError, np.linalg.LinAlgError) as error:
@@ -228,7 +268,7 @@ def _audit_term(
 
 
 def _tried_with_sources(
-    audit: Audit, studies: Sequence[Study], options: AuditOptions, progress: Progress | None
+    audit: Audit, studies: Sequence[Study], options: AuditOptions, caller: Caller
 ) -> Audit:
     """A column that the formula does not name can make a verdict stricter, never kinder."""
     items, variables = {item.term: item for item in audit.interactions}, studies[0].variables
@@ -241,7 +281,7 @@ def _tried_with_sources(
     if not splits:
         return audit
     declared = [with_sources(study, variables.unnamed_sources) for study in studies]
-    tried = _audit_terms(declared, options, list(splits), progress)
+    tried = _audit_terms(declared, options, list(splits), caller)
     stricter = tuple(item.term for item in tried.interactions if not _passes(item))
     for item, sources in zip(tried.interactions, splits.values(), strict=True):
         if item.term in stricter:

@@ -26,6 +26,8 @@ from interaudit.verdicts.evidence import Edit
 Value = TypeVar("Value")
 # What an edit can end in, where the data do not bear it.
 REFIT_ERRORS = (FitError, InputError, np.linalg.LinAlgError)
+# With more, the edits that single terms tried would together outweigh the rest of an audit.
+LASTING_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,22 +54,20 @@ class Variant:
         return self._once(key or compute, lambda: compute(self))
 
     def edited(self, *edits: Edit, shared: bool = False) -> "Variant":
-        """Terms share it, unless the data are large and only one of them may want it."""
+        """Terms share it. If the data are large and only one may want it, while one holds it."""
         spec = reduce(with_edit, edits, self.study.spec)
 
         def refitted() -> Variant:
             return self._refitted(spec, self.leader and self.leader.edited(*edits, shared=shared))
 
         key = (spec.text, repr(spec.options))
-        return refitted() if self.study.large and not shared else self._edits(key, refitted)
+        return self._edits(key, refitted, lasting=shared or self.study.rows <= LASTING_ROWS)
 
     def _refitted(self, spec: ModelSpec, leader: "Variant | None") -> "Variant":
         study, before = replace(bind(spec), imputations=self.study.imputations), self.study
         if study.rows < before.rows and study.sample.incomplete > before.sample.incomplete:
             raise InputError("The model would lose rows in which its new columns are empty.")
-        old, new = before.variables.smoothed, study.variables.smoothed
-        changed = [name for name in old if not np.array_equal(old[name], new.get(name, ()))]
-        smooths = self.smooths.for_other(study.variables, self.options.k, changed)
+        smooths = self.smooths.for_other(study.variables, self.options.k)
         return replace(
             Variant.fitted(study, self.options, leader), smooths=smooths, _edits=self._edits
         )

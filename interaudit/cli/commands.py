@@ -15,13 +15,13 @@ from interaudit import api
 from interaudit.api.audits import audited
 from interaudit.cli.config import Job, acknowledge
 from interaudit.cli.progress import BETWEEN_LINES, show_progress
-from interaudit.cli.workers import side_by_side
 from interaudit.errors import BAD_INPUT, NOT_AUDITED, PASSED, InputError, described
 from interaudit.report import terminal
 from interaudit.report.entry import Batch, Entry, Wanted
 from interaudit.report.formats import FORMATS
 from interaudit.report.writing import captions_in, check_destinations, write_whole
 from interaudit.results import FINDINGS
+from interaudit.support.workers import side_by_side
 from interaudit.text.phrases import visible_lines
 
 Destinations = Mapping[str, str]
@@ -74,7 +74,9 @@ def _or_failure(name: str, job: Callable[[], Entry]) -> Entry:
 def _entry(job: Job, wanted: Wanted) -> Entry:
     try:
         with nullcontext() if wanted.models > 1 else show_progress() as progress:
-            result = audited(job.data, job.formula, dict(job.options), progress, "shell")
+            result = audited(
+                job.data, job.formula, dict(job.options), wanted.caller(progress), "shell"
+            )
     except InputError as error:
         if job.name is None:
             raise

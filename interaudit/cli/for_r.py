@@ -57,7 +57,9 @@ def _answer(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
 def _entry(folder: Path, model: dict[str, Any], given: dict[str, Any], wanted: Wanted) -> Entry:
     if model["error"]:
         raise InputError(model["error"])
-    result = audited(RFit.read(folder / model["folder"]), None, dict(given), None, "r")
+    result = audited(
+        RFit.read(folder / model["folder"]), None, dict(given), wanted.caller(None), "r"
+    )
     if others := model["aliases"]:
         result = result.with_notes([f"The same fit is also named {', '.join(others)}."], "r")
     return result.entry(model["name"], wanted)

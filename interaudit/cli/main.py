@@ -18,6 +18,7 @@ from typing import Any
 import click
 
 from interaudit import examples
+from interaudit.cli.startup import defer_unused
 from interaudit.errors import (
     BAD_INPUT,
     FINDING,
@@ -235,6 +236,7 @@ def check(
 
     Exit codes: 0 passed, 1 a finding, 2 bad input, 3 could not audit.
     """
+    defer_unused()
     from interaudit.cli.config import Job, load_jobs
 
     options, destinations = _sorted_out(arguments)
@@ -274,6 +276,7 @@ def check(
 @model_options
 def shape(data: str, formula: str, variable: str, by: str | None, **arguments: Any) -> int:
     """Describe a main effect's curve, and suggest a formula for it."""
+    defer_unused()
     from interaudit.cli.commands import run_shape
 
     return run_shape(data, formula, variable, by, *_sorted_out(arguments))
@@ -307,6 +310,7 @@ def plan(pool: str, formula: str, out: str | None, **arguments: Any) -> int:
     """Give the adjusted test's power and the size needed, from predictors alone."""
     if out is not None and arguments["choose"] is None:
         raise click.UsageError("--out writes the chosen rows. Add --choose N.")
+    defer_unused()
     from interaudit.cli.commands import run_plan
 
     return run_plan(pool, formula, out, *_sorted_out(arguments))
@@ -340,6 +344,7 @@ def r(folder: str | None) -> int:
             files("interaudit").joinpath("interaudit.R").read_text(encoding="utf-8"), nl=False
         )
         return 0
+    defer_unused()
     from interaudit.cli.for_r import answer
 
     return answer(Path(folder))

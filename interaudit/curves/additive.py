@@ -111,11 +111,16 @@ def fit_curves(two_step: TwoStep, components: Mapping[str, Component]) -> Curves
     replaced = [study.lines[name] for name in components]
     fixed = [b for blocks in two_step.effects.values() for b in blocks if b not in replaced]
     fixed += [term.unpenalized for term in terms.values() if term.unpenalized]
-    ridges = [curve for name, curve in two_step.smooths.curves.items() if name not in components]
+    curves = two_step.smooths.curves
+    ridges = [curves[name] for name in two_step.bent if name not in components]
     ridges += [term.ridge for term in terms.values() if term.ridge]
     offset = outcome.offset + sum(term.offset for term in terms.values() if term.offset is not None)
     result = fit(
-        replace(outcome, offset=offset), [additive_block(study, fixed)], ridges, two_step.step_one
+        replace(outcome, offset=offset),
+        [additive_block(study, fixed)],
+        ridges,
+        two_step.step_one,
+        study.large,
     )
     return Curves(study, result, terms)
 

@@ -59,9 +59,12 @@ class Block:
     columns: Array
     layout: Layout
 
+    def __post_init__(self) -> None:
+        self.columns.flags.writeable = False  # so what follows from them can be kept
+
     @classmethod
     def of(cls, name: str, columns: Array, recipe: Recipe | None = None) -> "Block":
-        columns = columns.reshape(len(columns), -1)
+        columns = columns if columns.ndim == 2 else columns.reshape(len(columns), -1)
         return cls(columns, Layout(name, columns.shape[1], recipe))
 
     @classmethod

@@ -27,7 +27,11 @@ MARCHING = 0.05  # a step in it that has not died down
 
 @np.errstate(all="ignore")  # a degenerate fit ends in FitError, which says more than a warning
 def fit(
-    outcome: Outcome, fixed: Sequence[Block], ridges: Sequence[Block] = (), start: Fit | None = None
+    outcome: Outcome,
+    fixed: Sequence[Block],
+    ridges: Sequence[Block] = (),
+    start: Fit | None = None,
+    hold_variances: bool = False,
 ) -> Fit:
     """Fit well-scaled unpenalized columns and ridge blocks, warm-started from a related fit.
 
@@ -42,6 +46,7 @@ def fit(
         theta = outcome.grouping.continuing(start.point.data.grouping, start.point.theta)
     known = start.roughness_by_name if start else {}
     search = Search(np.array([known.get(ridge.name, MODERATE) for ridge in ridges]))
+    design = replace(design, holds_variances=hold_variances)
     try:
         if not outcome.family.linear:
             return _reweight(outcome, design, theta, start, search)

@@ -21,6 +21,8 @@ class FitColumns:
     columns: Columns
     layout: Layout
     sizes: Sequence[int]
+    # Whether the random effects keep the variances that the fit starts from.
+    holds_variances: bool = False
 
     @property
     def fixed(self) -> int:
@@ -131,7 +133,7 @@ class Fit:
         return np.asarray(self.scale * whitened.T @ whitened)
 
     @cached_property
-    def _in_use(self) -> tuple[Columns, Array]:
+    def in_use(self) -> tuple[Columns, Array]:
         """The columns and their rows of the root, without the curves that came out straight."""
         root, blocks = self.solution.root, self.columns.blocks
         parts = np.split(root, np.cumsum([block.shape[1] for block in blocks[:-1]]).astype(int))
@@ -147,7 +149,7 @@ class Fit:
 
     def residuals_of(self, values: Array) -> Array:
         """What this fit, at its present smoothness, would leave of other responses."""
-        (columns, root), rows = self._in_use, self.row_covariance
+        (columns, root), rows = self.in_use, self.row_covariance
         fitted = columns.times(root @ (root.T @ columns.cross(rows.solve(values))))
         return rows.within(np.subtract(values, fitted, out=fitted))
 
@@ -178,7 +180,7 @@ class Fit:
     def leverages(self) -> tuple[Array, Array]:
         """Each row's leverage through unpenalized columns, and through curves and group effects."""
         rows, rank = self.row_covariance, self.penalized.fixed_root.shape[1]
-        columns, root = self._in_use
+        columns, root = self.in_use
         if rows.correlation:  # of the rows made independent
             parts = np.hsplit(rows.whitened(rows.within(columns.times(root))), [rank])
             return row_squares(parts[0]), row_squares(parts[1]) + rows.group_leverage

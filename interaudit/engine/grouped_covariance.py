@@ -67,9 +67,10 @@ class GroupEffects(RowCovariance, ABC):
         return self.grouping.less(values, self.effects(self.grouping.gather(self.weighted(values))))
 
     def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
-        return self.grouping.less_effects(
-            self.effects(self.grouping.cross(columns, self.weighted)), mixing
-        )
+        return self.grouping.less_effects(self.effects_of(columns), mixing)
+
+    def effects_of(self, columns: Columns) -> Array:
+        return self.effects(self.grouping.cross(columns, self))
 
     @property
     def absorbed_rank(self) -> int:
@@ -224,7 +225,7 @@ class GroupedCovariance(GroupEffects):
         return self.solved_sums(self.eliminate(self.times_products(flat)))
 
     def grams(self, columns: Columns) -> tuple[Array, Array]:
-        raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self.weighted)
+        raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self)
         return raw - self.eliminate(crossed).explained, np.diag(raw)
 
     def less_absorbed(self, values: Array) -> Array:

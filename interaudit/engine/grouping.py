@@ -1,6 +1,6 @@
 """The sparse design of random effects and absorbed dummies, and its weighted cross-products."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from interaudit.engine.absorption import independent_levels
 from interaudit.engine.arrangement import Arrangement, arrangements
 from interaudit.engine.correlation import Correlation
+from interaudit.engine.row_covariance import RowCovariance
 from interaudit.errors import InputError
 from interaudit.support import limits
 from interaudit.support.arrays import (
@@ -20,7 +21,7 @@ from interaudit.support.arrays import (
     filled,
     nested_in,
 )
-from interaudit.support.caching import cached_property
+from interaudit.support.caching import cached_property, while_alive
 from interaudit.support.parallel import each
 
 NEW_SLOPE = 0.1
@@ -215,10 +216,18 @@ class Grouping:
         """Zᵀ times (n,) or (n, d) values, as (size, d)."""
         return np.asarray(self._transposed @ values).reshape(self.size, -1)
 
-    def cross(self, columns: Columns, weighted: Callable[[Array], Array]) -> Array:
+    def cross(self, columns: Columns, rows: RowCovariance) -> Array:
         """ZᵀW times the columns."""
+
+        def crossed(block: Array) -> Array:
+            def compute() -> Array:
+                return self.gather(rows.weighted(block))
+
+            owners = [block, self, *rows.identity]
+            return compute() if block.flags.writeable else while_alive(owners, compute, "cross")
+
         long = columns.rows * columns.width > 4 * CHUNK_CELLS
-        return np.hstack(each(lambda block: self.gather(weighted(block)), columns.blocks, long))
+        return np.hstack(each(crossed, columns.blocks, long))
 
     def less_effects(self, effects: Array, mixing: Array) -> OfChunk:
         """Columns less their (size, d) effects, times a matrix."""

@@ -56,7 +56,7 @@ class CrossProducts:
         correlation: Correlation | None = None,
     ) -> "CrossProducts":
         rows = RowCovariance(weights, correlation)
-        gram, crossed = rows.raw_gram(columns), grouping.cross(columns, rows.weighted)
+        gram, crossed = rows.raw_gram(columns), grouping.cross(columns, rows)
         return cls(weights, gram, fixed, blocks, scale, grouping, crossed, correlation=correlation)
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from interaudit.engine.correlation import Correlation
 from interaudit.engine.linalg import independent_root
-from interaudit.support.arrays import Array, Columns, OfChunk, by_row
-from interaudit.support.caching import cached_property
+from interaudit.support.arrays import Array, Columns, OfChunk, by_row, is_shared
+from interaudit.support.caching import cached_property, while_alive
 
 
 class RowCovariance:
@@ -44,8 +44,28 @@ class RowCovariance:
         return self
 
     def raw_gram(self, columns: Columns) -> Array:
-        """CᵀWC."""
+        """CᵀWC. The splines' own part of it is the same in many fits."""
+        shared = [block for block in columns.blocks if is_shared(block)]
+        others = [block for block in columns.blocks if not is_shared(block)]
+        widths = [block.shape[1] for block in columns.blocks]
+        inside = np.repeat([is_shared(block) for block in columns.blocks], widths)
+        if 2 * inside.sum() < columns.width:
+            return self._whole_gram(columns)
+        gram = np.empty((columns.width, columns.width))
+        gram[np.ix_(inside, inside)] = while_alive(
+            [*shared, *self.identity], lambda: self._whole_gram(Columns(shared)), "gram"
+        )
+        if others:
+            gram[:, ~inside] = crossed = columns.cross(self.weighted(np.hstack(others)))
+            gram[~inside] = crossed.T
+        return gram
 
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """The objects that make W."""
+        return None if self._equal else self.weights, self.correlation
+
+    def _whole_gram(self, columns: Columns) -> Array:
         def gram(rows: slice, chunk: Array) -> Array:
             if self.correlation:
                 return np.asarray(chunk.T @ chunk)

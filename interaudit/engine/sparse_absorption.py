@@ -12,11 +12,13 @@ from interaudit.engine.grouping import Grouping
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.errors import NotConverged
 from interaudit.support.arrays import Array, Columns, by_row
-from interaudit.support.caching import cached_property
+from interaudit.support.caching import cached_property, while_alive
+from interaudit.support.parallel import each
 
 MAX_STEPS = 50_000
 TOLERANCE = 1e-20  # in squares, relative to what the largest factor leaves of a column
 LEVERAGE_PROBES = 96
+TOGETHER = 4  # columns, which then stay in the processor's cache
 
 
 class SparseAbsorption(GroupEffects):
@@ -41,8 +43,23 @@ class SparseAbsorption(GroupEffects):
         lead, rest = np.split(crossed, [self.grouping.lead_total])
         # Rounding leaves a little in the right side that no effects could explain.
         floor = 1e-26 * (self._preconditioner * rest**2).sum(axis=0)
-        others = self._solve(rest - self._passed @ lead, floor)
+        left = rest - self._passed @ lead
+        batches = [slice(at, at + TOGETHER) for at in range(0, crossed.shape[1], TOGETHER)]
+        solved = each(lambda own: self._solve(left[:, own].copy(), floor[own]), batches)
+        others = np.hstack([left[:, :0], *solved])
         return np.concatenate([self._inverse_sizes * (lead - self._between @ others), others])
+
+    def effects_of(self, columns: Columns) -> Array:
+        """Each solve is costly, and most blocks are in many fits."""
+
+        def effects(block: Array) -> Array:
+            def solved() -> Array:
+                return self.effects(self.grouping.gather(self.weighted(block)))
+
+            kept = not block.flags.writeable
+            return while_alive([block, self], solved, "effects") if kept else solved()
+
+        return np.hstack(each(effects, columns.blocks))
 
     def _solve(self, residual: Array, floor: Array) -> Array:
         solution, direction = np.zeros_like(residual), self._preconditioner * residual
@@ -62,8 +79,8 @@ class SparseAbsorption(GroupEffects):
         raise NotConverged
 
     def grams(self, columns: Columns) -> tuple[Array, Array]:
-        raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self.weighted)
-        explained = crossed.T @ self.effects(crossed)
+        raw, crossed = self.raw_gram(columns), self.grouping.cross(columns, self)
+        explained = crossed.T @ self.effects_of(columns)
         return raw - (explained + explained.T) / 2, np.diag(raw)
 
     def less_absorbed(self, values: Array) -> Array:

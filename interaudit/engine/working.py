@@ -23,7 +23,6 @@ def fit_working(
     weights: Array,
     theta: Array | None,
     search: Search,
-    hold_variances: bool = False,
 ) -> Fit:
     if outcome.correlation and not outcome.mixed:  # such a model absorbs nothing
         return _solved(
@@ -42,7 +41,7 @@ def fit_working(
         outcome.correlation,
     )
     data = replace(data, restricted=outcome.restricted, observations=outcome.observations)
-    if hold_variances and theta is not None:
+    if design.holds_variances and theta is not None:
         point, converged = reml.RemlPoint(data, theta, search), True
     else:
         point, converged = reml.minimize(data, theta, search)
@@ -141,7 +140,8 @@ def fit_at(
 ) -> Fit:
     """The working linear model of a mixed fit whose variances, smoothness and shape are known."""
     working, search = eta - outcome.offset + residuals, Search(spreads=spreads)
-    held = fit_working(outcome, design, working, weights, theta, search, hold_variances=True)
+    design = replace(design, holds_variances=True)
+    held = fit_working(outcome, design, working, weights, theta, search)
     return with_free_shape(held, design, eta, settled=True)[0]
 
 

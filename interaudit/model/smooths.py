@@ -1,8 +1,9 @@
 """A study's thin-plate splines, at one choice of ranks."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from weakref import WeakValueDictionary
 
 from interaudit.engine.blocks import Block
 from interaudit.errors import InputError
@@ -10,9 +11,12 @@ from interaudit.model.points import Points
 from interaudit.model.thinplate import MAX_KNOTS, ThinPlate
 from interaudit.model.variables import Variables
 from interaudit.support import limits
-from interaudit.support.arrays import Array
+from interaudit.support.arrays import Array, share
 
 Ranks = Mapping[str, int]
+
+# Edits of a model read the same values anew, and would build the same splines.
+_in_use: WeakValueDictionary[tuple[bytes, str, int, int], Block] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -28,20 +32,13 @@ class Smooths:
         ranks = {name: min(k, variables.by_name[name].distinct) for name in variables.smoothed}
         return cls(variables, ranks)
 
-    def for_other(
-        self, variables: Variables, k: int, changed: Collection[str] | None = None
-    ) -> "Smooths":
-        """The same ranks for other values, of all variables or of those `changed`."""
+    def for_other(self, variables: Variables, k: int) -> "Smooths":
+        """The same ranks for other values."""
         ranks = {
             name: min(self.ranks.get(name, k), variables.by_name[name].distinct)
             for name in variables.smoothed
         }
-        kept = {
-            key: b
-            for key, b in self._built.copy().items()
-            if changed is not None and key[0] not in changed
-        }
-        return Smooths(variables, ranks, kept)
+        return Smooths(variables, ranks)
 
     def with_ranks(self, ranks: Ranks, *others: "Smooths") -> "Smooths":
         """Other ranks, with any splines that this or the others have already built for them."""
@@ -55,8 +52,11 @@ class Smooths:
         assert values is not None
         key = name, self.ranks[name], min(knots, len(values.distinct))
         if key not in self._built:
-            spline = ThinPlate(values, self.ranks[name], knots)
-            block = Block.of(name, spline.columns, partial(_spline_at, spline, name))
+            if (block := _in_use.get(alike := (values.digest, *key))) is None:
+                spline = ThinPlate(values, self.ranks[name], knots)
+                share(spline.columns)
+                recipe = partial(_spline_at, spline, name)
+                block = _in_use.setdefault(alike, Block.of(name, spline.columns, recipe))
             self._built.setdefault(key, block)
         return self._built[key]
 

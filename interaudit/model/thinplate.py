@@ -4,6 +4,7 @@ The basis spans the k leading eigenvectors of the kernel |xᵢ − xⱼ|³ over 
 product with that kernel comes from running sums, so no step is quadratic in their number.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,6 +14,7 @@ import numpy as np
 from interaudit.engine.linalg import inverse_root
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.support.arrays import Array, Columns, filled
+from interaudit.support.caching import cached_property
 from interaudit.support.tally import Tally
 
 MAX_KNOTS = 2000  # as in mgcv
@@ -31,6 +33,13 @@ class Values:
     @classmethod
     def of(cls, values: Array, counts: Array | None = None) -> "Values":
         return cls(*Tally(values, counts).distinct())
+
+    @cached_property
+    def digest(self) -> bytes:
+        found = hashlib.sha256()
+        for part in (self.distinct, self.position, self.counts):
+            found.update(np.ascontiguousarray(part).data)
+        return found.digest()
 
 
 class ThinPlate:

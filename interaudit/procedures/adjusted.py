@@ -151,11 +151,16 @@ def _is_curve(study: Study, target: Target) -> bool:
 
 
 def adjust(
-    study: Study, target: Target, smooths: Smooths, start: Fit, closer: Fit | None = None
+    study: Study,
+    target: Target,
+    smooths: Smooths,
+    start: Fit,
+    closer: Fit | None = None,
+    errors: Calibrated | None = None,
 ) -> Adjusted | None:
     """None where curves reproduce the term. Mimics are found under the covariance of `start`.
 
-    A `closer` fit only shortens the search.
+    A `closer` fit only shortens the search. The kind of `errors` is chosen unless it is given.
     """
     if not target.width or _is_curve(study, target):
         return None
@@ -172,7 +177,7 @@ def adjust(
         # Its errors trust the correlation, which the reported fit's misfit may have swelled.
         fitted = by_likelihood(study.outcome, [*fixed, target.own], ridges, model.fit)
         model = replace(model, fit=fitted)
-    covariance = _covariance(study, model, mimicry)
+    covariance = errors or _covariance(study, model, mimicry)
     return Adjusted(rivals, mimicry, replace(model, covariance=covariance) if covariance else model)
 
 

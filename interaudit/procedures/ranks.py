@@ -28,15 +28,28 @@ class Settled:
     finer: Smooths
 
 
+def has_interaction_slopes(study: Study) -> bool:
+    return any(len(term) > 1 for random in study.formula.random for term in random.effects.terms)
+
+
+def additive_fit(study: Study, smooths: Smooths, start: Fit) -> TwoStep:
+    """Step one, for the ranks and the mimics' metric.
+
+    An interaction's random slope would take the missing term's mean for variance, and crawl
+    along a ridge to do so. Such a model keeps the variances that it starts from.
+    """
+    return run_two_step(study, smooths, start, has_interaction_slopes(study))
+
+
 def settle_ranks(study: Study, options: AuditOptions, start: Fit, smooths: Smooths) -> Settled:
     """Double each smooth's rank while a spline of twice the rank finds more in the residuals."""
     first, trail = smooths.ranks, dict[tuple[str, int, bool], Doubling]()
     if CheckName.BASIS not in options.checks:
-        return Settled(run_two_step(study, smooths, start), first, [], [], smooths)
+        return Settled(additive_fit(study, smooths, start), first, [], [], smooths)
     level = options.alpha / max(len(first), 1)  # or some control would always be doubled
     room = _room(study)
     while True:
-        two_step = run_two_step(study, smooths, start)
+        two_step = additive_fit(study, smooths, start)
         start, ranks = two_step.step_one, smooths.ranks
         errors, raised, capped = Calibrated().of(start), {}, []
         probes = {
@@ -95,4 +108,4 @@ def _beyond(fit: Fit, held: Array, finer: Array) -> Array:
 def follow_ranks(settled: Settled, study: Study, options: AuditOptions, start: Fit) -> Settled:
     """Another imputation, at the ranks that the first has settled."""
     smooths = settled.two_step.smooths.for_other(study.variables, options.k)
-    return Settled(run_two_step(study, smooths, start), smooths.ranks, [], [], smooths)
+    return Settled(additive_fit(study, smooths, start), smooths.ranks, [], [], smooths)

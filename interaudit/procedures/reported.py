@@ -14,7 +14,7 @@ from interaudit.engine.fitted import Fit
 from interaudit.engine.maximum import Maximum, maximize
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError, NotConverged
-from interaudit.model.study import Study
+from interaudit.model.study import LARGE_ROWS, Study
 from interaudit.support.arrays import Array
 from interaudit.support.caching import cached_property
 
@@ -104,7 +104,8 @@ class Reported:
             return replace(estimate, covariance=chosen.T @ self.repaired @ chosen)
         if self._laplace_covariance is not None:
             return Estimate(values, contrasts.T @ self._laplace_covariance @ contrasts, np.inf)
-        errors = ModelBased(exact=True) if self.covariance == ModelBased() else self.covariance
+        exact = len(self.given.values) <= LARGE_ROWS  # past that, the two informations agree
+        errors = ModelBased(exact=exact) if self.covariance == ModelBased() else self.covariance
         return errors.estimate(self.working, contrasts)
 
 

@@ -26,7 +26,7 @@ from interaudit.support.arrays import CHUNK_CELLS, Array, by_row
 from interaudit.support.caching import cached_property
 from interaudit.support.parallel import stop_if_told
 
-MOST_BOOTSTRAPPED_ROWS = 20_000
+MOST_BOOTSTRAPPED_ROWS, MOST_BOOTSTRAPPED_CELLS = 20_000, 400_000
 
 
 @dataclass(frozen=True)
@@ -84,9 +84,9 @@ class Simulator:
     @property
     def by_rows(self) -> bool:
         outcome = self.adjusted.fit.outcome
-        costly = len(outcome.values) > MOST_BOOTSTRAPPED_ROWS or (
-            outcome.grouping and outcome.grouping.sparse
-        )
+        rows, sparse = len(outcome.values), outcome.grouping and outcome.grouping.sparse
+        cells = rows * self.adjusted.fit.columns.width
+        costly = rows > MOST_BOOTSTRAPPED_ROWS or cells > MOST_BOOTSTRAPPED_CELLS or sparse
         plain = outcome.family.linear and outcome.independent and outcome.counts is None
         return plain and not costly
 

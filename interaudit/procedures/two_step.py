@@ -31,6 +31,12 @@ class TwoStep:
     def step_two(self) -> Fit:
         return second_step(self.study, self.step_one.linear_predictor)
 
+    @property
+    def bent(self) -> list[str]:
+        """The variables whose curves did not come out straight."""
+        edfs = self.step_one.solution.block_edf
+        return [name for name, edf in zip(self.smooths.ranks, edfs, strict=True) if edf > 0]
+
     @cached_property
     def _mixed_step_two(self) -> Fit:
         outcome = self.step_one.outcome
@@ -61,11 +67,13 @@ class TwoStep:
         return np.asarray(fitted - fitted.mean())
 
 
-def run_two_step(study: Study, smooths: Smooths, start: Fit | None = None) -> TwoStep:
+def run_two_step(
+    study: Study, smooths: Smooths, start: Fit | None = None, hold_variances: bool = False
+) -> TwoStep:
     refuse_if_too_wide(sum(smooths.ranks.values()), study.rows)
     effects = main_effects(study)
     fixed = additive_block(study, [block for blocks in effects.values() for block in blocks])
-    step_one = fit(study.outcome, [fixed], list(smooths.curves.values()), start)
+    step_one = fit(study.outcome, [fixed], list(smooths.curves.values()), start, hold_variances)
     return TwoStep(study, smooths, effects, step_one)
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from interaudit.engine.blocks import Block
 from interaudit.engine.covariance.estimate import Estimate, f_tail
 from interaudit.engine.fitted import Fit
 from interaudit.engine.linalg import ALIASED_SQUARE
@@ -34,7 +35,21 @@ class TwoStepBatch:
 
     @cached_property
     def columns(self) -> Columns:
-        return Columns([*self.two_step.step_one.columns.blocks, self.two_step.study.fixed.columns])
+        first = self.two_step.step_one
+        fixed = first.columns.blocks[0][:, : first.penalized.fixed]
+        curves = [curve.columns for curve in self._curves.values()]
+        return Columns([fixed, *curves, self.two_step.study.fixed.columns])
+
+    @cached_property
+    def _curves(self) -> dict[str, Block]:
+        """One that is held straight has no part in any replicate."""
+        idle = set(self.held) - set(self.two_step.bent)
+        return {name: own for name, own in self.two_step.smooths.curves.items() if name not in idle}
+
+    @cached_property
+    def _roughness(self) -> Array:
+        known = self.two_step.step_one.roughness_by_name
+        return np.array([known[name] for name in self._curves])
 
     @cached_property
     def _grams(self) -> tuple[Array, Array]:
@@ -56,7 +71,7 @@ class TwoStepBatch:
 
     @property
     def _first(self) -> slice:
-        return slice(0, self.two_step.step_one.columns.width)
+        return slice(0, self.columns.width - self.two_step.study.fixed.width)
 
     @property
     def _second(self) -> slice:
@@ -71,7 +86,7 @@ class TwoStepBatch:
 
     @cached_property
     def _is_free(self) -> Array:
-        return np.array([name not in self.held for name in self.two_step.smooths.ranks], dtype=bool)
+        return np.array([name not in self.held for name in self._curves], dtype=bool)
 
     @cached_property
     def _step_one(self) -> Penalized:
@@ -81,15 +96,15 @@ class TwoStepBatch:
             gram[self._first, self._first],
             sizes[self._first],
             fitted.fixed,
-            [curve.width for curve in self.two_step.smooths.curves.values()],
+            [curve.width for curve in self._curves.values()],
             self.world.outcome.observations - self.world.row_covariance.absorbed_rank,
             fitted.scale,
         )
 
     @cached_property
     def _free_smooths(self) -> Penalized:
-        roughness = self.two_step.step_one.solution.roughness
-        return self._step_one.holding(roughness, ~self._is_free) if self.held else self._step_one
+        held = ~self._is_free
+        return self._step_one.holding(self._roughness, held) if held.any() else self._step_one
 
     @property
     def cells_each(self) -> int:
@@ -135,7 +150,7 @@ class TwoStepBatch:
         return np.where(converged, f_tail(statistic, unit.rank, freedom), np.nan)
 
     def _fit_step_one(self, crossed: Array, squares: Array) -> tuple[Array, Array]:
-        batch, observed = crossed.T[:, :, None], self.two_step.step_one.solution.roughness
+        batch, observed = crossed.T[:, :, None], self._roughness
         scores, left = self._step_one.reduce(batch, squares)
         free, start = self._free_smooths, Search(observed[self._is_free])
         roughness, converged = free.choose(*free.given_held(scores, left), start, REML_TOLERANCE)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from interaudit.auditing.pipeline import Caller, Progress
 from interaudit.errors import NOT_AUDITED, PASSED, InputError
 from interaudit.procedures.summary import holm
 from interaudit.results import SCHEMA_VERSION, Interaction, Model, Run, Verdict
@@ -24,6 +25,10 @@ class Wanted:
     models: int = 1
     # Its data, from the folder in which the command ran.
     path: str | None = None
+
+    def caller(self, progress: Progress | None) -> Caller:
+        """For the command. Several models have a process each already."""
+        return Caller(progress, self.page or self.files, may_fork=self.models == 1)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,15 @@
 """Array types, and columns held in blocks so that a wide design is never copied whole."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from interaudit.support.caching import cached_property
 from interaudit.support.parallel import in_spans
 
 Array = NDArray[Any]
@@ -14,7 +17,7 @@ Array = NDArray[Any]
 OfChunk = Callable[[slice, Array], Array]
 
 QUICK_LOOK = 200
-FEW_COLUMNS = 3
+FEW_COLUMNS, FEW_BLOCKS, JOINED_CELLS = 3, 8, 4_000_000
 CHUNK_CELLS = 250_000  # small enough to stay in the processor's cache
 
 
@@ -34,27 +37,41 @@ def filled(result: Array, at: Callable[[slice], Array], width: int) -> Array:
     return result
 
 
+_shared: WeakValueDictionary[int, Array] = WeakValueDictionary()
+
+
+def share(block: Array) -> None:
+    """Marks columns that many fits have together, so that their cross-products are kept."""
+    _shared[id(block)] = block
+
+
+def is_shared(block: Array) -> bool:
+    return id(block) in _shared
+
+
 class Columns:
     """Blocks of columns side by side, shape (rows, width), visited in chunks of rows."""
 
     def __init__(self, blocks: Sequence[Array]) -> None:
-        self.blocks = [block.reshape(len(block), -1) for block in blocks]
+        self.blocks = [own if own.ndim == 2 else own.reshape(len(own), -1) for own in blocks]
         self.rows = len(blocks[0])
         self.width = sum(block.shape[1] for block in self.blocks)
         if self.rows * self.width <= CHUNK_CELLS and len(blocks) > 1:
             self.blocks = [np.hstack(self.blocks)]
 
+    @cached_property
+    def _pieces(self) -> list[Array]:
+        """Many narrow blocks are joined once, if that takes little room."""
+        joined = len(self.blocks) > FEW_BLOCKS and self.rows * self.width <= JOINED_CELLS
+        return [np.hstack(self.blocks)] if joined else self.blocks
+
     def at(self, rows: slice) -> Array:
-        parts = [block[rows] for block in self.blocks]
+        parts = [block[rows] for block in self._pieces]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def summed(self, of: OfChunk) -> Array:
         """The sum of a function of each chunk's rows and columns."""
-
-        def total(span: Sequence[slice]) -> Array:
-            return reduce(np.add, (of(rows, self.at(rows)) for rows in span))
-
-        return reduce(np.add, in_spans(total, row_chunks(self.rows, self.width)))
+        return _summed(lambda rows: of(rows, self.at(rows)), row_chunks(self.rows, self.width))
 
     def stacked(self, of: OfChunk, shape: Sequence[int]) -> Array:
         """A function of each chunk's rows and columns, which gives each row that shape."""
@@ -66,13 +83,30 @@ class Columns:
         """The product with (width,) or (width, d) coefficients."""
         if self.rows * self.width <= CHUNK_CELLS:
             return np.asarray(self.blocks[0] @ coefficients)
-        return self.stacked(lambda rows, chunk: chunk @ coefficients, coefficients.shape[1:])
+        pieces, shape = self._pieces, coefficients.shape[1:]
+        if len(pieces) * math.prod(shape) > self.width:
+            return self.stacked(lambda rows, chunk: chunk @ coefficients, shape)
+        parts = np.split(coefficients, np.cumsum([own.shape[1] for own in pieces[:-1]], dtype=int))
+
+        def at(rows: slice) -> Array:  # joining the blocks would cost more than adding these
+            return reduce(np.add, (a[rows] @ b for a, b in zip(pieces, parts, strict=True)))
+
+        return filled(np.empty((self.rows, *shape)), at, self.width)
 
     def cross(self, values: Array) -> Array:
         """The transposed product with (rows,) or (rows, d) values."""
-        if values.size <= FEW_COLUMNS * self.rows:  # joining the blocks would cost more
-            return np.concatenate([block.T @ values for block in self.blocks])
-        return self.summed(lambda rows, chunk: chunk.T @ values[rows])
+        pieces = self._pieces
+
+        def at(rows: slice) -> Array:
+            return np.concatenate([block[rows].T @ values[rows] for block in pieces])
+
+        if values.size <= FEW_COLUMNS * self.rows:
+            return at(slice(None))
+        return _summed(at, row_chunks(self.rows, self.width))
+
+
+def _summed(at: Callable[[slice], Array], chunks: Sequence[slice]) -> Array:
+    return reduce(np.add, in_spans(lambda span: reduce(np.add, map(at, span)), chunks))
 
 
 def by_row(factor: Array, values: Array) -> Array:

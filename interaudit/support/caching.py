@@ -2,8 +2,10 @@
 
 import functools
 import threading
-from collections.abc import Callable, Hashable
+import weakref
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Self, TypeVar, overload
+from weakref import WeakValueDictionary
 
 Value = TypeVar("Value")
 
@@ -39,9 +41,32 @@ class Once:
     def __init__(self) -> None:
         self._locks: dict[Hashable, threading.Lock] = {}
         self._results: dict[Hashable, Any] = {}
+        self._held: WeakValueDictionary[Hashable, Any] = WeakValueDictionary()
 
-    def __call__(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def __call__(self, key: Hashable, compute: Callable[[], Value], lasting: bool = True) -> Value:
+        """A result that is not `lasting` is kept only while something else holds it."""
         with self._locks.setdefault(key, threading.Lock()):
-            if key not in self._results:
-                self._results[key] = compute()
-        return self._results[key]
+            if key in self._results:
+                return self._results[key]
+            found = self._held.get(key) or compute()
+            (self._results if lasting else self._held)[key] = found
+            return found
+
+
+_by_identity: dict[tuple[Hashable, ...], Any] = {}
+
+
+def while_alive(owners: Sequence[object], compute: Callable[[], Value], kind: str) -> Value:
+    """A function of some objects that never change, kept until the first of them is gone."""
+    key = (kind, *map(id, owners))
+    if (found := _by_identity.get(key)) is None:
+        found = _by_identity[key] = compute()
+        endings: list[weakref.finalize[Any, Any]] = []
+
+        def forget() -> None:
+            _by_identity.pop(key, None)
+            for ending in endings:
+                ending.detach()
+
+        endings += [weakref.finalize(own, forget) for own in owners if own is not None]
+    return found

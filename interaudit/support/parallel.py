@@ -69,6 +69,11 @@ def on_all_cores() -> Iterator[None]:
             team.pool.shutdown(cancel_futures=True)
 
 
+def forget_team() -> None:
+    """A forked process has none of its parent's threads."""
+    _thread.team = None
+
+
 def each(
     work: Callable[[Item], Result], items: Iterable[Item], together: bool = True
 ) -> list[Result]:

@@ -4,6 +4,7 @@ from interaudit.auditing.case import Case
 from interaudit.auditing.variants import Variant
 from interaudit.model.smooths import Ranks
 from interaudit.procedures.adjusted import adjust
+from interaudit.procedures.ranks import additive_fit
 from interaudit.procedures.summary import summarize_fits
 from interaudit.procedures.two_step import TwoStep, run_two_step
 from interaudit.results import Status
@@ -23,10 +24,17 @@ def run(case: Case) -> Finding:
     # In large data the finer splines outweigh everything else, so they are not kept.
     if finer := _doubled(case.model) if case.study.large else case.model.once(_doubled):
         closer = case.adjusted.model.fit if case.adjusted else None
-        adjusted = closer and adjust(case.study, case.target, finer.smooths, finer.step_one, closer)
+        errors = case.adjusted.model.covariance if case.adjusted else None
+        adjusted = closer and adjust(
+            case.study, case.target, finer.smooths, finer.step_one, closer, errors
+        )
         published = finer
-        if case.allowances:
-            published = run_two_step(case.two_step.study, finer.smooths, case.two_step.step_one)
+        if case.two_step is not settled.two_step:
+            given = case.two_step
+            published = case.given.once(
+                lambda _: run_two_step(given.study, finer.smooths, given.step_one),
+                ("finer", *ranks.items(), *finer.smooths.ranks.items()),
+            )
         tests.append(
             AtRanks(
                 k=finer.smooths.ranks,
@@ -55,4 +63,4 @@ def _doubled(model: Variant) -> TwoStep | None:
     }
     if ranks == two_step.smooths.ranks:
         return None
-    return run_two_step(model.study, two_step.smooths.with_ranks(ranks, finer), two_step.step_one)
+    return additive_fit(model.study, two_step.smooths.with_ranks(ranks, finer), two_step.step_one)

@@ -123,7 +123,7 @@ def _calibrated(case: Case, calibrations: Sequence[Calibration], values: Array) 
     fits = []
     for own, calibration in zip(case.each, calibrations, strict=True):
         study, smooths = calibration.at(values), own.model.ranks.two_step.smooths
-        smooths = smooths.for_other(study.variables, own.model.options.k, calibration.names)
+        smooths = smooths.for_other(study.variables, own.model.options.k)
         if not (adjusted := adjust(study, isolate(study, case.term), smooths, own.fits[0].fit)):
             return []
         fits.append(adjusted.model)

@@ -134,7 +134,7 @@ def _test_with(case: Case, forms: dict[Node, Array | None], left: Array) -> Term
     if (basis.kept < design.of_term(case.target.term) & study.orthonormal.kept).any():
         return TermTest()
     contrasts = basis.to_original.T @ weights[basis.kept]
-    refit = fit(
-        study.outcome, [Block.of("residualized", basis.columns)], start=case.given.reported.working
-    )
+    # In large data, the variances' search is most of the work and hardly moves the test.
+    columns, start = Block.of("residualized", basis.columns), case.given.reported.working
+    refit = fit(study.outcome, [columns], start=start, hold_variances=study.large)
     return summarize(study.covariance.estimate(refit, contrasts), names, case.alpha)

@@ -56,6 +56,8 @@ def psplines(data: Additive) -> dict[str, Component]:
             best = _by_gcv((terms(1.0) + pygam.intercept).compile(x), x, points, penalties)
             # A linear model is solved in one step, so no tolerance need ask for a second.
             model = pygam.LinearGAM(terms(best), callbacks=[], tol=np.inf)
+            # Its likelihood and p-values are not used either, and would load all of scipy.stats.
+            model._loglikelihood, model._estimate_p_values = lambda *_, **__: -1.0, list
             model.fit(x, points.y, weights=points.weights)
             variance = points.squares(model.predict(x)) / max(
                 points.rows - model.statistics_["edof"], 1

@@ -25,7 +25,7 @@ from interaudit.support.arrays import Array, Columns, by_row, row_squares
 from interaudit.support.caching import cached_property
 
 SATURATED = 1e-6
-KEPT_CELLS = 5_000_000
+KEPT_CELLS = 20_000_000
 # The jackknife overstates the variance where few units carry an estimate, which makes up for most
 # of their lack. These multiples of the effective number hold the level (docs/error-rates.md).
 ROW_CREDIT, CLUSTER_CREDIT = 4.0, 2.0
@@ -116,12 +116,17 @@ class Jackknife:
 
     def _leave_out(self) -> list[LeftOut]:
         fit, rows = self.fit, self.fit.row_covariance
-        whitened = fit.columns.times(fit.solution.root)
-        if self.dummies is not None:
-            whitened -= self.dummies @ (self.dummies.T @ rows.solve(whitened))
+        columns, root = fit.in_use
         # H = A Bᵀ, apart from the dummies' share of H.
-        first = rows.less_absorbed(whitened)
-        second = rows.solve(whitened) if fit.outcome.mixed else rows.weighted(first)
+        if self.dummies is None and not fit.outcome.mixed and not fit.estimates_shape:
+            first = columns.stacked(rows.within_chunks(columns, root), root.shape[1:])
+            second = rows.weighted(first)
+        else:
+            whitened = columns.times(root)
+            if self.dummies is not None:
+                whitened -= self.dummies @ (self.dummies.T @ rows.solve(whitened))
+            first = rows.less_absorbed(whitened)
+            second = rows.solve(whitened) if fit.outcome.mixed else rows.weighted(first)
         return [LeftOut(own.codes, first, second) for _, own in fit.outcome.units.terms if own]
 
     def covariance(self, estimator: Array) -> Array:

@@ -1,6 +1,11 @@
-"""Several models side by side, each in a process. Small audits gain nothing from threads."""
+"""Models, or a model's terms, side by side in processes. Small fits gain little from threads.
 
+Only the command does this: a user's own program may hold locks that a fork would inherit.
+"""
+
+import io
 import multiprocessing
+import pickle
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from interaudit.support import process
+from interaudit.support import parallel, process
 from interaudit.support.parallel import MOST_THREADS
 
 Result = TypeVar("Result")
@@ -19,11 +24,22 @@ Result = TypeVar("Result")
 LARGEST_FILE = 20_000_000
 
 
+class _Forking:
+    # What the workers inherit: their work, and the objects that they need not send back.
+    work: Callable[[int], object]
+    known: dict[int, object]
+
+
+def _begin() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parallel.forget_team()
+
+
 @contextmanager
 def _pool(size: int) -> Iterator[ProcessPoolExecutor]:
     # A fork has the libraries loaded already, but only on Linux are they safe to use after it.
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(size, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(size, context, _begin)
     others = set(multiprocessing.active_children())
     try:
         yield pool
@@ -55,3 +71,33 @@ def side_by_side(
         with _pool(1) as pool:
             future = pool.submit(job)
             yield index, None if future.exception() else future.result()
+
+
+def can_fork() -> bool:
+    return sys.platform == "linux" and process.cores() > 1
+
+
+class _Sender(pickle.Pickler):
+    def persistent_id(self, value: object) -> int | None:
+        return id(value) if id(value) in _Forking.known else None
+
+
+class _Receiver(pickle.Unpickler):
+    def persistent_load(self, key: int) -> object:
+        return _Forking.known[key]
+
+
+def _sent(index: int) -> bytes:
+    _Sender(buffer := io.BytesIO()).dump(_Forking.work(index))
+    return buffer.getvalue()
+
+
+def forked(work: Callable[[int], Result], count: int, known: Sequence[object]) -> Iterator[Result]:
+    """The results for each index in order. They refer to our own copies of what is `known`."""
+    _Forking.work, _Forking.known = work, {id(value): value for value in known}
+    try:
+        with _pool(min(process.cores(), MOST_THREADS, count)) as pool:
+            for sent in pool.map(_sent, range(count)):
+                yield _Receiver(io.BytesIO(sent)).load()
+    except BrokenProcessPool as error:  # the system killed one
+        raise MemoryError from error
