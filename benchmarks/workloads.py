@@ -123,6 +123,14 @@ def long_diaries(rng, days):
     return diaries(rng, 10, days)
 
 
+def moods(rng, people, days=60):
+    """Diaries whose predictors have a memory too, in a model that leaves it out."""
+    x, z, noise = lfilter([0.8], [1, -0.6], rng.normal(size=(3, people, days))).reshape(3, -1)
+    person, day = np.divmod(np.arange(people * days), days)
+    y = 0.5 * x + 0.3 * z + 0.2 * x * z + noise + rng.normal(size=people)[person]
+    return {"y": y, "x": x, "z": z, "id": person, "day": day}, "y ~ x * z + (1|id)"
+
+
 def cohort(rng, rows):
     """Days to an event, and for the same people a count with excess zeros and a proportion."""
     columns = product(rng, rows)

@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 from interaudit.curves.rewrite import rewrite
 from interaudit.curves.smoothers import fractional
 from interaudit.engine.blocks import Block
+from interaudit.engine.fitted import Fit
 from interaudit.engine.maximum import maximize
 from interaudit.errors import FitError, InputError, described
 from interaudit.formula.contrasts import Numbers
@@ -95,7 +96,7 @@ def atoms_of(study: Study, name: str) -> set[Node]:
     }
 
 
-def compare_powers(study: Study, name: str) -> tuple[PowerTable, tuple[Candidate, ...]]:
+def compare_powers(study: Study, name: str, start: Fit) -> tuple[PowerTable, tuple[Candidate, ...]]:
     """All fractional polynomials and the conventional ones, by maximum likelihood, best first."""
     variable, atoms = study.variables.by_name[name], atoms_of(study, name)
     base, shift = str(variable.node), fractional.positive_shift(study.variables.smoothed[name])
@@ -103,12 +104,16 @@ def compare_powers(study: Study, name: str) -> tuple[PowerTable, tuple[Candidate
     for powers in fractional.candidates(variable.distinct):
         terms = fractional.as_terms(base, shift, powers)
         found.append(
-            _fitted(study, Candidate(rewrite(study.formula, atoms, terms, terms), powers=powers))
+            _fitted(
+                study, Candidate(rewrite(study.formula, atoms, terms, terms), powers=powers), start
+            )
         )
     for degree in range(1, min(HIGHEST_DEGREE, variable.distinct - 1) + 1):
         terms = [base if degree == 1 else f"poly({base}, {degree})"]
         found.append(
-            _fitted(study, Candidate(rewrite(study.formula, atoms, terms, [base]), degree=degree))
+            _fitted(
+                study, Candidate(rewrite(study.formula, atoms, terms, [base]), degree=degree), start
+            )
         )
     if all(candidate.error for candidate in found if candidate.powers):
         raise FitError(f"No fractional polynomial could be fitted. {found[0].error}")
@@ -130,7 +135,7 @@ def compare_powers(study: Study, name: str) -> tuple[PowerTable, tuple[Candidate
     ), tuple(c for c in graded if c.degree)
 
 
-def _fitted(study: Study, candidate: Candidate) -> Candidate:
+def _fitted(study: Study, candidate: Candidate, start: Fit) -> Candidate:
     evaluator, rows = study.sample.evaluator, study.rows
     try:
         formula = expand(parse_model(candidate.formula), study.sample.table.names)
@@ -140,7 +145,7 @@ def _fitted(study: Study, candidate: Candidate) -> Candidate:
                 replace(study.spec, formula=formula), evaluator, study.absorbed, []
             )
         design = build_design(formula.fixed, evaluator.value, rows, study.absorbed)
-        maximum = maximize(outcome, Block.of(candidate.formula, design.matrix).orthonormal())
+        maximum = maximize(outcome, Block.of(candidate.formula, design.matrix).orthonormal(), start)
     except (FitError, InputError) as error:
         return replace(candidate, error=described(error).shared.partition("\n")[0])
     rows = study.observations

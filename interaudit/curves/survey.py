@@ -100,7 +100,7 @@ def survey(
             )
         except FitError as error:
             found.append(Curve(smoother.name, smoother.title, note=notes.not_run(error)))
-    powers, polynomials = compare_powers(study, name)
+    powers, polynomials = compare_powers(study, name, two_step.step_one)
     best = recommend(powers, polynomials, options.alpha)
     values = study.variables.smoothed[name]
     form = of_powers(values, best.powers) if best.powers else of_degree(values, best.degree or 1)

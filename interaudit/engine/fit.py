@@ -86,10 +86,10 @@ def _reweight(
             and count
             and (rows := _separated_rows(result, eta, moved, last_rank, last_step)).any()
         ):
-            rest = _reweight(outcome.setting_aside(rows), design, theta, None, search)
             # Separated rows alone determine some coefficient. Others are merely far out.
-            if rest.rank < max(result.rank, last_rank):
-                return rest
+            others = outcome.setting_aside(rows)
+            if _step(others, design, eta, theta, search, None).rank < max(result.rank, last_rank):
+                return _reweight(others, design, theta, None, search)
         if count > FREE_REWEIGHTINGS:
             most = 1 if plain and family.concave else 8  # separated rows crawl for good
             pace = _pace(result.row_covariance.weights, step, last_step, pace, most)

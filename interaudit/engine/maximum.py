@@ -34,10 +34,13 @@ class Maximum:
         return np.asarray(spread @ coefficient_covariance(self.laplace) @ spread.T)
 
 
-def maximize(outcome: Outcome, block: Block) -> Maximum:
-    """Fit orthonormal columns. Separation is found first, without the random effects."""
+def maximize(outcome: Outcome, block: Block, start: Fit | None = None) -> Maximum:
+    """Fit orthonormal columns. Separation is found first, without the random effects.
+
+    A linear mixed model begins at the variances of a `start`.
+    """
     if outcome.family.linear and outcome.mixed:
-        return _maximize_gaussian(outcome, block)
+        return _maximize_gaussian(outcome, block, start)
     plain = _fit_independent(outcome.without_random_effects(), block)
     family = plain.outcome.family
     if family.has_scale:
@@ -60,8 +63,11 @@ def maximize(outcome: Outcome, block: Block) -> Maximum:
     return Maximum(-point.value / 2, coefficients, outcome, count + len(point.theta), plain, point)
 
 
-def _maximize_gaussian(outcome: Outcome, block: Block) -> Maximum:
-    result, rows = fit(replace(outcome, restricted=False), [block]), outcome.observations
+def _maximize_gaussian(outcome: Outcome, block: Block, start: Fit | None) -> Maximum:
+    result, rows = (
+        fit(replace(outcome, restricted=False), [block], start=start),
+        outcome.observations,
+    )
     assert result.point is not None
     precision = rows * np.average(np.log(outcome.each(outcome.weights)), weights=outcome.counts)
     constant = rows * (1 + np.log(2 * np.pi / rows)) - precision

@@ -78,10 +78,15 @@ refused <- alist(
   response = (function() { d <- mtcars; fit <- fixest::feols(mpg ~ wt * hp, d); d$mpg[1:9] <- 9; fit })()
 )
 
-answer <- function(call) {
-  fit <- eval(call, globalenv())
-  result <- tryCatch(interaudit(fit, checks = "none"), error = conditionMessage)
+fitted_all <- lapply(c(fits, refused), eval, globalenv())
+results <- interaudit(fitted_all[names(fits)], checks = "none")$models
+names(results) <- vapply(results, `[[`, "", "name")
+
+answer <- function(name) {
+  fit <- fitted_all[[name]]
+  result <- if (name %in% names(fits)) results[[name]] else tryCatch(interaudit(fit, checks = "none"), error = conditionMessage)
   if (is.character(result)) return(list(error = result))
+  if (!is.null(result$error)) return(result)
   table <- suppressMessages(switch(class(fit)[1],
     aov = coef(summary.lm(fit)), fixest = fixest::coeftable(fit), glmmTMB = coef(summary(fit))$cond, coef(summary(fit))
   ))
@@ -91,4 +96,4 @@ answer <- function(call) {
     p_values = if (ncol(table) > statistic) table[, statistic + 1], rows = NROW(fitted(fit)) - sum(is.na(fitted(fit)))
   )
 }
-cat("ANSWERS", jsonlite::toJSON(lapply(c(fits, refused), answer), auto_unbox = TRUE, digits = NA, null = "null"))
+cat("ANSWERS", jsonlite::toJSON(sapply(names(fitted_all), answer, simplify = FALSE), auto_unbox = TRUE, digits = NA, null = "null"))

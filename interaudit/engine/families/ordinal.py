@@ -13,6 +13,7 @@ from scipy import special
 from interaudit.engine.families.likelihood import Likelihood, ShapeTerms, Support
 from interaudit.engine.families.links import LINKS
 from interaudit.support.arrays import Array
+from interaudit.support.caching import while_alive
 
 FAR = 35.0  # for the probit too, the density is still a number here
 LEAST_INFORMATION = 1e-13
@@ -90,6 +91,10 @@ class Ordinal(Likelihood):
         return upper, lower, side * (cumulative(side * upper) - cumulative(side * lower))
 
     def _derivatives(self, y: Array, eta: Array) -> _Derivatives:
+        """Each step needs them twice, for η and for the thresholds."""
+        return while_alive([self, y, eta], lambda: self._derived(y, eta), "derivatives")
+
+    def _derived(self, y: Array, eta: Array) -> _Derivatives:
         upper, lower, probability = self._bounds(y, eta)
         probability = probability.clip(1e-280)
 
