@@ -5,6 +5,27 @@ noise. The design is the paper's: error variances of 0.5, 1 and 2, half or all o
 1, 2 or 3 measurements per time step. The processes' parameters are ours.
 
     python compare_smoothers.py [REPLICATES PER CONDITION]
+
+With 5 data sets in each condition and up to 80 basis functions, it gives these errors, and this
+coverage of the 95% bands:
+
+| Smoother | MSE | GCV | Coverage |
+|---|---|---|---|
+| Local linear | 0.45 | 1.64 | 0.81 |
+| Gaussian process, Matérn | 0.46 | 1.66 | 0.84 |
+| Local cubic | 0.48 | 1.66 | 0.82 |
+| Thin-plate spline | 0.51 | 1.71 | 0.81 |
+| P-spline (pyGAM) | 0.62 | 1.82 | 0.73 |
+| Gaussian process, squared exponential | 0.63 | 1.77 | 0.71 |
+| Polynomial | 1.19 | 2.38 | 0.54 |
+| Fractional polynomial | 11.41 | 13.08 | 0.24 |
+| Quadratic | 14.35 | 16.32 | 0.23 |
+
+As in the paper, the spline beats the squared-exponential process, global polynomials come last, and
+no smoother's bands reach their nominal coverage of a rough process. Unlike in the paper, local
+regression does as well as the spline or better. The likely reason is the bandwidth: the paper uses
+a plug-in rule, which it found to oversmooth, and GCV does not assume a smooth process. The paper
+did not try the Matérn kernel, pyGAM or fractional polynomials.
 """
 
 import itertools

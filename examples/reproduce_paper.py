@@ -1,5 +1,19 @@
 """Tables 2 and 3 of Matuschek and Kliegl (2018), rerun through interaudit beside the
 published values.
+
+The error is the Monte Carlo error of the difference. Rows 3, 4 and 7 use the paper's bare product
+(Eq. 10).
+
+| Mean t of the interaction | Published | interaudit | Error |
+|---|---|---|---|
+| Table 2, linear model | 15.02 | 13.40 | 0.93 |
+| Table 3, row 1 | 3.84 | 3.90 | 0.13 |
+| Row 2 | 0.10 | 0.01 | 0.13 |
+| Row 3 | 0.12 | 0.15 | 0.12 |
+| Row 4 | 3.46 | 3.24 | 0.08 |
+| Row 5 | −0.07 | −0.05 | 0.13 |
+| Row 6 | 4.14 | 4.04 | 0.15 |
+| Row 7 | 0.34 | 0.27 | 0.03 |
 """
 
 import numpy as np

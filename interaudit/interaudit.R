@@ -608,7 +608,8 @@ interaudit <- local({
   formula_of <- function(x) {
     written <- tryCatch(suppressWarnings(stats::formula(x)), error = function(e) NULL)
     if (is.null(written)) written <- tryCatch(stats::getCall(x)$formula, error = function(e) NULL)
-    if (is.list(written)) written$formula else written
+    if (is.list(written)) written <- written$formula
+    if (is.call(written)) unclass(written) # a Formula has its own length
   }
   is_fit <- function(x) {
     if (!is.object(x) || is.data.frame(x) || inherits(x, c("fixest_multi", "lmList"))) return(FALSE)

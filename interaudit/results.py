@@ -350,6 +350,7 @@ class Interaction:
     r_squared_change: float | None = None
     shift: ShiftTest = ShiftTest()
     holm_p_value: float | None = None
+    # The corrected formula, if it needs no other options than the user's.
     suggested_formula: str | None = None
     corrected: Corrected | None = None
     effects: Effects | None = None

@@ -1,6 +1,10 @@
 """The corrected model: the plainest one whose ordinary test reaches the audit's conclusion.
 
 Every candidate is fitted as it is printed, and an audit of it must conclude the same.
+
+The candidates add lower-order terms and the checks' alternatives, plainest first; then squares of
+the variables that bend, squares of all that imitate the term, and natural splines; then robust
+errors. Where curves are the cause, the first near the deciding estimate is preferred.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,9 @@
-"""The fractional-polynomial mixed model: which powers fit best?"""
+"""The fractional-polynomial mixed model: which powers fit best?
+
+The recommended form has two powers only if they beat the best single one, and a conventional
+polynomial takes its place if its BIC is clearly lower. The likelihood-ratio tests count each power
+as a parameter; AICc and BIC do not.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""The functions of the formula language that give factors, logicals or text."""
+"""The functions of the formula language that give factors, logicals or text.
+
+As in R, factor() and relevel() discard stored contrasts, and so does a level with no rows.
+"""
 
 from dataclasses import replace
 from itertools import pairwise

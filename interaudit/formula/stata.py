@@ -1,4 +1,7 @@
-"""A Stata command as a formula and options, for the message that refuses it."""
+"""A Stata command as a formula and options, for the message that refuses it.
+
+Conditions keep Stata's rule that a missing number is larger than any other.
+"""
 
 import re
 from collections import Counter

@@ -1,4 +1,15 @@
-"""A model that was fitted in R, as `interaudit.R` hands it over: its data, and a description."""
+"""A model that was fitted in R, as `interaudit.R` hands it over: its data, and a description.
+
+Refused there are: in glmmTMB, a dispformula outside beta_family, random effects in it or in
+ziformula, priors, map, and structures other than diag; fixest's errors other than iid, hetero and
+clustered; clm's scale and nominal effects and structured thresholds; afex's types other than 3 and
+its parametric bootstrap; plm's models other than within and pooling; coxph's tt() and several
+states; two-phase designs; zeroinfl's geometric distribution; betareg's responses of 0 or 1.
+
+The interactions' estimates must agree to 0.02 standard errors in exact models and 0.3 under
+Laplace's approximation, and model-based errors to 2% and 50%. Fits with another nAGQ are not
+compared in their estimates.
+"""
 
 import json
 from collections.abc import Mapping

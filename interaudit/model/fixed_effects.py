@@ -1,4 +1,8 @@
-"""Factors that are controls with many levels, such as a dummy for each firm."""
+"""Factors that are controls with many levels, such as a dummy for each firm.
+
+A lone factor of many levels is absorbed too, except in a generalized mixed model. That changes no
+result.
+"""
 
 from dataclasses import replace
 

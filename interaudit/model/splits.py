@@ -1,4 +1,9 @@
-"""Factors that were cut from a numeric column."""
+"""Factors that were cut from a numeric column.
+
+A term is audited without a column that nothing names, and if it stands, again as a split of it. No
+split is sought in a column that is constant in one level, a date, a serial number, a code for the
+cells of the design, or a function of the model's columns.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,16 @@
-"""The adjusted test: the term beside unpenalized mimics and penalized rivals."""
+"""The adjusted test: the term beside unpenalized mimics and penalized rivals.
+
+The model of zeros or of precision gets no curves. If the lower-order terms that complete a model
+would leave nothing of the term, as in a staggered event study, it is tested as written. Under a
+binomial identity or log link, curves may take risks past 0 or 1; the variance is then held from a
+fifth of the mean risk away from the bound.
+
+HC3 would lose an independent term by its own noise, so its errors are model-based unless the user's
+are robust, or Koenker's test, on the term's variables and on its weights, finds unequal noise. In
+an Error() stratum each subject weighs as it does in the estimate. A small table is widened by
+Pearson's ratio if that is over 1, and tested on the residual degrees of freedom if the ratio is
+significant.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace

@@ -3,6 +3,9 @@
 A number's effect is its slope, averaged over the same values of it wherever the moderators stand,
 so that a curve alone gives the same effect everywhere. A factor's are its levels less its first.
 Other variables that interact with it stand at their mean, or count equally at each level.
+
+An expression of several columns, such as I(z / u) or ave(z, id), is a variable of its own, as a
+stored column would be. It does not move with z, as it would in emmeans.
 """
 
 import math

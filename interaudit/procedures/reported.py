@@ -1,4 +1,19 @@
-"""The user's own model, as lm, glm, lmer with lmerTest, or glmer reports it."""
+"""The user's own model, as lm, glm, lmer with lmerTest, or glmer reports it.
+
+Two-way clusters add the two one-way covariances and subtract their intersection's, and count the
+fewer clusters. If that sum is not positive definite, the larger one-way covariance stands in. With
+a bar, the model is that of fixest 0.14: errors are independent by default, fixed effects nested in
+a cluster cost no degrees of freedom, and negative eigenvalues are set to zero.
+
+Negative-binomial errors are glm.nb's, a few percent from fenegbin's. Zero-inflated and beta models
+have glmmTMB's tests, from the observed information. The generalized η² takes all factors to be
+manipulated.
+
+A GLMM's errors come from the full Hessian of the Laplace deviance. glmer's own copy of it can be
+off by 1%, so a large z can differ in its second decimal. For gamma, inverse-Gaussian and
+non-identity Gaussian models, glmer minimizes a criterion that is not quite a likelihood, and so do
+we. Our log-likelihood is then 1 higher, because lme4 includes a penalty of 2 from the AIC.
+"""
 
 from dataclasses import dataclass, replace
 

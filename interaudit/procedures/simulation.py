@@ -7,6 +7,11 @@ the two-step test needs only CᵀV⁻¹y and yᵀV⁻¹y. There are two ways to 
   replicate gets its own standard errors. This is for linear models of moderate size.
 - From their law. (CᵀV⁻¹y, aᵀy, cᵀy) is normal, with the covariance that ε implies, and what C
   leaves of yᵀV⁻¹y is a noncentral chi-square. The cost does not depend on the number of rows.
+
+From their law, ε has the residuals' sizes in linear models, with robust errors and with clusters
+(of two, the coarser), and is otherwise normal with redrawn random effects, at the working weights
+in other families. Normal noise is scaled to the term's robust error where that clearly differs from
+the model's. Standard errors are then drawn by their degrees of freedom.
 """
 
 from collections.abc import Iterator, Sequence

@@ -7,6 +7,11 @@ sum of the squares of those changes.
 That corrects a residual for its leverage twice, which is cautious where few rows carry an
 estimate. The leverage of random effects, penalized curves and many dummies is corrected once: it
 is spread over all rows, and would otherwise double the variance in groups of two.
+
+Dummies are many from 50, or from 10 with one for every 25 rows; the cluster jackknife then holds
+them fixed. With two-way clusters it never gives less than either one-way jackknife. Errors allow
+for an ordinal model's thresholds, a Cox model's baseline (Lin and Wei's scores), and the models of
+zeros and precision.
 """
 
 from collections.abc import Callable, Sequence

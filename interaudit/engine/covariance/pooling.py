@@ -1,4 +1,8 @@
-"""Rubin's rules: one estimate from those of several imputations."""
+"""Rubin's rules: one estimate from those of several imputations.
+
+A joint test is D1, on Li, Raghunathan and Rubin's degrees of freedom with Barnard and Rubin's
+correction, so its F equals mice's and its p can differ slightly.
+"""
 
 from collections.abc import Sequence
 

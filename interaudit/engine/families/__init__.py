@@ -1,4 +1,8 @@
-"""Response distributions, one class a file, with R's conventions for weights and likelihoods."""
+"""Response distributions, one class a file, with R's conventions for weights and likelihoods.
+
+They are written here, not imported from statsmodels, because the Laplace gradient needs R's
+likelihood conventions and importing statsmodels would double the command's start-up time.
+"""
 
 from interaudit.engine.families.beta import Beta
 from interaudit.engine.families.binomial import Binomial

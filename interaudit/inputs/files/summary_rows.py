@@ -3,6 +3,9 @@
 Each row is set against the statistics of blocks of other rows: all the others, all but a few at one
 end, those since the last summary, and the groups of a column. A match counts by how rarely an
 observation would come so close in all of the model's columns, and by how many were tried.
+
+Only a total shows in a single column. Past SEARCHED_ROWS, the first and last half of that many are
+searched, and the rows with the largest values.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
