@@ -617,21 +617,36 @@ interaudit <- local({
     estimates <- function(of) tryCatch(length(suppressMessages(suppressWarnings(of(x)))) > 0, error = function(e) FALSE)
     !startsWith(class(x)[1], "summary") && length(formula_of(x)) == 3 && (estimates(stats::coef) || estimates(stats::vcov))
   }
-  # Where the formula cannot be read, the fit may well have one.
+  # Asked of a fit that is refused, which is no loss unless it may have an interaction.
   interacts <- function(fit) {
-    product <- function(part) {
-      if (!is.call(part) || is_call(part, c("Error", "::"))) return(FALSE)
-      if (is_call(part, c("|", "||"))) return(product(part[[2]]) || inherits(fit, "fixest") && any(c("[", "[[", "*") %in% all.names(part)))
-      joins <- is_call(part, c(":", "*", "/", "%in%", "^", "i", "te", "ti", "interaction")) && (length(all.vars(part)) > 1 || "." %in% all.vars(part))
-      joins || !(is_call(part, "(") && is_call(part[[2]], c("|", "||"))) && any(vapply(as.list(part)[-1], product, NA))
+    joins <- function(part) {
+      if (!is.call(part) || is_call(part, c("Error", "offset", "strata", "cluster"))) return(FALSE)
+      if (is_call(part, c("|", "||")) && !inherits(fit, "fixest")) return(joins(part[[2]]))
+      if (is_call(part, c("+", "-", "(", "|", "~"))) return(any(vapply(as.list(part)[-1], joins, NA)))
+      length(all.vars(part)) > 1 || "." %in% all.vars(part)
+    }
+    has_product <- function(x) { # a column that was computed beforehand
+      x <- x[unique(round(seq(1, nrow(x), length.out = 200))), , drop = FALSE]
+      x <- scale(x[, apply(x, 2, stats::sd) > 0, drop = FALSE])
+      ncol(x) > 40 || ncol(x) > 2 && any(utils::combn(ncol(x), 2, function(at) {
+        left <- qr.resid(qr(cbind(1, x[, at], x[, at[1]] * x[, at[2]])), x[, -at, drop = FALSE])
+        any(colMeans(left^2) < 1e-4)
+      }))
     }
     written <- formula_of(fit)
-    length(written) != 3 || !inherits(fit, "nls") && tryCatch(product(written[[3]]), error = function(e) TRUE)
+    if (length(written) != 3) return(TRUE)
+    columns <- tryCatch(suppressWarnings(as.matrix(stats::model.matrix(fit))), error = function(e) NULL)
+    !inherits(fit, "nls") && tryCatch(joins(written[[3]]) || length(columns) && has_product(columns), error = function(e) TRUE)
   }
 
   # The fits in a list, however deep, named as R code would reach them.
   fits_in <- function(x, name, depth = 0) {
     if (is_fit(x)) return(stats::setNames(list(x), name))
+    if (inherits(x, "mipo")) { # mice's pooled table, whose fits are gone
+      lost <- errorCondition("pool() keeps no fits. Keep the result of with() under a name.", class = c("pooled", "simpleError"))
+      return(if (any(grepl(":", x$pooled$term))) stats::setNames(list(lost), name))
+    }
+    if (is.environment(x) && depth == 0 && !is.object(x) && !nzchar(environmentName(x))) x <- as.list(x, sorted = TRUE)
     if (!is.list(x) || startsWith(class(x)[1], "summary") || inherits(x, "interaudit")) return(list())
     if (depth > 20) return(stats::setNames(list(simpleError("The list is nested too deeply to search. Pass its fits to interaudit().")), name))
     parts <- if (inherits(x, "fixest_multi")) lapply(seq_along(x), function(i) x[[i]]) else unclass(x)
@@ -660,9 +675,17 @@ interaudit <- local({
   }
 
   # Writes one fit's folder. Fits of one data set share its file.
-  left_in <- function(folder, number, fit, data, shared) {
+  left_in <- function(folder, number, fit, data, shared, several) {
     if (inherits(fit, "simpleError")) stop(fit)
-    job <- handover(fit, data)
+    # A script's loops overwrite their data, but most fits have kept their own columns.
+    job <- if (!several) handover(fit, data) else tryCatch(handover(fit, data), error = function(first) {
+      kept <- if (grepl("have changed|were not found", conditionMessage(first))) if (isS4(fit)) attr(fit, "frame") else fit[["model"]] %or% fit[["frame"]]
+      whole <- is.data.frame(kept) && all(vapply(kept[-1], NCOL, 1) == 1) # a basis has lost its variable
+      job <- if (whole) tryCatch(handover(fit, `attr<-`(kept, "terms", NULL)), error = function(e) NULL)
+      if (is.null(job)) stop(first)
+      job$fit$own_columns <- TRUE
+      job
+    })
     dir.create(own <- file.path(folder, number))
     original <- seq_along(job$data) <= job$original
     if (any(original)) {
@@ -690,11 +713,11 @@ interaudit <- local({
     shared <- new.env()
     shared$sets <- list()
     models <- lapply(seq_along(fits), function(i) {
-      leave <- function() left_in(folder, i, fits[[i]], data, shared)
+      leave <- function() left_in(folder, i, fits[[i]], data, shared, several)
       error <- if (several) tryCatch(suppressMessages(leave()), error = conditionMessage) else leave()
       list(
         name = if (several) make.unique(readable(names(fits)), " ")[i], folder = as.character(i), error = if (is.character(error)) readable(error),
-        interacts = interacts(fits[[i]]), aliases = I(as.character(aliases[names(fits)[i]][1][[1]]))
+        interacts = !several || interacts(fits[[i]]), aliases = I(as.character(aliases[names(fits)[i]][1][[1]]))
       )
     })
     reports <- lapply(Filter(length, reports), path.expand)
@@ -709,20 +732,21 @@ interaudit <- local({
     structure(answer$result, shown = answer$shown, class = "interaudit")
   }
 
-  interaudit_all <- function(..., html = NULL, json = NULL, markdown = NULL, csv = NULL, figures = NULL, verbose = FALSE, envir = NULL) {
+  interaudit_all <- function(..., html = NULL, json = NULL, markdown = NULL, csv = NULL, figures = NULL, data = NULL, verbose = FALSE, envir = NULL) {
     homes <- list(envir %or% parent.frame())
     while (is.null(envir) && !identical(last <- homes[[length(homes)]], topenv(last))) homes <- c(homes, parent.env(last))
     values <- do.call(c, lapply(homes, function(home) {
       sapply(setdiff(ls(home), "..."), function(name) tryCatch(get(name, home), error = function(e) NULL), simplify = FALSE)
     }))
-    values <- values[!duplicated(names(values))]
+    values <- Filter(function(x) !any(vapply(homes, identical, NA, x)), values[!duplicated(names(values))])
     values <- values[order(!vapply(values, is_fit, NA))] # a fit's own name comes before its place in a list
     fits <- do.call(c, unname(Map(fits_in, values, names(values))))
+    if (any(vapply(fits, inherits, NA, "mira"))) fits <- Filter(function(fit) !inherits(fit, "pooled"), fits)
     if (!length(fits)) refuse("The workspace has no fitted model. Run the analysis first, or give its environment as envir.")
     first <- vapply(seq_along(fits), function(i) Position(function(other) identical(other, fits[[i]]), fits[seq_len(i)]), 1L)
     again <- first != seq_along(fits)
     reports <- list(html = html, json = json, markdown = markdown, csv = csv, figures = figures)
-    audited(fits[!again], list(...), reports, NULL, verbose, split(names(fits)[again], names(fits)[first[again]]))
+    audited(fits[!again], list(...), reports, data, verbose, split(names(fits)[again], names(fits)[first[again]]))
   }
 
   function(fit, ..., html = NULL, json = NULL, markdown = NULL, csv = NULL, figures = NULL, data = NULL, verbose = FALSE) {

@@ -77,6 +77,11 @@ def test_the_csv_has_a_row_a_term_and_no_formula_for_a_spreadsheet(results):
     assert float(rows[1]["deciding_low"]) == deciding.low < 0
 
 
+def test_with_nothing_to_audit_the_table_keeps_its_columns(results):
+    frame = interaudit.audit_all({1: FITS["additive"]}).to_frame()
+    assert frame.empty and list(frame) == list(results.to_frame())
+
+
 def test_a_multiple_estimation_is_several_models():
     several = pyfixest.feols("y + w ~ x * z", DATA)
     assert len(interaudit.audit_all(several, checks=[])) == 2

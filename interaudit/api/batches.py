@@ -36,7 +36,7 @@ class AuditResults(Reports, Mapping[str, AuditResult]):
         return {n: own for n, own in self._outcomes.items() if isinstance(own, InputError)}
 
     def __getitem__(self, name: str) -> AuditResult:
-        if isinstance(found := self._outcomes[name], InputError):
+        if isinstance(found := self._outcomes[str(name)], InputError):
             raise KeyError(f"{name} was not audited. {found}")
         return found
 

@@ -20,7 +20,7 @@ OPTION = "|".join(
     rf"{flag}(?![\w-])" + ("" if OPTION_TYPES[name] is bool else f"(?: {VALUE})?")
     for flag, name in KEYWORDS.items()
 )
-OPTIONS = re.compile(rf"(?<![\w`-])(?:{OPTION})(?: (?:{OPTION}))*")
+OPTIONS = rf"(?<![\w`-])(?:{OPTION})(?: (?:{OPTION}))*"
 NUMBERS = ("alpha", "k", "max_k", "theta", "asymptote", "chance", "replicate_scale")
 PAIRS = ("at", "split_from", "reliability")
 
@@ -28,7 +28,7 @@ PAIRS = ("at", "split_from", "reliability")
 def respelled(text: str, language: Language) -> str:
     if language == "shell" or "--" not in text:
         return text
-    return OPTIONS.sub(lambda found: _as_arguments(found[0], language), text)
+    return re.sub(OPTIONS, lambda found: _as_arguments(found[0], language), text)
 
 
 def _as_arguments(options: str, language: Language) -> str:

@@ -85,7 +85,7 @@ def _entry(job: Job, wanted: Wanted) -> Entry:
     result = replace(result, _audit=replace(result._audit, interactions=interactions))
     result = result.with_notes(lapsed, "shell")
     code = result.exit_code(FINDINGS if job.fail_on is None else job.fail_on)
-    return replace(result.entry(job.name, wanted), code=code, lapsed=tuple(lapsed))
+    return replace(result.entry(job.name, wanted), code=code, warnings=tuple(lapsed))
 
 
 def write_batch(

@@ -15,6 +15,7 @@ from interaudit.report import formats, frames
 from interaudit.report.entry import Batch, Entry, Wanted
 from interaudit.report.writing import captions_in, check_destinations, write_whole
 from interaudit.results import Verdict, plain
+from interaudit.text import notes
 from interaudit.text.phrases import visible_lines
 
 
@@ -57,12 +58,12 @@ def _answer(folder: Path, request: dict[str, Any]) -> dict[str, Any]:
 def _entry(folder: Path, model: dict[str, Any], given: dict[str, Any], wanted: Wanted) -> Entry:
     if model["error"]:
         raise InputError(model["error"])
-    result = audited(
-        RFit.read(folder / model["folder"]), None, dict(given), wanted.caller(None), "r"
-    )
-    if others := model["aliases"]:
-        result = result.with_notes([f"The same fit is also named {', '.join(others)}."], "r")
-    return result.entry(model["name"], wanted)
+    fit = RFit.read(folder / model["folder"])
+    result = audited(fit, None, dict(given), wanted.caller(None), "r")
+    aliases = [notes.also_named(model["aliases"])] * bool(model["aliases"])
+    warnings = (notes.OWN_COLUMNS,) * bool(fit.description.get("own_columns"))
+    result = result.with_notes([*aliases, *warnings], "r")
+    return replace(result.entry(model["name"], wanted), warnings=warnings)
 
 
 def _as_shown(batch: Batch) -> Batch:

@@ -1,19 +1,23 @@
 """Libraries import parts of each other that the command never uses: a quarter of its start."""
 
+import sys
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-UNUSED = ("numpy.f2py", "numpy.testing", "scipy.stats")
+UNUSED = ("numpy.f2py", "numpy.testing", "scipy.stats", "soupsieve")
 
 
 class _Deferred(ModuleType):
     def __getattr__(self, name: str) -> Any:
+        if sys.modules.get(self.__name__) is self:
+            del sys.modules[self.__name__]
         return getattr(import_module(self.__name__), name)
 
 
 def defer_unused() -> None:
     """Each then loads on its first use, and replaces its stand-in."""
     for name in UNUSED:
-        package, _, part = name.partition(".")
-        vars(import_module(package)).setdefault(part, _Deferred(name))
+        package, _, part = name.rpartition(".")
+        home = vars(import_module(package)) if package else sys.modules
+        home.setdefault(part, _Deferred(name))

@@ -44,7 +44,8 @@ class Entry:
     error: InputError | None = None
     # What the command would exit with for this model alone.
     code: int = PASSED
-    lapsed: tuple[str, ...] = ()
+    # Those of the model's notes that a reader must see, such as a lapsed acknowledgment.
+    warnings: tuple[str, ...] = ()
     drawn: "Drawn | None" = None
     files: "Sequence[FigureFiles]" = ()
 

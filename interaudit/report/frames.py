@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from interaudit.report.entry import Batch
-from interaudit.results import Cell, CellRatio, Interaction, Interval, TermTest, Verdict
+from interaudit.results import Cell, CellRatio, Interaction, Interval, Reason, TermTest, Verdict
 from interaudit.text.tables import tests_of
 
 
@@ -49,7 +49,9 @@ def terms_frame(items: Sequence[Interaction]) -> pd.DataFrame:
 
 def batch_frame(batch: Batch) -> pd.DataFrame:
     """A model that could not be audited has one row, with no term."""
-    frame = terms_frame([row.item for row in batch.rows])
+    # A term without tests gives the columns, even if there are no rows.
+    blank = Interaction("", Verdict.NOT_AUDITABLE, Reason.ALIASED)
+    frame = terms_frame([row.item for row in batch.rows] or [blank]).head(len(batch.rows))
     models = [row.entry.model for row in batch.rows]
     frame.insert(0, "model", [row.entry.name for row in batch.rows])
     deciding = [row.item.deciding for row in batch.rows]

@@ -92,6 +92,8 @@ def audit_summary(batch: Batch, verbose: bool) -> RenderableType:
                 _line((f"{row.entry.name}: {row.item.term}. ", "bold"), row.item.sentence),
             ]
     for entry in batch.entries:
+        if entry.warnings and not (batch.is_gate or verbose):
+            parts += [Text(), _line((f"{entry.name}. ", "bold"), " ".join(entry.warnings))]
         if batch.is_gate or verbose or entry.error:
             name = _line((str(entry.name), "bold underline"), "  ")
             parts += [Text(), name + _line(_outcome(entry.code)), *_entry(entry, verbose)]

@@ -339,6 +339,16 @@ def by_strata(correction: str | None) -> str:
     )
 
 
+OWN_COLUMNS = (
+    "The fit's data were changed or removed afterward, so the audit has only the columns that the "
+    "fit kept. It could not look for groups, time or splits among any others."
+)
+
+
+def also_named(names: Sequence[str]) -> str:
+    return f"The same fit is also named {listing(names)}."
+
+
 CELL_MEANS = "The rows are afex's: each cell's mean, for the subjects who have all cells."
 
 

@@ -410,11 +410,8 @@ def disagreement(story: Story) -> str | None:
     adjusted, two_step = measured.adjusted.significant(alpha), measured.two_step.significant(alpha)
     if measured.adjusted.p_value is None or adjusted == two_step or not measured.has_curves:
         return None
-    if adjusted and measured.dependent and not measured.reported.significant(alpha):
-        return (
-            "The adjusted test is more precise than the two-step test, because it allows for the "
-            "rows' dependence."
-        )
+    if adjusted and not measured.reported.significant(alpha):
+        return None  # the two-step test had nothing to lose
     if adjusted:
         absorbers = "curves and random effects" if story.mixed else "curves"
         return (

@@ -5,10 +5,14 @@ import shlex
 import subprocess
 import sys
 from importlib import resources
+from importlib.util import find_spec
 from pathlib import Path
 
 import jsonschema
+import numpy as np
+import pandas as pd
 import pytest
+import workloads
 
 import interaudit
 from interaudit.examples import EXAMPLES
@@ -218,3 +222,25 @@ def test_a_long_run_tells_a_log_how_much_is_left(command, kink, monkeypatch):
     lines = command(*arguments)[2].splitlines()
     assert 1 < len(lines) < 6
     assert re.fullmatch(r"Step \d+ of \d+\. About \d+ (s|min) left\. x:z: \w+", lines[-1])
+
+
+def test_the_command_loads_no_part_of_a_library_that_it_does_not_use():
+    code = (
+        "import sys; from interaudit.cli.main import run\n"
+        f"run(['check', {str(STUDY)!r}, '--formula', 'y ~ x * z', '--simulations', '0'])\n"
+        "print('pygam' in sys.modules, 'scipy.stats' in sys.modules)\n"
+        "from scipy import stats; print(stats.norm.cdf(0))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout.split()[-3:] == [str(bool(find_spec("pygam"))), "False", "0.5"]
+
+
+def test_terms_in_processes_give_the_results_and_page_of_one_process(tmp_path):
+    columns, formula = workloads.terms(np.random.default_rng(0), 5)
+    pd.DataFrame(columns).to_csv(path := tmp_path / "terms.csv", index=False)
+    reports = [tmp_path / "audit.json", tmp_path / "audit.html"]
+    arguments = [path, "--formula", formula, "--json", reports[0], "--html", reports[1]]
+    subprocess.run([sys.executable, "-m", "interaudit", "check", *arguments], capture_output=True)
+    result = interaudit.audit(path, formula)
+    assert json.loads(reports[0].read_text()) == result.to_dict()
+    assert reports[1].read_text(encoding="utf-8") == result.to_html()

@@ -17,6 +17,10 @@ curve <- nls(mpg ~ a * wt^b, mtcars, list(a = 40, b = -1))
 changing <- warpbreaks
 stale <- lm(breaks ~ wool * tension, changing)
 changing$breaks <- rev(changing$breaks)
+stale_panel <- fixest::feols(breaks ~ wool * tension, changing)
+changing$breaks <- rev(changing$breaks) + 1
+by_hand <- new.env()
+by_hand$robust <- MASS::rlm(mpg ~ wt + hp + product, transform(mtcars, product = wt * hp))
 printed <- summary(cars)
 written <- mpg ~ wt * hp
 """
@@ -31,7 +35,7 @@ def workspace(packages, tmp_path_factory):  # noqa: F811
     cat(nrow(as.data.frame(result)), class(try(assert_unambiguous(result), silent = TRUE)))
     """
     done = in_r(SOURCE + ANALYSIS + audit, folder)
-    assert done.stdout == "7 try-error", done.stderr
+    assert done.stdout == "9 try-error", done.stderr
     return folder, done.stderr
 
 
@@ -40,8 +44,10 @@ def test_every_fit_is_audited_counted_or_listed_under_its_own_name(workspace):
     folder, progress = workspace
     found = json.loads((folder / "all.json").read_text())
     models = {model["name"]: model for model in found["models"]}
-    assert {name for name, model in models.items() if "error" in model} == {"smooth", "stale"}
-    assert set(models) - {"smooth", "stale"} == {
+    refused = {name for name, model in models.items() if "error" in model}
+    assert refused == {"smooth", "stale_panel", "by_hand$robust"}
+    assert set(models) - refused == {
+        "stale",
         "best",
         "nested$logs",
         "nested[[2]][[2]]",
@@ -50,7 +56,10 @@ def test_every_fit_is_audited_counted_or_listed_under_its_own_name(workspace):
     }
     assert found["without_interaction"] == ["additive", "curve"]
     assert "The same fit is also named cars." in models["best"]["model"]["notes"]
-    assert "have changed" in models["stale"]["error"] and "Model 9 of 9." in progress
+    assert "data changed" in models["stale_panel"]["error"] and "Model 11 of 11." in progress
+    assert "only the columns that the fit kept" in models["stale"]["model"]["notes"][-1]
+    # anova(lm(breaks ~ wool * tension, warpbreaks))
+    assert models["stale"]["interactions"][0]["reported"]["p_value"] == pytest.approx(0.02104, 1e-3)
     assert (
         models["best"]["interactions"]
         == json.loads((folder / "one.json").read_text())["interactions"]
