@@ -45,7 +45,7 @@ except subprocess.TimeoutExpired:
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - start, peak, status, file=sys.stderr)
 """
-PATIENCE = 120
+PATIENCE = 60
 CROSSED = "y ~ x * z + (1|s) + (1|i)"
 RESIDUAL_SPREAD = "sd(residuals({}))"
 KKL = (
@@ -53,7 +53,7 @@ KKL = (
     "+ (0+grv|subj) + (0+obj|subj) + (0+orn|subj) + (0+spt_orn|subj)"
 )
 SIZES = [
-    *((workloads.terms, count) for count in (10, 20, 40, 80)),
+    *((workloads.terms, count) for count in (10, 20, 40)),
     *((workloads.controls, count) for count in (50, 140)),
     (workloads.moods, 1_000),
     (workloads.maximal, 60),

@@ -7,6 +7,8 @@ import os
 import pickle
 import re
 import signal
+import subprocess
+import sys
 from importlib.resources import files
 
 import jsonschema
@@ -120,6 +122,22 @@ def killed():
 def test_a_killed_process_costs_only_its_own_job(monkeypatch):
     monkeypatch.setattr("interaudit.support.process.cores", lambda: 2)
     assert dict(side_by_side([int, killed, str, list], [])) == {0: 0, 1: None, 2: "", 3: []}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_workers_end_with_a_parent_that_is_killed():
+    code = """
+import os, time
+from interaudit.support import process, workers
+process.cores = lambda: 2
+def work(index):
+    index and os.kill(os.getppid(), 9)
+    time.sleep(600)
+list(workers.forked(work, 2, []))
+"""
+    # Their output stays open for as long as any of them lives.
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)
+    assert done.returncode == -signal.SIGKILL
 
 
 CONFIG = """

@@ -11,6 +11,7 @@ from interaudit.model.hypothesis import Hypothesis, hypothesis_of
 from interaudit.model.study import Study
 from interaudit.results import Standpoint, TermTest
 from interaudit.text import standpoints as words
+from interaudit.text.phrases import listing
 
 
 def standpoint_of(
@@ -33,7 +34,7 @@ def standpoint_of(
         return Standpoint(averaged, words.IN_SEQUENCE, {})
     zeros = {atom: _zero_of(study, atom) for atom in _further_atoms(term, tested)}
     at = {study.variables.owner.get(atom, ""): value for atom, (_, value) in zeros.items() if value}
-    reported = words.with_each(text for text, _ in zeros.values())
+    reported = f"with {listing(text for text, _ in zeros.values())}"
     return Standpoint(averaged, reported, at if len(at) == len(zeros) and "" not in at else {})
 
 

@@ -5,9 +5,11 @@ Only the command does this: a user's own program may hold locks that a fork woul
 
 import io
 import multiprocessing
+import os
 import pickle
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
@@ -33,6 +35,14 @@ class _Forking:
 def _begin() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parallel.forget_team()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A worker would wait for good once its parent is killed, as by a CI job's time limit."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 @contextmanager

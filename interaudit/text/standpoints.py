@@ -1,6 +1,6 @@
 """Where a term is tested, as phrases that can follow "the term"."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from interaudit.text.effects import value_text
 from interaudit.text.phrases import listing
@@ -15,12 +15,10 @@ def averaged(
         return f"averaged over {listing([*levels, *means])} by rows, since some cells are empty"
     held = [f"{name} at {value_text(value)}" for name, value in chosen.items()]
     held += [f"{name} at its mean" for name in means]
-    parts = [f"averaged over {listing(levels)}"] * bool(levels) + [with_each(held)] * bool(held)
+    parts = [f"averaged over {listing(levels)}"] * bool(levels) + [f"with {listing(held)}"] * bool(
+        held
+    )
     return ", ".join(parts) or "beyond all other terms"
-
-
-def with_each(places: Iterable[str]) -> str:
-    return f"with {listing(places)}"
 
 
 def number_at_zero(atom: object, outside_data: bool) -> str:
