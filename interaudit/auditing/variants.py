@@ -16,6 +16,7 @@ from interaudit.inputs.options import AuditOptions
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model.binding import bind
 from interaudit.model.edits import with_edit
+from interaudit.model.sample import draw_sample
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
 from interaudit.procedures.ranks import Settled, follow_ranks, settle_ranks
@@ -46,7 +47,8 @@ class Variant:
 
     @classmethod
     def fitted(cls, study: Study, options: AuditOptions, leader: "Variant | None") -> "Variant":
-        reported, smooths = fit_reported(study), Smooths.first(study.variables, options.k)
+        reported = fit_reported(study, wholly=not study.spec.edited)
+        smooths = Smooths.first(study.variables, options.k)
         return cls(replace(study, outcome=reported.outcome), options, reported, smooths, leader)
 
     def once(self, compute: Callable[["Variant"], Value], key: Hashable = None) -> Value:
@@ -64,7 +66,10 @@ class Variant:
         return self._edits(key, refitted, lasting=shared or self.study.rows <= LASTING_ROWS)
 
     def _refitted(self, spec: ModelSpec, leader: "Variant | None") -> "Variant":
-        study, before = replace(bind(spec), imputations=self.study.imputations), self.study
+        before = self.study
+        study = replace(
+            bind(spec, draw_sample(spec, before.sample)), imputations=before.imputations
+        )
         if study.rows < before.rows and study.sample.incomplete > before.sample.incomplete:
             raise InputError("The model would lose rows in which its new columns are empty.")
         smooths = self.smooths.for_other(study.variables, self.options.k)
@@ -82,6 +87,7 @@ class Variant:
     def start(self) -> Fit:
         """Where the terms' fits start. With random effects, a good start is worth a fit."""
         several = self.study.outcome.mixed and len(self.study.interactions) > 1
+        several &= not self.study.spec.edited
         return self.whole if several else self.ranks.two_step.step_one
 
     @cached_property

@@ -22,6 +22,7 @@ MAX_REWEIGHTINGS = 100
 # The working model can make smoothness cycle or run away, so after this many rounds it is held.
 FREE_REWEIGHTINGS = 8
 LONGEST_STEP = 2.0  # in a linear predictor that has no units
+SLACK = 0.01  # of the last step's gain, as the next one's tolerance
 MARCHING = 0.05  # a step in it that has not died down
 
 
@@ -46,7 +47,7 @@ def fit(
         theta = outcome.grouping.continuing(start.point.data.grouping, start.point.theta)
     known = start.roughness_by_name if start else {}
     search = Search(np.array([known.get(ridge.name, MODERATE) for ridge in ridges]))
-    design = replace(design, holds_variances=hold_variances)
+    design = replace(design, tolerance=np.inf) if hold_variances else design
     try:
         if not outcome.family.linear:
             return _reweight(outcome, design, theta, start, search)
@@ -71,12 +72,14 @@ def _reweight(
     if eta is None or not family.admits(eta):
         eta = family.start(y, prior)
     plain = not design.sizes and not outcome.mixed
-    deviance, pace = np.inf, 1.0
+    deviance, pace, moved = np.inf, 1.0, 1 / SLACK
     last_rank, last_step = 0, np.zeros(len(y))
     clipped = LINKS[family.link].extreme is not None and not (plain and family.extreme is None)
     for count in range(MAX_REWEIGHTINGS):
         outcome = outcome if family is outcome.family else replace(outcome, family=family)
-        result = _step(outcome, design, eta, theta, search, result)
+        # Precise variances are wasted on weights that are still far from their last ones.
+        rough = replace(design, tolerance=max(design.tolerance, SLACK * moved * outcome.mixed))
+        result = _step(outcome, rough, eta, theta, search, result)
         result, shape_step, gain = with_free_shape(result, design, eta, settled=False)
         theta = result.theta
         step = result.linear_predictor - eta
@@ -94,7 +97,8 @@ def _reweight(
             most = 1 if plain and family.concave else 8  # separated rows crawl for good
             pace = _pace(result.row_covariance.weights, step, last_step, pace, most)
         last_rank, last_step = result.rank, step
-        if count and moved < (1e-9 if plain else 1e-4):
+        precise = rough.tolerance <= max(design.tolerance, 1e-4)
+        if count and precise and moved < (1e-9 if plain else 1e-4):
             return result
         if count and search.spreads is None:
             held = result.solution.spreads if count >= FREE_REWEIGHTINGS else None

@@ -21,8 +21,8 @@ class FitColumns:
     columns: Columns
     layout: Layout
     sizes: Sequence[int]
-    # Whether the random effects keep the variances that the fit starts from.
-    holds_variances: bool = False
+    # How close in deviance the variances must come to their best. If infinite, they are held.
+    tolerance: float = reml.TOLERANCE
 
     @property
     def fixed(self) -> int:

@@ -27,6 +27,10 @@ class Maximum:
     plain: Fit
     laplace: LaplacePoint | None = None
 
+    @property
+    def lacks_random_effects(self) -> bool:
+        return self.outcome.mixed and not self.plain.outcome.mixed and self.laplace is None
+
     def laplace_covariance(self) -> Array:
         """The covariance of all coefficients, with zeros for those that were left out."""
         assert self.laplace is not None
@@ -35,10 +39,12 @@ class Maximum:
 
 
 def maximize(outcome: Outcome, block: Block, start: Fit | None = None) -> Maximum:
-    """Fit orthonormal columns. Separation is found first, without the random effects.
+    """Fit orthonormal columns. A linear mixed model begins at the variances of a `start`."""
+    return completed(begun(outcome, block, start), block)
 
-    A linear mixed model begins at the variances of a `start`.
-    """
+
+def begun(outcome: Outcome, block: Block, start: Fit | None = None) -> Maximum:
+    """A generalized model is first fitted without its random effects, which finds separation."""
     if outcome.family.linear and outcome.mixed:
         return _maximize_gaussian(outcome, block, start)
     plain = _fit_independent(outcome.without_random_effects(), block)
@@ -46,13 +52,16 @@ def maximize(outcome: Outcome, block: Block, start: Fit | None = None) -> Maximu
     if family.has_scale:
         family = family.with_dispersion(plain.scale).refitted(plain.linear_predictor, plain.outcome)
     count = plain.rank + family.has_scale + len(family.shape)
-    if not outcome.mixed:
-        value = family.log_likelihood(plain.linear_predictor, plain.outcome)
-        return Maximum(
-            value, plain.coefficients, replace(plain.outcome, family=family), count, plain
-        )
+    value = family.log_likelihood(plain.linear_predictor, plain.outcome)
+    grouping = outcome.grouping if outcome.mixed else plain.outcome.grouping
+    outcome = replace(plain.outcome, grouping=grouping, family=family)
+    return Maximum(value, plain.coefficients, outcome, count, plain)
 
-    outcome = replace(plain.outcome, grouping=outcome.grouping, family=family)
+
+def completed(first: Maximum, block: Block) -> Maximum:
+    if not first.lacks_random_effects:
+        return first
+    outcome, plain, count = first.outcome, first.plain, first.parameters
     kept = plain.penalized.kept
     try:
         point = minimize_laplace(outcome, block.columns[:, kept], plain)

@@ -164,7 +164,9 @@ class RemlPoint:
         return RemlPoint(self.data, self.data.grouping.pack(roots), Search(self.solution.roughness))
 
 
-def minimize(data: CrossProducts, theta: Array | None, search: Search) -> tuple[RemlPoint, bool]:
+def minimize(
+    data: CrossProducts, theta: Array | None, search: Search, tolerance: float = TOLERANCE
+) -> tuple[RemlPoint, bool]:
     """The REML optimum, from a warm start if there is one, and whether it was reached."""
     point = RemlPoint(data, data.grouping.start() if theta is None else theta, search)
     if not len(point.theta):
@@ -177,12 +179,12 @@ def minimize(data: CrossProducts, theta: Array | None, search: Search) -> tuple[
         if size.max() > RUNAWAY:
             break
         step, fall = newton_step(point.gradient * size, hessian * np.outer(size, size), 0.8)
-        if fall < TOLERANCE:
+        if fall < tolerance:
             return point, True
         step *= size
         while (trial := point.moved(point.theta + step)).value >= point.value:
             step, fall = step / 4, fall / 4
-            if fall < TOLERANCE:  # nothing left to gain above rounding error
+            if fall < tolerance:  # nothing left to gain above rounding error
                 return point, True
         if count > 12:  # with very few groups the average information misleads
             hessian = trial.exact_hessian

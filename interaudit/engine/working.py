@@ -15,6 +15,8 @@ from interaudit.engine.sparse_absorption import row_covariance
 from interaudit.errors import NotConverged, TooFewRows
 from interaudit.support.arrays import Array, Columns
 
+LOOSEST = 1.0
+
 
 def fit_working(
     outcome: Outcome,
@@ -41,10 +43,10 @@ def fit_working(
         outcome.correlation,
     )
     data = replace(data, restricted=outcome.restricted, observations=outcome.observations)
-    if design.holds_variances and theta is not None:
+    if design.tolerance == np.inf and theta is not None:
         point, converged = reml.RemlPoint(data, theta, search), True
     else:
-        point, converged = reml.minimize(data, theta, search)
+        point, converged = reml.minimize(data, theta, search, min(design.tolerance, LOOSEST))
     _require_freedom(point.penalized)
     solution = _restored(point.solution, level, converged)
     return Fit(
@@ -140,7 +142,7 @@ def fit_at(
 ) -> Fit:
     """The working linear model of a mixed fit whose variances, smoothness and shape are known."""
     working, search = eta - outcome.offset + residuals, Search(spreads=spreads)
-    design = replace(design, holds_variances=True)
+    design = replace(design, tolerance=np.inf)
     held = fit_working(outcome, design, working, weights, theta, search)
     return with_free_shape(held, design, eta, settled=True)[0]
 

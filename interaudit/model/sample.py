@@ -34,6 +34,7 @@ class Sample:
     dropped: dict[str, int]
     evaluator: Evaluator
     notes: tuple[str, ...]
+    uses: Mapping[str, Use]
 
     @property
     def incomplete(self) -> int:
@@ -45,16 +46,22 @@ class Sample:
         return self.table.place(self.rows[rows])
 
 
-def draw_sample(spec: ModelSpec) -> Sample:
+def draw_sample(spec: ModelSpec, before: Sample | None = None) -> Sample:
+    """An edit of a model shares what it can with the sample `before` it."""
     table, reading, options = spec.table, spec.reading, spec.options
     # A split's source is no part of the user's model, so it must not cost that model rows.
     sources = [(name_node(name), Use.AS_IT_IS) for name in options.split_from.values() if name]
     uses, chosen = _uses(table, spec.parts + sources), chosen_rows(spec)
-    columns = {name: read_column(table, name, reading, use, chosen) for name, use in uses.items()}
+    known = (
+        before.columns
+        if before and uses.items() <= before.uses.items() and not spec.subset
+        else None
+    )
+    columns = known or {n: read_column(table, n, reading, use, chosen) for n, use in uses.items()}
     if not (spec.edited or reading.exact or reading.keep_summaries):
         refuse_summaries(table, columns, uses, chosen)
     remarks = list(source_notes(table.source, reading))
-    for name, use in uses.items():
+    for name, use in () if known else uses.items():
         column = _only(columns[name], chosen)
         if options.likelihood.support is Support.ORDERED and name == spec.formula.response.value:
             remarks += category_notes(table, name, reading, column)
@@ -77,11 +84,15 @@ def draw_sample(spec: ModelSpec) -> Sample:
     for name in (name for name in uses if notes.missing(name) in dropped):
         if not table.source.typed and name not in column_names(spec.formula.response):
             refuse_labels_of_runs(table, name)
+    if before and np.array_equal(rows, before.rows):
+        if known:
+            return before
+        rows = before.rows
     evaluator = replace(evaluator, rows=rows)
     if (counts := frequencies(spec.options, evaluator)) is not None:
         remarks.append(notes.frequencies(len(rows), int(counts.sum())))
     remarks += _dropped_contrasts(spec.formula, evaluator)
-    return Sample(table, columns, rows, dropped, evaluator, tuple(remarks))
+    return Sample(table, columns, rows, dropped, evaluator, tuple(remarks), uses)
 
 
 def subset_columns(spec: ModelSpec) -> dict[str, Column]:

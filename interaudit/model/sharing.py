@@ -27,6 +27,7 @@ from interaudit.model.groupings import as_column, model_groups
 from interaudit.model.splits import level_codes
 from interaudit.model.study import Study
 from interaudit.support.arrays import Array, crossed, nested_in, same_groups
+from interaudit.support.caching import while_alive
 
 QUICK_LOOK = 2_000
 # Where more rows than this are alone, the others cannot widen an error by much.
@@ -86,7 +87,11 @@ def find_sharings(study: Study, place: Sequence[str]) -> list[Sharing]:
     spec, time = study.spec, study.spec.options.time
     left_out = {*column_names(study.formula.response), spec.options.weights}
     names = [name for name in spec.table.names if name not in left_out]
-    columns = [c for name in names if (c := _labels(study, name, name == time))]
+
+    def read() -> list[Labels]:
+        return [own for name in names if (own := _labels(study, name, name == time))]
+
+    columns = while_alive([spec.table, study.sample.rows], read, (*names, time))
     labels = [Clusters(quote_name(c.name), with_rows_apart(c.codes)) for c in columns]
     pairs = list(zip(columns, labels, strict=True))
     found = [*_by_column(study, pairs), *_by_predictors(study)]

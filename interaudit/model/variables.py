@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from interaudit.formula.evaluate import Evaluator
 from interaudit.formula.functions import column_names
 from interaudit.formula.syntax import Node, name_node
 from interaudit.formula.terms import Formula, Term, as_columns
@@ -16,6 +17,7 @@ from interaudit.model.sample import Sample
 from interaudit.model.splits import filled_in, find_splits, level_codes
 from interaudit.model.thinplate import Values
 from interaudit.support.arrays import Array
+from interaudit.support.caching import while_alive
 from interaudit.text import notes
 
 
@@ -81,7 +83,8 @@ def find_variables(
     scales = _scales(
         sample, {atom: source for atom, source in written.items() if atom not in typed}
     )
-    values = {source: sample.evaluator.numbers(node) for source, node in scales.items()}
+    numbers = {source: _numbers(sample.evaluator, node, counts) for source, node in scales.items()}
+    values = {source: own for source, (own, _) in numbers.items()}
     in_products = [
         atom
         for term in formula.fixed.terms
@@ -110,7 +113,9 @@ def find_variables(
     by_name, owner = {}, {}
     for source in dict.fromkeys(sources.values()):
         atoms = tuple(atom for atom in sources if sources[atom] == source)
-        ordered = Values.of(values[source], counts) if source in values else None
+        ordered = numbers[source][1] if source in numbers else None
+        if source in values and ordered is None:
+            ordered = Values.of(values[source], counts)
         only_a_group = source in groups and not interacting.intersection(atoms)
         smooth = ordered is not None and len(ordered.distinct) >= 3 and not only_a_group
         variable = Variable(
@@ -119,6 +124,15 @@ def find_variables(
         by_name[variable.name] = variable
         owner.update(dict.fromkeys(atoms, variable.name))
     return Variables(by_name, parts, owner, written, unnamed, typed)
+
+
+def _numbers(evaluator: Evaluator, node: Node, counts: Array | None) -> tuple[Array, Values]:
+    """Edits of a model share its evaluator, and need not sort the values again."""
+
+    def ordered() -> tuple[Array, Values]:
+        return (values := evaluator.numbers(node)), Values.of(values, counts)
+
+    return while_alive([evaluator], ordered, node)
 
 
 def _take_apart(

@@ -26,7 +26,7 @@ from interaudit.engine.covariance.estimate import Estimate
 from interaudit.engine.covariance.kinds import Covariance, ModelBased, PanelSandwich, Sandwich
 from interaudit.engine.fit import fit
 from interaudit.engine.fitted import Fit
-from interaudit.engine.maximum import Maximum, maximize
+from interaudit.engine.maximum import Maximum, begun, completed
 from interaudit.engine.outcome import Outcome
 from interaudit.errors import InputError, NotConverged
 from interaudit.model.study import LARGE_ROWS, Study
@@ -40,18 +40,22 @@ OVERDISPERSED, OVERDISPERSION_LEVEL = 1.5, 0.01
 
 @dataclass(frozen=True)
 class Reported:
-    """`maximum` is None for a linear model, unless it was fitted by maximum likelihood."""
+    """`begun` is None for a linear model, unless it was fitted by maximum likelihood."""
 
     given: Outcome
     fixed: Block
     covariance: Covariance
-    maximum: Maximum | None
+    begun: Maximum | None
     # The fit as a linear model. A GLMM's estimates come from `maximum` instead.
     working: Fit
     # The map to the coefficients that the user's program lists.
     listed: Array
     # The coefficients of the user's own fit. Without degrees of freedom, it gets ours.
     own: Estimate | None = None
+
+    @cached_property
+    def maximum(self) -> Maximum | None:
+        return self.begun and completed(self.begun, self.fixed)
 
     @property
     def outcome(self) -> Outcome:
@@ -124,23 +128,27 @@ class Reported:
         return errors.estimate(self.working, contrasts)
 
 
-def fit_reported(study: Study) -> Reported:
+def fit_reported(study: Study, wholly: bool = True) -> Reported:
+    """Unless `wholly`, Laplace's fit waits until asked for: an adjusted test has no use for it."""
     outcome = study.outcome
     try:
-        return _fit_reported(study, outcome)
+        return _fit_reported(study, outcome, wholly)
     except NotConverged:
         family = outcome.family.past_bounds(outcome.values, outcome.weights)
         if family is outcome.family:
             raise
-        return _fit_reported(study, replace(outcome, family=family))
+        return _fit_reported(study, replace(outcome, family=family), wholly)
 
 
-def _fit_reported(study: Study, outcome: Outcome) -> Reported:
+def _fit_reported(study: Study, outcome: Outcome, wholly: bool) -> Reported:
     linear = outcome.family.linear
     by_likelihood = not linear and (outcome.family.is_likelihood or not outcome.mixed)
     options = study.spec.options
     wanted = (options.ml or by_likelihood) and not (outcome.correlation or study.is_gee)
-    maximum = maximize(outcome, study.fixed) if wanted else None
+    maximum = begun(outcome, study.fixed) if wanted else None
+    # A shape that later fits hold must be the one beside the random effects.
+    if maximum and (wholly or (outcome.family.shape.size and not maximum.plain.estimates_shape)):
+        maximum = completed(maximum, study.fixed)
     listed = study.orthonormal.to_original.T
     if study.formula.absorbed and study.formula.fixed.intercept:
         listed = listed[:, 1:]
@@ -150,7 +158,7 @@ def _fit_reported(study: Study, outcome: Outcome) -> Reported:
         working = correlated_fit.by_likelihood(
             replace(outcome, restricted=not options.ml), [study.fixed]
         )
-    elif maximum is None or maximum.laplace is None:
+    elif maximum is None or linear or not outcome.mixed:
         working = maximum.plain if maximum else fit(outcome, [study.fixed])
     else:
         working = fit(maximum.outcome, [study.fixed], start=maximum.plain)

@@ -56,7 +56,7 @@ class Once:
 _by_identity: dict[tuple[Hashable, ...], Any] = {}
 
 
-def while_alive(owners: Sequence[object], compute: Callable[[], Value], kind: str) -> Value:
+def while_alive(owners: Sequence[object], compute: Callable[[], Value], kind: Hashable) -> Value:
     """A function of some objects that never change, kept until the first of them is gone."""
     key = (kind, *map(id, owners))
     if (found := _by_identity.get(key)) is None:
