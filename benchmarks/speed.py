@@ -45,7 +45,7 @@ except subprocess.TimeoutExpired:
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
 print(time.perf_counter() - start, peak, status, file=sys.stderr)
 """
-PATIENCE = 60
+PATIENCE = 150
 CROSSED = "y ~ x * z + (1|s) + (1|i)"
 RESIDUAL_SPREAD = "sd(residuals({}))"
 KKL = (

@@ -133,7 +133,8 @@ process.cores = lambda: 2
 def work(index):
     index and os.kill(os.getppid(), 9)
     time.sleep(600)
-list(workers.forked(work, 2, []))
+with workers.forked(work, 2) as results:
+    list(results)
 """
     # Their output stays open for as long as any of them lives.
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, timeout=120)

@@ -1,5 +1,6 @@
 """Threads change no result, and leave nothing behind."""
 
+import json
 import pickle
 import threading
 import time
@@ -13,6 +14,7 @@ import interaudit
 from interaudit.support import process
 from interaudit.support.caching import Once, cached_property
 from interaudit.support.parallel import each, on_all_cores
+from tests.support import STUDY
 
 
 @pytest.fixture
@@ -117,3 +119,10 @@ def test_blas_is_held_until_the_last_of_overlapping_audits_ends():
             first.__exit__(None, None, None)
             assert (threads(), process.cores()) == (1, 2)
         assert threads() == 2
+
+
+def test_checks_in_a_second_process_give_the_same_results(command, monkeypatch):
+    monkeypatch.setattr("interaudit.model.study.LARGE_ROWS", 100)
+    formula = "y ~ x * z + (1|subject)"
+    printed = command("check", STUDY, "--formula", formula, "--json", "-")[1]
+    assert json.loads(printed) == interaudit.audit(STUDY, formula).to_dict()

@@ -10,6 +10,7 @@ from interaudit.auditing.variants import REFIT_ERRORS
 from interaudit.procedures.summary import opposes
 from interaudit.results import CheckName, Status, TermTest, Verdict
 from interaudit.support.parallel import each
+from interaudit.support.workers import forked
 from interaudit.verdicts import rules
 from interaudit.verdicts.evidence import Fate, Finding, Skip, Skipped, Trial
 
@@ -26,21 +27,27 @@ class Tried:
     findings: dict[CheckName, Finding]
 
 
-def run_checks(case: Case, verdict: Verdict, announce: Callable[[CheckName], object]) -> Tried:
+def run_checks(
+    case: Case, verdict: Verdict, announce: Callable[[CheckName], object], may_fork: bool
+) -> Tried:
     """Those that only inform run beside the others, on the first imputation."""
-
-    def informing(name: CheckName) -> Tried:
-        announce(name)
-        return Tried(
-            case, case.test, {name: run_check(name, case if name in POOLED else case.each[0])}
-        )
-
     others = [name for name in case.model.options.checks if name not in rules.OVERTURNING]
-    jobs = [
-        partial(_try_alternatives, case, verdict, announce),
-        *(partial(informing, name) for name in others),
-    ]
-    results = each(lambda job: job(), jobs, case.study.worth_threads)
+
+    def informing(index: int, announce: Callable[[CheckName], object]) -> Tried:
+        announce(name := others[index])
+        finding = run_check(name, case if name in POOLED else case.each[0])
+        return Tried(case, case.test, {name: finding})
+
+    trying = partial(_try_alternatives, case, verdict, announce)
+    if may_fork and case.study.large and others:  # threads would hold all their fits at once
+        with forked(partial(informing, announce=len), len(others), [case], most=1) as informed:
+            results = [trying()]
+            for name in others:
+                announce(name)
+                results.append(next(informed))
+    else:
+        jobs = [trying, *(partial(informing, index, announce) for index in range(len(others)))]
+        results = each(lambda job: job(), jobs, case.study.worth_threads)
     found = {name: own for result in results for name, own in result.findings.items()}
     findings = {name: found.get(name, Skipped(Skip.NOT_CHOSEN)) for name in CheckName}
     return replace(results[0], findings=findings)

@@ -205,18 +205,20 @@ def _each_term(
     caller: Caller,
 ) -> Iterator[Audited]:
     first, study = givens[0], givens[0].study
-    audited = partial(_audit_term, givens, alone=len(terms) == 1, draws=caller.draws)
-    if not (caller.may_fork and study.worth_threads and len(terms) > FEW_TERMS and can_fork()):
+    alone, forks = len(terms) == 1, caller.may_fork and can_fork()
+    caller = replace(caller, may_fork=forks and alone)
+    audited = partial(_audit_term, givens, alone=alone, caller=caller)
+    if not (forks and study.worth_threads and len(terms) > FEW_TERMS):
         yield from each(partial(audited, announce=announce), terms, study.worth_threads)
         return
     known: list[object] = [study, study.spec.table]
     with suppress(*REFIT_ERRORS):  # each term then meets the error itself
         known += [first.ranks.two_step, *first.ranks.two_step.smooths.curves.values()]
-    found = forked(lambda index: audited(terms[index], announce=len), len(terms), known)
-    for result, term in zip(found, terms, strict=True):
-        for _ in range(1 + len(first.options.checks)):
-            announce(f"Finished {label(term)}")
-        yield result
+    with forked(lambda index: audited(terms[index], announce=len), len(terms), known) as found:
+        for result, term in zip(found, terms, strict=True):
+            for _ in range(1 + len(first.options.checks)):
+                announce(f"Finished {label(term)}")
+            yield result
 
 
 def _fit_given(
@@ -234,7 +236,7 @@ def _audit_term(
     term: Term,
     announce: Callable[[str], object],
     alone: bool,
-    draws: bool,
+    caller: Caller,
 ) -> Audited:
     announce(f"Testing {label(term)}")
     studies, reported = [given.study for given in givens], None
@@ -252,10 +254,12 @@ def _audit_term(
         case = Case.settled(term, givens)
         measured = measure(case)
         decision = rules.decide(measured, case.alpha)
-        tried = run_checks(case, decision[0], lambda name: announce(f"{label(term)}: {name}"))
+        tried = run_checks(
+            case, decision[0], lambda name: announce(f"{label(term)}: {name}"), caller.may_fork
+        )
         decision = rules.after_checks(decision, tried.findings)
         item, corrected = term_record(case, measured, tried, decision)
-        if not draws:
+        if not caller.draws:
             return item, None, None, None
         other = tried.case.model.ranks.two_step if tried.case.path and tried.case.adjusted else None
         return item, case.two_step, corrected, other

@@ -186,7 +186,10 @@ def term_record(
             wordings[name] = replace(wordings[name], message=message)
     curves, wanted = _likeliest_curves(case), wants_correction(measured, decision, tried)
     mended = correct(case, measured, decision, tried, curves) if wanted else None
-    corrected = _corrected(mended, case) if mended else None
+    corrected, spec = (
+        (_corrected(mended, case), mended.given.study.spec) if mended else (None, None)
+    )
+    del mended  # its fits are as large as the user's model's
     declared = case.model.options.reliability if findings[CheckName.RELIABILITY].adopted else {}
     typed, scale = _typed(tried.case.model, tried.case.term, declared), _scale(tried.case, case)
     deciding = Deciding(*typed, tried.test, scale)
@@ -279,7 +282,7 @@ def term_record(
         adjusted_errors=story.errors,
         checks=checks,
     )
-    return item, mended.given.study.spec if mended else None
+    return item, spec
 
 
 def _typed(

@@ -87,7 +87,6 @@ class Variant:
     def start(self) -> Fit:
         """Where the terms' fits start. With random effects, a good start is worth a fit."""
         several = self.study.outcome.mixed and len(self.study.interactions) > 1
-        several &= not self.study.spec.edited
         return self.whole if several else self.ranks.two_step.step_one
 
     @cached_property

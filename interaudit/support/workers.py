@@ -1,4 +1,4 @@
-"""Models, or a model's terms, side by side in processes. Small fits gain little from threads.
+"""Models, terms or checks side by side in processes. Small fits gain little from threads.
 
 Only the command does this: a user's own program may hold locks that a fork would inherit.
 """
@@ -102,12 +102,22 @@ def _sent(index: int) -> bytes:
     return buffer.getvalue()
 
 
-def forked(work: Callable[[int], Result], count: int, known: Sequence[object]) -> Iterator[Result]:
-    """The results for each index in order. They refer to our own copies of what is `known`."""
+@contextmanager
+def forked(
+    work: Callable[[int], Result],
+    count: int,
+    known: Sequence[object] = (),
+    most: int = MOST_THREADS,
+) -> Iterator[Iterator[Result]]:
+    """Starts the work for each index, and gives the results in order.
+
+    They refer to our own copies of what is `known`.
+    """
     _Forking.work, _Forking.known = work, {id(value): value for value in known}
     try:
-        with _pool(min(process.cores(), MOST_THREADS, count)) as pool:
-            for sent in pool.map(_sent, range(count)):
-                yield _Receiver(io.BytesIO(sent)).load()
+        with _pool(min(process.cores(), MOST_THREADS, most, count)) as pool:
+            yield (_Receiver(io.BytesIO(sent)).load() for sent in pool.map(_sent, range(count)))
     except BrokenProcessPool as error:  # the system killed one
         raise MemoryError from error
+    finally:
+        del _Forking.work, _Forking.known
