@@ -1,8 +1,8 @@
 """interaudit beside its peers, in one run on the same cores. Prints the tables of docs/speed.md.
 
-    python benchmarks/speed.py [--data FOLDER] [--baseline CHECKOUT] [--rscript PATH] [SECTION ...]
+    python benchmarks/speed.py [--data FOLDER] [--rscript PATH] [SECTION ...]
 
-The sections are fits, parts, commands and sizes. CHECKOUT is another commit to run beside this.
+The sections are fits, commands and sizes.
 FOLDER holds the published data sets with their cases.json; without it only simulated data are used.
 The peers are R with jsonlite and the packages that the jobs name, and
 `pip install mixedlm gpboost`.
@@ -53,7 +53,7 @@ KKL = (
     "+ (0+grv|subj) + (0+obj|subj) + (0+orn|subj) + (0+spt_orn|subj)"
 )
 SIZES = [
-    *((workloads.terms, count) for count in (10, 20, 40)),
+    *((workloads.terms, count) for count in (10, 20, 40, 80)),
     *((workloads.controls, count) for count in (50, 140)),
     (workloads.moods, 1_000),
     (workloads.maximal, 60),
@@ -99,11 +99,10 @@ def peer(*command):
         return "failed"
 
 
-def process(*command, folder=None):
+def process(*command):
     """A whole process's seconds, peak megabytes and output."""
     done = subprocess.run(
         [sys.executable, "-c", MEASURE, str(PATIENCE), *command],
-        cwd=folder,
         capture_output=True,
         text=True,
         check=True,
@@ -130,8 +129,8 @@ def our_fit(data, formula, additive, **options):
 
 
 class Bench:
-    def __init__(self, folder, data, rscript, baseline):
-        self.folder, self.data, self.rscript, self.baseline = folder, data, rscript, baseline
+    def __init__(self, folder, data, rscript):
+        self.folder, self.data, self.rscript = folder, data, rscript
         self.cases = json.loads((data / "cases.json").read_text()) if data else {}
 
     def r(self, path, call):
@@ -166,7 +165,7 @@ class Bench:
         return workloads.written(self.folder, study, rows)[0]
 
     def kkl(self):
-        """As CSV, which every release reads."""
+        """As CSV, which every peer reads."""
         if not (path := self.folder / "kkl.csv").exists():
             read_table(self.data / "KKL.rda", Reading()).frame.to_csv(path, index=False)
         return path
@@ -332,72 +331,9 @@ class Bench:
         ratio = f"{min(same.values()) / ours:.1f}" if same else "–"
         return f"| {job.title} | {ours:.3f} s | {', '.join(cells)} | {ratio} |"
 
-    def parts(self):
-        yield "| Work, in process | Ours | R | Ratio |\n|---|---|---|---|"
-
-        def row(title, ours, theirs, unit=1):
-            return (
-                f"| {title} | {1000 * ours / unit:.3g} ms | {1000 * theirs:,.1f} ms | "
-                f"{theirs * unit / ours:,.1f} |"
-            )
-
-        def added(data, formula, check, **options):
-            return (
-                best_time(lambda: interaudit.audit(data, formula, checks=[check], **options))[0]
-                - best_time(lambda: interaudit.audit(data, formula, checks=[], **options))[0]
-            )
-
-        small = read(path := self.simulated(1000))
-        gam = self.r(
-            path, RESIDUAL_SPREAD.format("gam(y ~ s(x) + s(z), data = d, method = 'REML')")
-        )[0]
-        yield row(
-            "All four tests on 1,000 rows, against one `gam` fit",
-            best_time(lambda: interaudit.audit(small, "y ~ x * z", checks=[]))[0],
-            gam,
-        )
-        yield row(
-            "One null replicate and one for power, 1,000 rows, against one null replicate",
-            added(small, "y ~ x * z", "simulation"),
-            self.by_hand("1000", 100)[1]["per_replicate"],
-            999,
-        )
-        if self.cases:
-            path, formula, _ = self.case("uighur")
-            yield row(
-                "The same for one term of uighur",
-                added(read(path), formula, "simulation", terms=["wl_c:sn"]),
-                self.by_hand("uighur", 2)[1]["per_replicate"],
-                999,
-            )
-            diary = read(path := self.case("esm_slopes")[0])
-            loop = (
-                "mean(sapply(split(d, d$subj), function(p) sum(gam(cheerful ~ s(day, k = "
-                "min(10, length(unique(p$day)))), data = p, method = 'REML')$edf)))"
-            )
-            whole, without = (
-                best_time(
-                    lambda by=by: interaudit.shape(diary, "cheerful ~ day + (1|subj)", "day", by)
-                )[0]
-                for by in ("subj", None)
-            )
-            theirs = self.r(path, loop)[0]
-            yield row(
-                "One curve for each of 129 people, against a loop of `gam`", whole - without, theirs
-            )
-            yield row(
-                "All of `shape --by`, with nine smoothers and 48 mixed models, against that loop",
-                whole,
-                theirs,
-            )
-        yield (
-            "| The smoothers check, 1,000 rows | "
-            f"{1000 * added(small, 'y ~ x * z', 'smoothers'):.0f} ms | – | – |"
-        )
-
-    def check(self, path, formula, *more, checkout=None):
-        arguments = "check", path.resolve(), "--formula", formula, *more
-        return process(sys.executable, "-m", "interaudit", *arguments, folder=checkout)
+    def run(self, command, path, formula, *more):
+        arguments = command, path.resolve(), "--formula", formula, *more
+        return process(sys.executable, "-m", "interaudit", *arguments)
 
     def commands(self):
         yield "| Default audit | Command | Python call | `by_hand.R` | Ratio of the commands |"
@@ -407,56 +343,47 @@ class Bench:
         for name in ("uighur", "poems", "toenail", "verbagg", "beginning_readers"):
             if name in self.cases:
                 yield self.command_row(f"{name}; R with no simulation", [name], *self.case(name))
-        page = min(self.check(*small, "--html", "-")[0] for _ in range(3))
+        page = min(self.run("check", *small, "--html", "-")[0] for _ in range(3))
         yield f"| 1,000 rows with `--html` | {page:.2f} s | – | – | – |"
         helping = min(process(sys.executable, "-m", "interaudit", "--help")[0] for _ in range(5))
         yield f"| `--help` | {helping:.2f} s | – | – | – |"
 
     def command_row(self, title, by_hand, path, formula, options):
         flags = [f"--{key}={value}" for key, value in options.items()]
-        ours = min(self.check(path, formula, *flags)[0] for _ in range(3))
+        ours = min(self.run("check", path, formula, *flags)[0] for _ in range(3))
         call = best_time(lambda: interaudit.audit(path, formula, **options))[0]
         theirs = min(self.by_hand(*by_hand)[0] for _ in range(2))
         return f"| {title} | {ours:.2f} s | {call:.2f} s | {theirs:.1f} s | {theirs / ours:.1f} |"
 
     def sizes(self):
-        yield "| Default `check` | Now | Baseline | Ratio |\n|---|---|---|---|"
+        yield "| Default command | Time | Memory |\n|---|---|---|"
         for study, size in SIZES:
-            yield self.size_row(
-                f"`{study.__name__}` {size:,}", *workloads.written(self.folder, study, size)
-            )
+            written = workloads.written(self.folder, study, size)
+            yield size_row(f"`{study.__name__}` {size:,}", self.run("check", *written))
         if self.cases:
-            yield self.size_row("uighur", *self.case("uighur")[:2])
-            yield self.size_row("KKL, with trials", self.kkl(), KKL)
+            yield size_row("uighur", self.run("check", *self.case("uighur")[:2]))
+            yield size_row("KKL, with trials", self.run("check", self.kkl(), KKL))
+        for rows in (10_000, 100_000):
+            run = self.run("shape", self.simulated(rows), CROSSED, "--variable=x")
+            yield size_row(f"`shape` of `crossed` {rows:,}", run)
 
-    def size_row(self, title, *command):
-        def cell(run):
-            return (
-                f"{run[0]:.1f} s, {run[1]:,.0f} MB" if run[0] < PATIENCE else f"over {PATIENCE} s"
-            )
 
-        now = self.check(*command)
-        if not self.baseline:
-            return f"| {title} | {cell(now)} | – | – |"
-        try:
-            before = self.check(*command, checkout=self.baseline)
-        except RuntimeError:  # an older release refuses the largest
-            return f"| {title} | {cell(now)} | no result | – |"
-        ratio = f"{'over ' * (before[0] >= PATIENCE)}{before[0] / now[0]:.1f}"
-        return f"| {title} | {cell(now)} | {cell(before)} | {ratio} |"
+def size_row(title, run):
+    seconds, megabytes, _ = run
+    time = f"{seconds:.1f} s" if seconds < PATIENCE else f"over {PATIENCE} s"
+    return f"| {title} | {time} | {megabytes:,.0f} MB |"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("sections", nargs="*", default=["fits", "parts", "commands", "sizes"])
+    parser.add_argument("sections", nargs="*", default=["fits", "commands", "sizes"])
     parser.add_argument("--data", type=Path)
     parser.add_argument("--rscript", default="Rscript")
-    parser.add_argument("--baseline", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), arguments.data, arguments.rscript, arguments.baseline)
+        bench = Bench(Path(scratch), arguments.data, arguments.rscript)
         for section in arguments.sections:
             for line in getattr(bench, section)():
                 print(line, flush=True)
