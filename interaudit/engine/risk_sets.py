@@ -174,6 +174,10 @@ class RiskCovariance(WithShape):
         product = estimator.T @ self.lifted(estimator)
         return np.asarray(product + product.T) / 2
 
+    def levers(self, estimator: Array) -> Array:
+        """The estimator itself is centered on each row's risk sets, and so on its outcome."""
+        return self.lifted(estimator)
+
     def shape_scores(self, estimator: Array) -> Array:
         """With the estimator times the residuals, these make Lin and Wei's score residuals."""
         values, events, scores = self.lifted(estimator), self.sets.events, 0 * estimator

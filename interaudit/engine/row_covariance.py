@@ -89,6 +89,10 @@ class RowCovariance:
         """Values less their absorbed effects, with the random ones left in."""
         return values
 
+    def levers(self, estimator: Array) -> Array:
+        """What each row's score is multiplied by in an estimate. No row's own outcome sets it."""
+        return by_row(1 / self.weights, estimator)
+
     def shape_scores(self, estimator: Array) -> Array | None:
         """What each row adds to an estimate through the family's shape, if that is estimated."""
         return None

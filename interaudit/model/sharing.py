@@ -214,7 +214,8 @@ def _ranks_within(
     response: Array, column: Labels, others: Sequence[tuple[Labels, Clusters]]
 ) -> bool:
     """Whether the column ranks the response within the groups of another, without exception."""
-    if not column.codes.std() or abs(related := np.corrcoef(column.codes, response)[0, 1]) < 0.5:
+    varying = column.codes.std() and response.std()  # in a Cox model, all rows can be events
+    if not varying or abs(related := np.corrcoef(column.codes, response)[0, 1]) < 0.5:
         return False
     for _, outer in others:
         if outer.count * LEAST_GROUPS <= len(response):

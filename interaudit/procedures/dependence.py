@@ -178,6 +178,10 @@ class DependenceSearch:
         return self.fitted.row_covariance.weights
 
     @cached_property
+    def _levers(self) -> Array:
+        return self.fitted.row_covariance.levers(self.estimator)
+
+    @cached_property
     def _noise_variance(self) -> float:
         fitted = self.fitted
         if fitted.outcome.family.has_scale or fitted.outcome.mixed:
@@ -232,8 +236,7 @@ class DependenceSearch:
         if not alike and (sharing.kind != "column" or sharing.within):
             return 0.0
         needed = GROUPING_LEVEL if alike else UNNAMED_LEVEL / self.candidates
-        residuals = by_row(1 / self._weights, scores)
-        pulls = [by_row(column, residuals) for column in self.estimator.T]
+        pulls = [by_row(column, scores) for column in self._levers.T]
         for groups, level in zip(sharing.groups, levels, strict=True):
             widening = self._widening_by_intercepts(groups, level) if alike else 0.0
             term = _Excess.of(groups.codes, pulls)
@@ -292,7 +295,7 @@ class DependenceSearch:
             parts += [
                 trend,
                 scores,
-                row_products(trend[:, :2], by_row(1 / self._weights, self.estimator)),
+                row_products(trend[:, :2], self._levers),
             ]
         return np.hstack([np.ones((study.rows, 1)), *parts])
 

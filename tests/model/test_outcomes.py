@@ -115,6 +115,23 @@ def test_an_effect_that_wears_off_is_named_and_its_model_can_be_typed():
     assert term(true, COX, checks=["hazards"]).verdict == "robust"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_strata_of_a_predictor_show_no_dependence_among_independent_people(seed):
+    people = FALSE["a_marker_of_early_risk"].draw(np.random.default_rng(seed))
+    item = term(people, f"{COX} + strata(ranges(x, 10))", checks=["dependence"])
+    assert item.checks["dependence"]["found"] == []
+    assert item.adjusted.df_denominator > 100
+
+
+def test_strata_with_interactions_of_their_own_are_clusters():
+    rng = np.random.default_rng(0)
+    x, z, site = rng.normal(size=1500), rng.integers(0, 2, 1500), np.arange(1500) % 30
+    time = rng.exponential(np.exp(-z - rng.normal(size=30)[site] * x * z))
+    people = pd.DataFrame({"x": x, "z": z, "site": site, "time": time, "event": 1})
+    item = term(people, f"{COX} + strata(site)", checks=["dependence"])
+    assert [own["allowed_by"] for own in item.checks["dependence"]["found"]] == ["clusters"]
+
+
 def test_effects_are_hazard_ratios():
     effects = term(PEOPLE, "Surv(time, event) ~ arm * g").effects
     fitted = sm.PHReg.from_formula("time ~ arm * g", PEOPLE, status="event", ties="efron").fit()
