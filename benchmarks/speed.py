@@ -151,7 +151,8 @@ class Bench:
                 )
             )
         seconds, _, output = process(self.rscript, HERE / "by_hand.R", cases, name, str(replicates))
-        return seconds, json.loads(output)["seconds"]
+        json.loads(output)  # raises if R failed or ran out of time
+        return seconds
 
     def case(self, name):
         case = self.cases[name]
@@ -352,7 +353,7 @@ class Bench:
         flags = [f"--{key}={value}" for key, value in options.items()]
         ours = min(self.run("check", path, formula, *flags)[0] for _ in range(3))
         call = best_time(lambda: interaudit.audit(path, formula, **options))[0]
-        theirs = min(self.by_hand(*by_hand)[0] for _ in range(2))
+        theirs = min(self.by_hand(*by_hand) for _ in range(2))
         return f"| {title} | {ours:.2f} s | {call:.2f} s | {theirs:.1f} s | {theirs / ours:.1f} |"
 
     def sizes(self):

@@ -115,7 +115,7 @@ def forked(
     """
     _Forking.work, _Forking.known = work, {id(value): value for value in known}
     try:
-        with _pool(min(process.cores(), MOST_THREADS, most, count)) as pool:
+        with _pool(min(process.cores(), most, count)) as pool:
             yield (_Receiver(io.BytesIO(sent)).load() for sent in pool.map(_sent, range(count)))
     except BrokenProcessPool as error:  # the system killed one
         raise MemoryError from error
