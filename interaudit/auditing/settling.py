@@ -7,6 +7,7 @@ finds nothing more to settle.
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from interaudit.auditing.variants import REFIT_ERRORS, Variant
 from interaudit.engine.units import Clusters
@@ -49,7 +50,7 @@ def settle(model: Variant, term: Term) -> tuple[Allowance, ...]:
     """Allow for the strongest dependence until none is left."""
     found: dict[object, Allowance] = {}
     while sharings := [own for own in model.once(sharings_of) if own.key not in found]:
-        fitted, scores = model.reported.working, model.once(_scores_of)
+        fitted, scores = model.reported.working, partial(model.once, _scores_of)
         sharing = DependenceSearch(model.study, fitted, scores, term, model.smooths, sharings).best
         if sharing is None:
             break

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from interaudit.engine.linalg import Orthonormal, orthonormalize
-from interaudit.support.arrays import Array, row_products
+from interaudit.support.arrays import Array, frozen, row_products
 
 # Takes new points, of which the engine knows only their len(), and gives their columns. Results
 # are pickled, so a recipe is a module's function, a method, or a partial of one.
@@ -60,7 +60,7 @@ class Block:
     layout: Layout
 
     def __post_init__(self) -> None:
-        self.columns.flags.writeable = False  # so what follows from them can be kept
+        frozen(self.columns)
 
     @classmethod
     def of(cls, name: str, columns: Array, recipe: Recipe | None = None) -> "Block":

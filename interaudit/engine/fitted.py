@@ -10,7 +10,7 @@ from interaudit.engine.blocks import Layout
 from interaudit.engine.outcome import Outcome
 from interaudit.engine.row_covariance import RowCovariance, WithShape
 from interaudit.engine.smoothing import Penalized, Solution
-from interaudit.support.arrays import Array, Columns, row_squares
+from interaudit.support.arrays import Array, Columns, frozen, row_squares
 from interaudit.support.caching import cached_property
 
 
@@ -144,14 +144,15 @@ class Fit:
 
     def estimator(self, contrasts: Array) -> Array:
         """The (n, d) weights that turn the response into those combinations."""
-        root = self.solution.root
-        return self.row_covariance.solve(self.columns.times(root @ (root.T @ contrasts)))
+        columns, root = self.in_use
+        coefficients = root @ (self.solution.root.T @ contrasts)
+        return frozen(
+            self.row_covariance.weighted(self.row_covariance.within_product(columns, coefficients))
+        )
 
     def residuals_of(self, values: Array) -> Array:
         """What this fit, at its present smoothness, would leave of other responses."""
-        (columns, root), rows = self.in_use, self.row_covariance
-        fitted = columns.times(root @ (root.T @ columns.cross(rows.solve(values))))
-        return rows.within(np.subtract(values, fitted, out=fitted))
+        return self.row_covariance.residuals(*self.in_use, values)
 
     def project(self, values: Array) -> Array:
         """V⁻¹ times the values less their fit."""
@@ -160,11 +161,13 @@ class Fit:
     def beyond(self, columns: Array) -> tuple[Array, Array]:
         """PCM and M, where P is `project` and M whitens what the columns C add to this fit."""
         left, weights = self.project(columns), self.row_covariance.weights
-        sizes = np.sqrt(np.einsum("n,nd,nd->d", weights, columns, columns).clip(1e-300))
+        sizes = np.sqrt(
+            Columns([columns]).summed(lambda rows, own: weights[rows] @ own**2).clip(1e-300)
+        )
         variances, directions = np.linalg.eigh(columns.T @ left / np.outer(sizes, sizes))
         useful = variances > 1e-7
         mixing = directions[:, useful] / np.sqrt(variances[useful]) / sizes[:, None]
-        return left @ mixing, mixing
+        return frozen(left @ mixing), mixing
 
     def squares_left_of(self, responses: Array) -> Array:
         """The penalized sums of squares of (n, b) responses."""
@@ -182,7 +185,7 @@ class Fit:
         rows, rank = self.row_covariance, self.penalized.fixed_root.shape[1]
         columns, root = self.in_use
         if rows.correlation:  # of the rows made independent
-            parts = np.hsplit(rows.whitened(rows.within(columns.times(root))), [rank])
+            parts = np.hsplit(rows.whitened(rows.within_product(columns, root)), [rank])
             return row_squares(parts[0]), row_squares(parts[1]) + rows.group_leverage
         whitened = rows.within_chunks(columns, root)
 

@@ -20,7 +20,7 @@ from interaudit.engine.grouping import Grouping, GroupProducts
 from interaudit.engine.linalg import inverse_root
 from interaudit.engine.row_covariance import RowCovariance
 from interaudit.support.arrays import CHUNK_CELLS, Array, Columns, OfChunk, by_row
-from interaudit.support.caching import cached_property
+from interaudit.support.caching import cached_property, while_alive
 from interaudit.support.parallel import each, in_spans
 
 PANEL = 128
@@ -67,10 +67,26 @@ class GroupEffects(RowCovariance, ABC):
         return self.grouping.less(values, self.effects(self.grouping.gather(self.weighted(values))))
 
     def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
-        return self.grouping.less_effects(self.effects_of(columns), mixing)
+        shared = self.grouping.times(self.effects_of(columns))
+        return lambda rows, chunk: (chunk - shared(rows)) @ mixing
+
+    def within_product(self, columns: Columns, coefficients: Array) -> Array:
+        shared = self.grouping.times(self.effects_of(columns) @ coefficients)
+        return columns.times(coefficients, less=shared)
+
+    def residuals(self, columns: Columns, root: Array, values: Array) -> Array:
+        """The columns' effects are known, so only those of the values need a solve."""
+        weighted, theirs = self.weighted(values), self.effects_of(columns)
+        sums, shape = self.grouping.gather(weighted), (self.grouping.size, *values.shape[1:])
+        crossed = columns.cross(weighted) - theirs.T @ sums.reshape(shape)
+        coefficients = root @ (root.T @ crossed)
+        shared = self.grouping.times(self.effects(sums).reshape(shape) - theirs @ coefficients)
+        return columns.times(-coefficients, less=lambda rows: shared(rows) - values[rows])
 
     def effects_of(self, columns: Columns) -> Array:
-        return self.effects(self.grouping.cross(columns, self))
+        return while_alive(
+            [columns, self], lambda: self.effects(self.grouping.cross(columns, self)), "effects"
+        )
 
     @property
     def absorbed_rank(self) -> int:

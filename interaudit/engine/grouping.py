@@ -16,9 +16,10 @@ from interaudit.support.arrays import (
     CHUNK_CELLS,
     Array,
     Columns,
-    OfChunk,
+    OfRows,
     by_row,
     filled,
+    kept_if_frozen,
     nested_in,
 )
 from interaudit.support.caching import cached_property, while_alive
@@ -212,6 +213,7 @@ class Grouping:
         pairs = zip(self.by_factor(left), self.by_factor(right), strict=True)
         return [np.einsum("plqd,plrd->qr", a, b) for a, b in pairs]
 
+    @kept_if_frozen
     def gather(self, values: Array) -> Array:
         """Zᵀ times (n,) or (n, d) values, as (size, d)."""
         return np.asarray(self._transposed @ values).reshape(self.size, -1)
@@ -229,23 +231,23 @@ class Grouping:
         long = columns.rows * columns.width > 4 * CHUNK_CELLS
         return np.hstack(each(crossed, columns.blocks, long))
 
-    def less_effects(self, effects: Array, mixing: Array) -> OfChunk:
-        """Columns less their (size, d) effects, times a matrix."""
-        return lambda rows, chunk: (chunk - self._design_at(rows) @ effects) @ mixing
+    def times(self, effects: Array) -> OfRows:
+        """Z times (size,) or (size, d) effects."""
+
+        def at(rows: slice) -> Array:
+            own = self.design
+            if rows != slice(None):
+                own = _sparse_rows(self._values[rows], self._positions[rows], self.size)
+            return np.asarray(own @ effects)
+
+        return at
 
     def less(self, values: Array, effects: Array) -> Array:
         """(n,) or (n, d) values less their (size, d) effects."""
-        effects = effects.reshape(self.size, *values.shape[1:])
+        at = self.times(effects.reshape(self.size, *values.shape[1:]))
         if values.size <= CHUNK_CELLS:
-            return np.asarray(values - self.design @ effects)
-        return filled(
-            np.empty(values.shape),
-            lambda rows: values[rows] - self._design_at(rows) @ effects,
-            values[0].size,
-        )
-
-    def _design_at(self, rows: slice) -> Any:
-        return _sparse_rows(self._values[rows], self._positions[rows], self.size)
+            return np.asarray(values - at(slice(None)))
+        return filled(np.empty(values.shape), lambda rows: values[rows] - at(rows), values[0].size)
 
     @cached_property
     def _transposed(self) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from interaudit.engine.row_covariance import WithShape
-from interaudit.support.arrays import Array, Columns, by_row, crossed, group_sums
+from interaudit.support.arrays import Array, Columns, by_row, crossed, group_sums, kept_if_frozen
 from interaudit.support.caching import cached_property
 
 # Times that agree in this many digits are tied, whatever arithmetic made them.
@@ -171,16 +171,17 @@ class RiskCovariance(WithShape):
         return found
 
     def covariance(self, estimator: Array) -> Array:
-        product = estimator.T @ self.lifted(estimator)
+        product = estimator.T @ self.levers(estimator)
         return np.asarray(product + product.T) / 2
 
+    @kept_if_frozen
     def levers(self, estimator: Array) -> Array:
         """The estimator itself is centered on each row's risk sets, and so on its outcome."""
         return self.lifted(estimator)
 
     def shape_scores(self, estimator: Array) -> Array:
         """With the estimator times the residuals, these make Lin and Wei's score residuals."""
-        values, events, scores = self.lifted(estimator), self.sets.events, 0 * estimator
+        values, events, scores = self.levers(estimator), self.sets.events, 0 * estimator
         usual = by_row(1 / self.weights[events], estimator[events])
         apart = values[events] - self.sets.tied_means(self.means(values)) - usual
         scores[events] = by_row(self._prior[events], apart)

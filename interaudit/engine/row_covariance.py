@@ -6,7 +6,15 @@ import numpy as np
 
 from interaudit.engine.correlation import Correlation
 from interaudit.engine.linalg import independent_root
-from interaudit.support.arrays import Array, Columns, OfChunk, by_row, is_shared
+from interaudit.support.arrays import (
+    Array,
+    Columns,
+    OfChunk,
+    by_row,
+    frozen,
+    is_shared,
+    kept_if_frozen,
+)
 from interaudit.support.caching import cached_property, while_alive
 
 
@@ -101,10 +109,19 @@ class RowCovariance:
         """`within` of the columns times a matrix, as a function of a chunk of their rows."""
         return lambda rows, chunk: chunk @ mixing
 
+    def within_product(self, columns: Columns, coefficients: Array) -> Array:
+        """The same for all rows at once."""
+        return self.within(columns.times(coefficients))
+
+    def residuals(self, columns: Columns, root: Array, values: Array) -> Array:
+        """`within` of values less their fit. root · rootᵀ inverts the columns' cross-products."""
+        fitted = columns.times(root @ (root.T @ columns.cross(self.solve(values))))
+        return self.within(np.subtract(values, fitted, out=fitted))
+
     def estimator(self, columns: Columns, contrasts: Array) -> Array:
         """The (n, d) weights of generalized least squares for combinations of the coefficients."""
         root = independent_root(*self.grams(columns))[0]
-        return self.solve(columns.times(root @ (root.T @ contrasts)))
+        return frozen(self.weighted(self.within_product(columns, root @ (root.T @ contrasts))))
 
     def solve(self, values: Array) -> Array:
         """V⁻¹ times (n,) or (n, d) values."""
@@ -114,6 +131,7 @@ class RowCovariance:
         """The part of the covariance of an (n, d) estimator that random effects cause."""
         return np.zeros((estimator.shape[1],) * 2)
 
+    @kept_if_frozen
     def covariance(self, estimator: Array) -> Array:
         """cᵀVc."""
         rows = estimator.T @ self.unweighted(estimator)
@@ -137,5 +155,5 @@ class WithShape(RowCovariance, ABC):
         """The part of (n,) values that the shape takes."""
 
     def within_chunks(self, columns: Columns, mixing: Array) -> OfChunk:
-        within = self.within(columns.times(mixing))
+        within = self.within_product(columns, mixing)
         return lambda rows, chunk: within[rows]

@@ -190,13 +190,13 @@ class Penalized:
         """Each block's best roughness on a grid, the others held: a start past local minima."""
         reference = start.clip(SCAN[1])
         spread, system = self._system(reference)
-        inverse = _inverse(system)[0]
-        modes = _times_batch(inverse, spread[:, None] * scores)
+        root = inverse_root(system)[0]
+        modes = _times_batch(root, _times_batch(root.T, spread[:, None] * scores))
         left = squares - (spread[:, None] * scores * modes).sum(axis=(1, 2))
         best = np.empty((len(scores), len(reference)))
         for block, roughness in enumerate(reference):
-            own = np.flatnonzero(self.owner == block)
-            kept, directions = np.linalg.eigh(inverse[np.ix_(own, own)])
+            own = self.owner == block
+            kept, directions = np.linalg.eigh(root[own] @ root[own].T)
             sizes = (_times_batch(directions.T, modes[:, own]) ** 2).sum(axis=2)
             grid = np.append(SCAN, start[block])
             change = (np.sinh(grid) / np.sinh(roughness)) ** 2 - 1

@@ -10,14 +10,15 @@ from interaudit.engine.absorption import ALL, dummy_matrix
 from interaudit.engine.grouped_covariance import GroupedCovariance, GroupEffects
 from interaudit.engine.grouping import Grouping
 from interaudit.engine.row_covariance import RowCovariance
+from interaudit.engine.units import Units
 from interaudit.errors import NotConverged
-from interaudit.support.arrays import Array, Columns, by_row
+from interaudit.support.arrays import Array, Columns, by_row, row_squares
 from interaudit.support.caching import cached_property, while_alive
 from interaudit.support.parallel import each
 
 MAX_STEPS = 50_000
 TOLERANCE = 1e-20  # in squares, relative to what the largest factor leaves of a column
-LEVERAGE_PROBES = 96
+LEVERAGE_PROBES, PROBE_TOLERANCE = 96, 1e-6  # their sampling error is far larger
 TOGETHER = 4  # columns, which then stay in the processor's cache
 
 
@@ -39,13 +40,13 @@ class SparseAbsorption(GroupEffects):
         useful = diagonal > 1e-12 * sizes[first:]
         self._preconditioner = (useful / np.where(useful, diagonal, 1))[:, None]
 
-    def effects(self, crossed: Array) -> Array:
+    def effects(self, crossed: Array, tolerance: float = TOLERANCE) -> Array:
         lead, rest = np.split(crossed, [self.grouping.lead_total])
         # Rounding leaves a little in the right side that no effects could explain.
-        floor = 1e-26 * (self._preconditioner * rest**2).sum(axis=0)
         left = rest - self._passed @ lead
+        enough = self._preconditioner[:, 0] @ (1e-26 * rest**2 + tolerance * left**2)
         batches = [slice(at, at + TOGETHER) for at in range(0, crossed.shape[1], TOGETHER)]
-        solved = each(lambda own: self._solve(left[:, own].copy(), floor[own]), batches)
+        solved = each(lambda own: self._solve(left[:, own].copy(), enough[own]), batches)
         others = np.hstack([left[:, :0], *solved])
         return np.concatenate([self._inverse_sizes * (lead - self._between @ others), others])
 
@@ -61,10 +62,9 @@ class SparseAbsorption(GroupEffects):
 
         return np.hstack(each(effects, columns.blocks))
 
-    def _solve(self, residual: Array, floor: Array) -> Array:
+    def _solve(self, residual: Array, enough: Array) -> Array:
         solution, direction = np.zeros_like(residual), self._preconditioner * residual
         size = np.einsum("ij,ij->j", residual, direction)
-        enough = np.maximum(TOLERANCE * size, floor)
         for _ in range(MAX_STEPS):
             if not (going := size > enough).any():
                 return solution
@@ -97,11 +97,11 @@ class SparseAbsorption(GroupEffects):
         own = self.weights * self._inverse_sizes[lead, 0]
         rng, squares = np.random.default_rng(0), np.zeros((2, len(lead)))
         for _ in range(LEVERAGE_PROBES // 16):
-            probes = by_row(self.weights**-0.5, rng.choice([-1.0, 1.0], (len(lead), 16)))
-            sums = self.grouping.gather(self.weighted(probes))[: self.grouping.lead_total]
-            probes -= (self._inverse_sizes * sums)[lead]
-            left = self.within(probes)
-            squares += [((probes - left) ** 2).sum(axis=1), (left**2).sum(axis=1)]
+            probes = by_row(self.weights**-0.5, Units().signs(len(lead), 16, rng))
+            sums = self.grouping.gather(self.weighted(probes))
+            by_lead = (self._inverse_sizes * sums[: self.grouping.lead_total])[lead]
+            by_all = self.grouping.design @ self.effects(sums, PROBE_TOLERANCE)
+            squares += [row_squares(by_all - by_lead), row_squares(probes - by_all)]
         return np.asarray(own + (1 - own) * squares[0] / squares.sum(axis=0).clip(1e-300))
 
 

@@ -11,7 +11,7 @@ beside any random effects, fixed effects and clusters that it has. Dependence co
 significant and also widens the term's error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -35,6 +35,7 @@ from interaudit.support.arrays import (
     Array,
     by_row,
     constant_within,
+    frozen,
     group_sums,
     nested_in,
     row_products,
@@ -134,11 +135,11 @@ def correlation_within(fitted: Fit, codes: Array) -> float:
 
 @dataclass(frozen=True)
 class DependenceSearch:
-    """For one term in one model. `scores` are the fit's `probe_scores`."""
+    """For one term in one model. `scores` gives the fit's `probe_scores`."""
 
     study: Study
     fitted: Fit
-    scores: Array
+    scores: Callable[[], Array]
     term: Term
     smooths: Smooths
     sharings: Sequence[Sharing]
@@ -163,7 +164,7 @@ class DependenceSearch:
         estimator = self.fitted.estimator(hypothesis_of(self.study, self.term).contrasts)
         errors = Calibrated(even=outcome.mixed and not outcome.units.clusters).of(self.fitted)
         covariance = errors.covariance(estimator)
-        return np.asarray(estimator @ independent_root(covariance, np.diag(covariance))[0])
+        return frozen(estimator @ independent_root(covariance, np.diag(covariance))[0])
 
     @cached_property
     def eligible(self) -> list[Sharing]:
@@ -197,7 +198,7 @@ class DependenceSearch:
 
     def strength(self, sharing: Sharing) -> float:
         """How many standard errors the groups' variance is from zero; 0 if it does not count."""
-        if not self._judged(sharing, self.scores, 0):
+        if not self._judged(sharing, self.scores(), 0):
             return 0.0
         # Curves, a bent interaction and the effect of a measure also make rows alike.
         columns = self._innocent_columns(sharing)
@@ -301,7 +302,7 @@ class DependenceSearch:
 
     def _scores_beside(self, columns: Array) -> tuple[Array, float]:
         """And the share of the residuals that those columns leave."""
-        scores, (left, mixing) = self.scores, self.fitted.beyond(columns)
+        scores, (left, mixing) = self.scores(), self.fitted.beyond(columns)
         rest = scores - left @ (mixing.T @ (columns.T @ scores))
         kept = (1 / self._weights) @ rest**2 / ((1 / self._weights) @ scores**2)
         rest[:, 1:] *= np.sqrt(kept[0] / kept[1:].mean())  # the probes' noise held those columns

@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import reduce
-from typing import Any
+from functools import reduce, wraps
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from interaudit.support.caching import cached_property
+from interaudit.support.caching import cached_property, while_alive
 from interaudit.support.parallel import in_spans
 
 Array = NDArray[Any]
+Owner = TypeVar("Owner")
 # A function of some rows and of the columns at those rows.
 OfChunk = Callable[[slice, Array], Array]
+OfRows = Callable[[slice], Array]
 
 QUICK_LOOK = 200
 FEW_COLUMNS, FEW_BLOCKS, JOINED_CELLS = 3, 8, 4_000_000
@@ -26,7 +28,7 @@ def row_chunks(rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
-def filled(result: Array, at: Callable[[slice], Array], width: int) -> Array:
+def filled(result: Array, at: OfRows, width: int) -> Array:
     """Set a chunk of rows at a time, so that the steps on the way need no long arrays."""
 
     def fill(span: Sequence[slice]) -> None:
@@ -47,6 +49,24 @@ def share(block: Array) -> None:
 
 def is_shared(block: Array) -> bool:
     return id(block) in _shared
+
+
+def frozen(values: Array) -> Array:
+    """The same array, read-only, so that what follows from it can be kept."""
+    values.flags.writeable = False
+    return values
+
+
+def kept_if_frozen(method: Callable[[Owner, Array], Array]) -> Callable[[Owner, Array], Array]:
+    """A method's result for a read-only array is kept while the array and the instance live."""
+
+    @wraps(method)
+    def keeping(self: Owner, values: Array) -> Array:
+        if values.flags.writeable:
+            return method(self, values)
+        return while_alive([values, self], lambda: frozen(method(self, values)), method)
+
+    return keeping
 
 
 class Columns:
@@ -79,18 +99,20 @@ class Columns:
             np.empty((self.rows, *shape)), lambda rows: of(rows, self.at(rows)), self.width
         )
 
-    def times(self, coefficients: Array) -> Array:
-        """The product with (width,) or (width, d) coefficients."""
-        if self.rows * self.width <= CHUNK_CELLS:
-            return np.asarray(self.blocks[0] @ coefficients)
+    def times(self, coefficients: Array, less: OfRows | None = None) -> Array:
+        """The product with (width,) or (width, d) coefficients, `less` a function of the rows."""
         pieces, shape = self._pieces, coefficients.shape[1:]
-        if len(pieces) * math.prod(shape) > self.width:
-            return self.stacked(lambda rows, chunk: chunk @ coefficients, shape)
-        parts = np.split(coefficients, np.cumsum([own.shape[1] for own in pieces[:-1]], dtype=int))
+        joining = len(pieces) == 1 or len(pieces) * math.prod(shape) > self.width
+        ends = [] if joining else np.cumsum([own.shape[1] for own in pieces[:-1]]).tolist()
+        parts = np.split(coefficients, ends) if ends else [coefficients]
 
-        def at(rows: slice) -> Array:  # joining the blocks would cost more than adding these
-            return reduce(np.add, (a[rows] @ b for a, b in zip(pieces, parts, strict=True)))
+        def at(rows: slice) -> Array:
+            chunks = [self.at(rows)] if joining else [own[rows] for own in pieces]
+            product = np.asarray(reduce(np.add, map(np.matmul, chunks, parts)))
+            return np.subtract(product, less(rows), out=product) if less else product
 
+        if self.rows * self.width <= CHUNK_CELLS:
+            return at(slice(None))
         return filled(np.empty((self.rows, *shape)), at, self.width)
 
     def cross(self, values: Array) -> Array:
@@ -105,7 +127,7 @@ class Columns:
         return _summed(at, row_chunks(self.rows, self.width))
 
 
-def _summed(at: Callable[[slice], Array], chunks: Sequence[slice]) -> Array:
+def _summed(at: OfRows, chunks: Sequence[slice]) -> Array:
     return reduce(np.add, in_spans(lambda span: reduce(np.add, map(at, span)), chunks))
 
 

@@ -14,7 +14,7 @@ from interaudit.engine.fitted import Fit
 from interaudit.engine.strata import Strata
 from interaudit.engine.units import Clusters
 from interaudit.support.arrays import Array, row_squares
-from interaudit.support.caching import cached_property
+from interaudit.support.caching import cached_property, while_alive
 
 LEAST_FREEDOM = 0.5
 
@@ -35,10 +35,14 @@ class StrataErrors(EvenErrors):
     @cached_property
     def _rooms(self) -> Array:
         """Each row's part of each stratum's residual degrees of freedom."""
-        whitened = self.fit.columns.times(self.fit.solution.root)
-        solved = self.fit.row_covariance.solve(whitened)
-        used = [(part * solved).sum(axis=1) for part in self.strata.split(whitened)]
-        return np.asarray(self.strata.ranks[:, None] / len(solved) - np.array(used))
+
+        def rooms() -> Array:
+            whitened = self.fit.columns.times(self.fit.solution.root)
+            solved = self.fit.row_covariance.solve(whitened)
+            used = [np.einsum("np,np->n", part, solved) for part in self.strata.split(whitened)]
+            return np.asarray(self.strata.ranks[:, None] / len(solved) - np.array(used))
+
+        return while_alive([self.fit, self.strata], rooms, "rooms")
 
     @cached_property
     def freedoms(self) -> Array:
