@@ -12,7 +12,7 @@ from interaudit.auditing.case import Case
 from interaudit.auditing.deciding import run_checks
 from interaudit.auditing.measure import measure
 from interaudit.auditing.records import model_record, term_record, unaudited
-from interaudit.auditing.variants import REFIT_ERRORS, Value, Variant
+from interaudit.auditing.variants import FEW_TERMS, REFIT_ERRORS, Value, Variant
 from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError, InputError, NoInteraction
 from interaudit.formula.terms import Term, label
@@ -44,9 +44,6 @@ from interaudit.verdicts import rules
 Progress = Callable[[str, int, int], None]
 # A term with its two-step test, its corrected model, and step one of another deciding model.
 Audited = tuple[Interaction, TwoStep | None, ModelSpec | None, TwoStep | None]
-
-# Up to this many, one term's checks are most of the work, and threads serve those.
-FEW_TERMS = 4
 
 
 @dataclass(frozen=True)
@@ -211,6 +208,9 @@ def _each_term(
     if not (forks and study.worth_threads and len(terms) > FEW_TERMS):
         yield from each(partial(audited, announce=announce), terms, study.worth_threads)
         return
+    # The first leaves the fits that all terms share, which each process would otherwise repeat.
+    yield audited(terms[0], announce=announce)
+    terms = terms[1:]
     known: list[object] = [study, study.spec.table]
     with suppress(*REFIT_ERRORS):  # each term then meets the error itself
         known += [first.ranks.two_step, *first.ranks.two_step.smooths.curves.values()]

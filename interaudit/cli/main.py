@@ -18,7 +18,7 @@ from typing import Any
 import click
 
 from interaudit import examples
-from interaudit.cli.startup import defer_unused
+from interaudit.cli.startup import quick_imports
 from interaudit.errors import (
     BAD_INPUT,
     FINDING,
@@ -236,8 +236,9 @@ def check(
 
     Exit codes: 0 passed, 1 a finding, 2 bad input, 3 could not audit.
     """
-    defer_unused()
-    from interaudit.cli.config import Job, load_jobs
+    with quick_imports():
+        from interaudit.cli.commands import run_check
+        from interaudit.cli.config import Job, load_jobs
 
     options, destinations = _sorted_out(arguments)
     if (data is None) != (formula is None) or (data is not None and config is not None):
@@ -261,8 +262,6 @@ def check(
         for job in jobs
     ]
 
-    from interaudit.cli.commands import run_check
-
     inputs = [settings, *(job.data for job in jobs)]
     code = run_check(jobs, destinations, inputs, figures, verbose)
     return PASSED if exit_zero and code == FINDING else code
@@ -276,8 +275,8 @@ def check(
 @model_options
 def shape(data: str, formula: str, variable: str, by: str | None, **arguments: Any) -> int:
     """Describe a main effect's curve, and suggest a formula for it."""
-    defer_unused()
-    from interaudit.cli.commands import run_shape
+    with quick_imports():
+        from interaudit.cli.commands import run_shape
 
     return run_shape(data, formula, variable, by, *_sorted_out(arguments))
 
@@ -310,8 +309,8 @@ def plan(pool: str, formula: str, out: str | None, **arguments: Any) -> int:
     """Give the adjusted test's power and the size needed, from predictors alone."""
     if out is not None and arguments["choose"] is None:
         raise click.UsageError("--out writes the chosen rows. Add --choose N.")
-    defer_unused()
-    from interaudit.cli.commands import run_plan
+    with quick_imports():
+        from interaudit.cli.commands import run_plan
 
     return run_plan(pool, formula, out, *_sorted_out(arguments))
 
@@ -344,8 +343,8 @@ def r(folder: str | None) -> int:
             files("interaudit").joinpath("interaudit.R").read_text(encoding="utf-8"), nl=False
         )
         return 0
-    defer_unused()
-    from interaudit.cli.for_r import answer
+    with quick_imports():
+        from interaudit.cli.for_r import answer
 
     return answer(Path(folder))
 
@@ -393,7 +392,7 @@ def main() -> None:
     codecs.register_error("interaudit", _plain_signs)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="interaudit")  # type: ignore[union-attr]
-    # Imports make many objects and little garbage. Sweeping them, now or on exit, is time lost.
+    # An audit makes little garbage. Sweeping for it often, or on exit, is time lost.
     gc.set_threshold(100_000)
     code = run(sys.argv[1:])
     gc.freeze()

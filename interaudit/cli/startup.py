@@ -1,6 +1,9 @@
 """Libraries import parts of each other that the command never uses: a quarter of its start."""
 
+import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -15,9 +18,19 @@ class _Deferred(ModuleType):
         return getattr(import_module(self.__name__), name)
 
 
-def defer_unused() -> None:
-    """Each then loads on its first use, and replaces its stand-in."""
-    for name in UNUSED:
-        package, _, part = name.rpartition(".")
-        home = vars(import_module(package)) if package else sys.modules
-        home.setdefault(part, _Deferred(name))
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """An unused part loads on its first use, and replaces its stand-in.
+
+    Imports make many objects and little garbage, so sweeping those is time lost.
+    """
+    gc.disable()
+    try:
+        for name in UNUSED:
+            package, _, part = name.rpartition(".")
+            home = vars(import_module(package)) if package else sys.modules
+            home.setdefault(part, _Deferred(name))
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

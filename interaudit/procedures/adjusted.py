@@ -32,7 +32,7 @@ from interaudit.engine.refinement import refined
 from interaudit.engine.strata import Strata
 from interaudit.model.anova import TermInStrata
 from interaudit.model.smooths import Smooths
-from interaudit.model.study import Study
+from interaudit.model.study import LARGE_ROWS, Study
 from interaudit.procedures.mimics import Mimicry, find_mimics
 from interaudit.procedures.rivals import Rival, find_rivals
 from interaudit.procedures.sparse_cells import wald_over_likelihood
@@ -130,7 +130,8 @@ class TermFit:
     ) -> "TermFit | None":
         """With further columns, for describing the term. No verdict rests on it."""
         fixed, ridges = [*self.fixed, *fixed], [*self.ridges, *ridges]
-        other = fit_term(self.fit.outcome, self.target, fixed, ridges, self.fit)
+        large = self.fit.columns.rows > LARGE_ROWS
+        other = fit_term(self.fit.outcome, self.target, fixed, ridges, self.fit, large)
         return other and replace(other, covariance=self.covariance)
 
 
@@ -140,9 +141,10 @@ def fit_term(
     fixed: Sequence[Block],
     ridges: Sequence[Block],
     start: Fit | None,
+    hold_variances: bool = False,
 ) -> TermFit | None:
     """None where the other columns leave nothing of the term."""
-    first = fit(outcome, [*fixed, target.own], ridges, start)
+    first = fit(outcome, [*fixed, target.own], ridges, start, hold_variances)
     result = TermFit(target, fixed, ridges, refined(first, target.own.layout))
     return result if result.estimable.any() else None
 
@@ -169,6 +171,7 @@ def adjust(
     start: Fit,
     closer: Fit | None = None,
     errors: Calibrated | None = None,
+    hold_variances: bool = False,
 ) -> Adjusted | None:
     """None where curves reproduce the term. Mimics are found under the covariance of `start`.
 
@@ -182,7 +185,7 @@ def adjust(
     if mimicry is None or mimicry.overlap > ALL_OVERLAP:
         return None
     fixed = [target.others, *(rival.line for rival in rivals), *mimicry.mimics]
-    model = fit_term(study.outcome, target, fixed, ridges, closer or start)
+    model = fit_term(study.outcome, target, fixed, ridges, closer or start, hold_variances)
     if model is None:
         return None
     if study.outcome.correlation and not study.outcome.units.clusters:

@@ -32,13 +32,15 @@ def has_interaction_slopes(study: Study) -> bool:
     return any(len(term) > 1 for random in study.formula.random for term in random.effects.terms)
 
 
-def additive_fit(study: Study, smooths: Smooths, start: Fit) -> TwoStep:
+def additive_fit(
+    study: Study, smooths: Smooths, start: Fit, hold_variances: bool = False
+) -> TwoStep:
     """Step one, for the ranks and the mimics' metric.
 
     An interaction's random slope would take the missing term's mean for variance, and crawl
     along a ridge to do so. Such a model keeps the variances that it starts from.
     """
-    return run_two_step(study, smooths, start, has_interaction_slopes(study))
+    return run_two_step(study, smooths, start, hold_variances or has_interaction_slopes(study))
 
 
 def settle_ranks(study: Study, options: AuditOptions, start: Fit, smooths: Smooths) -> Settled:

@@ -1,7 +1,6 @@
 """Are the splines flexible enough? The adjusted test again, at twice the settled ranks."""
 
 from interaudit.auditing.case import Case
-from interaudit.auditing.variants import Variant
 from interaudit.model.smooths import Ranks
 from interaudit.procedures.adjusted import adjust
 from interaudit.procedures.ranks import additive_fit
@@ -21,20 +20,19 @@ def run(case: Case) -> Finding:
     if not ranks:
         return BasisFinding(status=Status.NOT_RUN, details=blank(ranks))
     tests = [AtRanks(k=ranks, two_step=case.judged(case.two_step), adjusted=case.test)]
-    # In large data the finer splines outweigh everything else, so they are not kept.
-    if finer := _doubled(case.model) if case.study.large else case.model.once(_doubled):
-        closer = case.adjusted.model.fit if case.adjusted else None
-        errors = case.adjusted.model.covariance if case.adjusted else None
-        adjusted = closer and adjust(
-            case.study, case.target, finer.smooths, finer.step_one, closer, errors
+    if finer := _doubled(case):
+        model, published = case.fits[0] if case.adjusted else None, finer
+        adjusted = model and adjust(
+            case.study,
+            case.target,
+            finer.smooths,
+            finer.step_one,
+            model.fit,
+            model.covariance,
+            hold_variances=case.study.large,
         )
-        published = finer
         if case.two_step is not settled.two_step:
-            given = case.two_step
-            published = case.given.once(
-                lambda _: run_two_step(given.study, finer.smooths, given.step_one),
-                ("finer", *ranks.items(), *finer.smooths.ranks.items()),
-            )
+            published = run_two_step(case.two_step.study, finer.smooths, case.two_step.step_one)
         tests.append(
             AtRanks(
                 k=finer.smooths.ranks,
@@ -54,13 +52,11 @@ def run(case: Case) -> Finding:
     )
 
 
-def _doubled(model: Variant) -> TwoStep | None:
-    """Twice the rank for the variables of interactions; controls have had their own test."""
-    two_step, finer = model.ranks.two_step, model.ranks.finer
-    ranks = {
-        name: finer.ranks[name] if name in model.study.interacting else rank
-        for name, rank in two_step.smooths.ranks.items()
-    }
+def _doubled(case: Case) -> TwoStep | None:
+    """Twice the rank for the term's variables. The others are controls, and had their own test."""
+    study, two_step, finer = case.study, case.model.ranks.two_step, case.model.ranks.finer
+    ranks = {**two_step.smooths.ranks, **{name: finer.ranks[name] for name in case.smoothed}}
     if ranks == two_step.smooths.ranks:
         return None
-    return additive_fit(model.study, two_step.smooths.with_ranks(ranks, finer), two_step.step_one)
+    smooths = two_step.smooths.with_ranks(ranks, finer)
+    return additive_fit(study, smooths, two_step.step_one, study.large)

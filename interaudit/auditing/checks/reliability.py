@@ -124,7 +124,10 @@ def _calibrated(case: Case, calibrations: Sequence[Calibration], values: Array) 
     for own, calibration in zip(case.each, calibrations, strict=True):
         study, smooths = calibration.at(values), own.model.ranks.two_step.smooths
         smooths = smooths.for_other(study.variables, own.model.options.k)
-        if not (adjusted := adjust(study, isolate(study, case.term), smooths, own.fits[0].fit)):
+        # Without declared reliabilities it only informs, and large data keep their variances.
+        held = study.large and not own.model.options.reliability
+        target, start = isolate(study, case.term), own.fits[0].fit
+        if not (adjusted := adjust(study, target, smooths, start, hold_variances=held)):
             return []
         fits.append(adjusted.model)
     return fits
