@@ -83,6 +83,11 @@ def product(rng, rows):
     return {"y": 0.5 * x + 0.3 * z + 0.2 * x * z + rng.normal(size=rows), "x": x, "z": z}
 
 
+def plain(rng, rows):
+    columns = product(rng, rows)
+    return columns | {"rating": pd.qcut(columns["y"], 7, labels=False)}, "y ~ x * z"
+
+
 def crossed(rng, rows):
     """Curved main effects and a true interaction, so that every check runs."""
     subjects, items = max(rows // 100, 10), int(np.clip(rows // 200, 5, 500))
@@ -144,6 +149,33 @@ def cohort(rng, rows):
     columns |= {"yes": 1 * (rng.random(rows) < 0.4 + 0.1 * np.tanh(eta)), "stratum": group // 2}
     columns["w"] = rng.lognormal(5, 0.5, rows)
     return {name: own for name, own in columns.items() if name != "y"}, "Surv(time, event) ~ x * z"
+
+
+def within(rng, rows):
+    """A mixed analysis of variance: two groups of people, each in 2 x 5 conditions."""
+    person, cell = np.divmod(np.arange(rows // 10 * 10), 10)
+    group, a, b = person % 2, cell % 2, cell // 2
+    y = 0.1 * a * b + 0.3 * group * a + rng.normal(size=rows)[person] + rng.normal(size=len(a))
+    labels = {"id": person, "group": group, "a": a, "b": b}
+    columns = {name: np.char.add(name, own.astype(str)) for name, own in labels.items()}
+    return columns | {"y": y}, "y ~ group * a * b + Error(id / (a * b))"
+
+
+def matched(rng, rows):
+    """Sets of one case and four controls."""
+    columns = product(rng, rows // 5 * 5)
+    risks = columns.pop("y").reshape(-1, 5)
+    case = 1 * (risks == risks.max(axis=1, keepdims=True)).ravel()
+    columns |= {"case": case, "one": 1, "set": np.arange(len(case)) // 5}
+    return columns, "Surv(one, case) ~ x * z + strata(set)"
+
+
+def imputed(rng, rows):
+    """Five stacked imputations, of a fifth of z."""
+    columns, missing = product(rng, rows), rng.random(rows) < 0.2
+    stack = {name: np.tile(own, 5) for name, own in columns.items()}
+    stack["z"] += np.tile(missing, 5) * rng.normal(0, 0.5, 5 * rows)
+    return stack | {"imp": np.repeat(np.arange(1, 6), rows)}, "y ~ x * z", "--imputations", "imp"
 
 
 def written(folder, study, size):
