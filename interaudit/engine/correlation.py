@@ -38,6 +38,10 @@ class Correlation(ABC):
         """A, or Aᵀ, times (n,) or (n, d) values."""
 
     @abstractmethod
+    def solve(self, values: Array) -> Array:
+        """R⁻¹ times the same."""
+
+    @abstractmethod
     def times(self, values: Array) -> Array:
         """R times the same."""
 
@@ -90,6 +94,9 @@ class Exchangeable(Correlation):
     def whiten(self, values: Array, transposed: bool = False) -> Array:
         return self._power(values, -0.5)
 
+    def solve(self, values: Array) -> Array:
+        return self._power(values, -1)
+
     def times(self, values: Array) -> Array:
         return self._power(values, 1)
 
@@ -139,6 +146,13 @@ class Autoregressive(Correlation):
 
     def whiten(self, values: Array, transposed: bool = False) -> Array:
         return np.asarray((self._whitener.T if transposed else self._whitener) @ values)
+
+    @cached_property
+    def _inverse(self) -> Any:
+        return self._whitener.T.tocsr() @ self._whitener
+
+    def solve(self, values: Array) -> Array:
+        return np.asarray(self._inverse @ values)
 
     def times(self, values: Array) -> Array:
         from scipy.linalg import solveh_banded

@@ -247,10 +247,19 @@ class LaplacePoint:
         return [a + b for a, b in zip(self.mode.expected.traces, through_mode, strict=True)]
 
     def _slopes_in_shape(self) -> Array:
-        """Central differences of D's first-order change, which needs no new mode."""
+        """Of D's first-order change, which needs no new mode."""
         mode, outcome, shape = self.mode, self.problem.outcome, self.family.shape
         leverage = mode.expected.group_leverage / mode.expected.weights
         through_mode = (self.determinant_slope - self.total_slope) / mode.observed.weights
+        exact = self.family.concave and self.family.observed_information
+        if exact and (terms := self.family.shape_terms(outcome.values, mode.eta, outcome.weights)):
+            # W moves with the shape as their cross-information does with η: two steps serve all.
+            up, down = (
+                self.family.shape_terms(outcome.values, mode.eta + step, outcome.weights) or terms
+                for step in (ETA_STEP, -ETA_STEP)
+            )
+            by_weights = (leverage @ up.cross - leverage @ down.cross) / (2 * ETA_STEP)
+            return np.asarray(by_weights - 2 * terms.scores.sum(0) - through_mode @ terms.cross)
 
         def linearized(change: Array) -> float:
             family = self.family.with_shape(shape + change)

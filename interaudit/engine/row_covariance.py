@@ -35,7 +35,7 @@ class RowCovariance:
         """W times (n,) or (n, d) values. With equal weights it is the same array, not a copy."""
         if self.correlation is None:
             return values if self._equal else by_row(self.weights, values)
-        return self._scaled(self.correlation.whiten(self.whitened(values), transposed=True), 0.5)
+        return self._scaled(self.correlation.solve(self._scaled(values, 0.5)), 0.5)
 
     def unweighted(self, values: Array) -> Array:
         """W⁻¹ times the same."""

@@ -29,7 +29,7 @@ class TwoStep:
 
     @cached_property
     def step_two(self) -> Fit:
-        return second_step(self.study, self.step_one.linear_predictor)
+        return second_step(self.study, self.step_one)
 
     @property
     def bent(self) -> list[str]:
@@ -77,10 +77,10 @@ def run_two_step(
     return TwoStep(study, smooths, effects, step_one)
 
 
-def second_step(study: Study, linear_predictor: Array) -> Fit:
+def second_step(study: Study, step_one: Fit) -> Fit:
     """The whole fixed formula, without random effects, on top of step one's predictor."""
-    outcome = replace(study.outcome.without_random_effects(), offset=linear_predictor)
-    return fit(outcome, [study.fixed])
+    outcome = replace(study.outcome.without_random_effects(), offset=step_one.linear_predictor)
+    return fit(outcome, [study.fixed], start=step_one)
 
 
 def additive_block(study: Study, blocks: list[Block]) -> Block:

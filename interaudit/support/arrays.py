@@ -82,8 +82,10 @@ class Columns:
     @cached_property
     def _pieces(self) -> list[Array]:
         """Many narrow blocks are joined once, if that takes little room."""
-        joined = len(self.blocks) > FEW_BLOCKS and self.rows * self.width <= JOINED_CELLS
-        return [np.hstack(self.blocks)] if joined else self.blocks
+        if len(self.blocks) <= FEW_BLOCKS or self.rows * self.width > JOINED_CELLS:
+            return self.blocks
+        # By columns, each block is written in one piece.
+        return [np.concatenate(self.blocks, 1, np.empty((self.rows, self.width), order="F"))]
 
     def at(self, rows: slice) -> Array:
         parts = [block[rows] for block in self._pieces]

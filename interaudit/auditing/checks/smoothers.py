@@ -81,7 +81,7 @@ def _with_smoother(
     )
     try:
         components = smoother.choose(data)
-        step_two = second_step(study, fit_curves(two_step, components).fit.linear_predictor)
+        step_two = second_step(study, fit_curves(two_step, components).fit)
     except FitError as error:
         return {**refit, "note": notes.not_run(error)}, {}
     refit["settings"] = {name: component.setting for name, component in components.items()}

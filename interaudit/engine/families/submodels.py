@@ -13,6 +13,7 @@ import numpy as np
 
 from interaudit.engine.families.likelihood import Likelihood, ShapeTerms
 from interaudit.support.arrays import Array, by_row
+from interaudit.support.caching import while_alive
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class WithSubmodels(Likelihood):
         """The first further parameter in each row, or one value for all."""
         return np.asarray(self.columns @ self.shape[: self.columns.shape[1]])
 
+    def _derivatives(self, y: Array, eta: Array) -> Derivatives:
+        """Each step needs them twice, for η and for the shape."""
+        return while_alive([self, y, eta], lambda: self.derivatives(y, eta), "derivatives")
+
     def _designs(self, rows: int) -> list[Array]:
         own = np.broadcast_to(self.columns, (rows, self.columns.shape[1]))
         return [own, *[np.ones((rows, 1))] * self.constants]
@@ -83,14 +88,14 @@ class WithSubmodels(Likelihood):
 
     def observed_terms(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array, Array]:
         """The observed information: (n,) on η, (n, m) across, and (m, m) on the shape."""
-        return self._observed(self.derivatives(y, eta), weights)
+        return self._observed(self._derivatives(y, eta), weights)
 
     def working(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
-        found = self.derivatives(y, eta)
+        found = self._derivatives(y, eta)
         return found.scores[0] / found.expected[0], weights * found.expected[0]
 
     def shape_terms(self, y: Array, eta: Array, weights: Array) -> ShapeTerms:
-        found = self.derivatives(y, eta)
+        found = self._derivatives(y, eta)
         cross = self._placed(weights, found.expected[1:])
         along = by_row(1 / (weights * found.expected[0]), cross)
         on_eta, across, on_shape = self._observed(found, weights)
