@@ -21,7 +21,8 @@ from interaudit.text import notes
 from interaudit.text.checks.smoothers import Resmoothed, SmoothersDetails, SmoothersFinding
 from interaudit.verdicts.evidence import Finding, Skip, Skipped, flagged_if
 
-DETAIL, DETAIL_IN_LARGE_DATA = 32, 16
+# Basis functions for each variable. Many variables share a number, as the cost goes with its cube.
+DETAIL, DETAIL_IN_LARGE_DATA, LEAST_DETAIL, SHARED_DETAIL = 32, 16, 10, 320
 
 
 def blank(ranks: Ranks) -> SmoothersDetails:
@@ -63,10 +64,9 @@ def _with_each_smoother(
     two_step: TwoStep, given: Variant
 ) -> list[tuple[Resmoothed, dict[Term, TermTest]]]:
     """Step one does not depend on the term, so each smoother is fitted once for all terms."""
-    study = given.study
-    data = working_data(
-        two_step, _resmoothed(study), DETAIL_IN_LARGE_DATA if study.large else DETAIL
-    )
+    study, names = given.study, _resmoothed(given.study)
+    most = DETAIL_IN_LARGE_DATA if study.large else DETAIL
+    data = working_data(two_step, names, min(most, max(SHARED_DETAIL // len(names), LEAST_DETAIL)))
     return each(
         partial(_with_smoother, two_step, data, given.options.alpha), SMOOTHERS, study.worth_threads
     )

@@ -45,7 +45,7 @@ def psplines(data: Additive) -> dict[str, Component]:
     x = group_sums(cells, table) / np.bincount(cells)[:, None]
 
     def terms(penalty: float) -> Any:
-        splines = max(4, min(SPLINES, len(x) // 2))
+        splines = max(4, min(SPLINES, data.detail, len(x) // 2))
         return pygam.terms.TermList(
             *(pygam.s(j, n_splines=splines, lam=penalty) for j in range(x.shape[1]))
         )
