@@ -177,6 +177,8 @@ if __name__ == "__main__":
     print("| Kind | Rows | Command, s | MB | Python, s | Fit in R, s | Audit from R, s |")
     print("|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
+        # Python's times are those of a program that has the libraries loaded.
+        by_python(workloads.written(Path(scratch), workloads.plain, 100)[0], KINDS[-1])
         for kind in (k for k in KINDS if any(word in k.title for word in arguments.words)):
             for rows in arguments.rows or (1_000, 50_000):
                 path = workloads.written(Path(scratch), kind.study, rows // kind.rows_each)[0]

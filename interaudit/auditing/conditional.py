@@ -207,4 +207,4 @@ def _flexible(case: Case, focal: str, by: str) -> TermFit | None:
         return [study.block_of(case.target.variables[name]).standardized(study.counts)]
 
     products = [a.times(b) for a, b in product(margins(focal), margins(by))][1:]
-    return case.fits[0].widened(ridges=products)
+    return case.fits[0].widened(ridges=products, hold_variances=study.large)

@@ -85,7 +85,9 @@ class Block:
         return Block(self.columns @ mixing if columns is None else columns, layout)
 
     def select(self, which: slice | Array) -> "Block":
-        return self.mixed(np.eye(self.width)[:, which], self.columns[:, which])
+        # A view would keep the other columns alive, and be slow to multiply.
+        columns = np.ascontiguousarray(self.columns[:, which])
+        return self.mixed(np.eye(self.width)[:, which], columns)
 
     def rebased(self, basis: Orthonormal) -> "Block":
         mixing = np.zeros((self.width, len(basis.to_original)))

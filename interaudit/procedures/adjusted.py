@@ -32,7 +32,7 @@ from interaudit.engine.refinement import refined
 from interaudit.engine.strata import Strata
 from interaudit.model.anova import TermInStrata
 from interaudit.model.smooths import Smooths
-from interaudit.model.study import LARGE_ROWS, Study
+from interaudit.model.study import Study
 from interaudit.procedures.mimics import Mimicry, find_mimics
 from interaudit.procedures.rivals import Rival, find_rivals
 from interaudit.procedures.sparse_cells import wald_over_likelihood
@@ -126,12 +126,14 @@ class TermFit:
         return float(before @ after / (before @ before))
 
     def widened(
-        self, fixed: Sequence[Block] = (), ridges: Sequence[Block] = ()
+        self,
+        fixed: Sequence[Block] = (),
+        ridges: Sequence[Block] = (),
+        hold_variances: bool = False,
     ) -> "TermFit | None":
         """With further columns, for describing the term. No verdict rests on it."""
         fixed, ridges = [*self.fixed, *fixed], [*self.ridges, *ridges]
-        large = self.fit.columns.rows > LARGE_ROWS
-        other = fit_term(self.fit.outcome, self.target, fixed, ridges, self.fit, large)
+        other = fit_term(self.fit.outcome, self.target, fixed, ridges, self.fit, hold_variances)
         return other and replace(other, covariance=self.covariance)
 
 

@@ -51,7 +51,7 @@ def find_crossover(study: Study, model: TermFit, alpha: float) -> Crossover | No
             steps.append(
                 block.times(with_margins(study, {n: variables[n] for n in variables if n != name}))
             )
-        free = model.widened(fixed=steps) if steps else model
+        free = model.widened(fixed=steps, hold_variances=study.large) if steps else model
         if free and (not steps or _changes_sign(study, free, focal, by, alpha)):
             return Crossover(focal, tuple(by))
     return None

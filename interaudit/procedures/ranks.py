@@ -60,10 +60,7 @@ def settle_ranks(study: Study, options: AuditOptions, start: Fit, smooths: Smoot
         }
         finer = smooths.with_ranks(probes)
         for name in (name for name in ranks if probes[name] > ranks[name]):
-            # In large data, the finer splines together would outweigh everything else.
-            holder = finer.with_ranks(probes) if study.large else finer
-            beyond = _beyond(start, smooths.curve(name).columns, holder.curve(name).columns)
-            p_value = errors.added(beyond).p_value
+            p_value = errors.added(_beyond(start, name, smooths, finer, study.large)).p_value
             if p_value < level and ranks[name] < options.k_cap:
                 raised[name] = min(probes[name], options.k_cap)
             elif p_value < level:
@@ -93,8 +90,11 @@ def _room(study: Study) -> int:
     return points // 4
 
 
-def _beyond(fit: Fit, held: Array, finer: Array) -> Array:
+def _beyond(fit: Fit, name: str, smooths: Smooths, probes: Smooths, large: bool) -> Array:
     """The finer spline's curves that the held one lacks: only they are a reason to raise k."""
+    # In large data, the finer splines would outweigh everything else, so a copy builds them.
+    holder = probes.with_ranks(probes.ranks) if large else probes
+    held, finer = smooths.curve(name).columns, holder.curve(name).columns
     dummies = np.empty((len(held), 0)) if fit.outcome.dummies is None else fit.outcome.dummies
     first = dummies.shape[1]  # they are taken out, as they would be if absorbed
     gram, sizes = fit.row_covariance.grams(

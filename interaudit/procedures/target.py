@@ -1,7 +1,7 @@
 """A term set apart from the rest of its model, with any missing lower-order terms added."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
 
@@ -98,12 +98,11 @@ def isolate(study: Study, term: Term) -> Target:
     units, freedom = _units(
         study, own.columns, everything.columns, np.flatnonzero(basis.kept)[:first]
     )
-    columns = joint.select(slice(first, None))
     return Target(
         term=term,
         variables=variables,
         others=joint.select(slice(0, first)),
-        own=replace(columns, columns=np.ascontiguousarray(columns.columns)),
+        own=joint.select(slice(first, None)),
         to_user=basis.to_original[first:, first:],
         names=[name for name, kept in zip(names, kept_own, strict=True) if kept],
         added=tuple(added),

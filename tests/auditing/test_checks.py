@@ -22,6 +22,30 @@ def test_k_rises_for_a_fast_wave_and_the_verdict_follows():
     assert capped["k"] == {"x": 10, "z": 10} and capped.status == "flagged"
 
 
+def test_twice_the_k_is_for_the_terms_own_variables():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(300, 4)), columns=["y", "x", "z", "u"])
+    found = interaudit.audit(data, "y ~ x * (z + u)", checks=["basis"])
+    assert found["x:z"].checks["basis"]["tests"][1]["k"] == {"x": 20, "z": 20, "u": 10}
+    assert found["x:u"].checks["basis"]["tests"][1]["k"] == {"x": 20, "z": 10, "u": 20}
+
+
+def test_large_data_keep_their_variances_only_where_a_refit_informs(monkeypatch):
+    rng = np.random.default_rng(0)
+    (x, u, noise), g = rng.normal(size=(3, 6000)), np.arange(6000) % 300
+    z = 0.6 * x + 0.8 * u
+    y = 0.3 * x**2 + 0.3 * x * z + noise + rng.normal(size=300)[g]
+    data, checks = pd.DataFrame({"y": y, "x": x, "z": z, "g": g}), ["basis", "reliability"]
+    free = term(data, "y ~ x * z + (1|g)", checks)
+    monkeypatch.setattr("interaudit.model.study.LARGE_ROWS", 100)
+    held = term(data, "y ~ x * z + (1|g)", checks)
+    assert (held.verdict, held.deciding) == (free.verdict, free.deciding)
+    doubled = [t(own.checks["basis"]["tests"][1]["adjusted"]) for own in (held, free)]
+    assert doubled[0] == pytest.approx(doubled[1], 1e-3)
+    calibrated = [t(own.checks["reliability"]["test"]) for own in (held, free)]
+    assert calibrated[0] == pytest.approx(calibrated[1], 1e-2)
+
+
 def test_k_doubling_respects_clusters():
     def doubled(seed):
         rng = np.random.default_rng(seed)

@@ -1,5 +1,6 @@
 """The engine against dense algebra and finite differences."""
 
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,7 @@ from interaudit.engine.outcome import Outcome
 from interaudit.engine.reml import CrossProducts, RemlPoint
 from interaudit.engine.smoothing import Penalized, Search
 from interaudit.engine.units import Clusters, Units
-from interaudit.support.arrays import Columns
+from interaudit.support.arrays import Columns, frozen
 
 ROWS = 400
 
@@ -98,6 +99,35 @@ def test_absorption_is_an_exact_projection(levels, random):
     assert covariance.absorbed_rank == np.linalg.matrix_rank(dummies)
     assert 1e9 * covariance.solve(values) == pytest.approx(1e9 * projection @ values, abs=1e-7)
     assert covariance.group_leverage == pytest.approx(1 - np.diag(projection) / weights, abs=1e-7)
+
+
+@pytest.mark.parametrize("design", DESIGNS)
+@pytest.mark.parametrize("chunk_cells", [250_000, 500])
+def test_residuals_and_estimators_equal_dense_least_squares(design, chunk_cells, monkeypatch):
+    monkeypatch.setattr("interaudit.support.arrays.CHUNK_CELLS", chunk_cells)
+    rng = np.random.default_rng(5)
+    groups, weights = grouping(rng, design), rng.uniform(0.5, 2, ROWS)
+    x, others = rng.normal(size=(ROWS, 12)), rng.normal(size=(ROWS, 3))
+    y = rng.normal(size=ROWS) + groups.design @ rng.normal(size=groups.size)
+    blocks = [Block.of("x", column.copy()) for column in x.T]
+    result = fit(Outcome(y, weights, np.zeros(ROWS), grouping=groups), blocks)
+    precision = np.linalg.inv(dense_covariance(groups, result.theta, weights))
+    estimator = precision @ x @ np.linalg.inv(x.T @ precision @ x)
+    assert result.estimator(np.eye(12)[:, :2]) == pytest.approx(estimator[:, :2], abs=1e-10)
+    projected = precision @ (others - x @ (estimator.T @ others))
+    assert result.project(others) == pytest.approx(projected, abs=1e-9)
+    assert result.project(others[:, 0]) == pytest.approx(projected[:, 0], abs=1e-9)
+
+
+def test_only_what_follows_from_read_only_values_is_kept():
+    groups, values = grouping(np.random.default_rng(0), "crossed"), np.ones(ROWS)
+    first = groups.gather(values)
+    values *= 2
+    assert groups.gather(values) == pytest.approx(2 * first)
+    kept = weakref.ref(groups.gather(frozen(values)))
+    assert groups.gather(values) is kept()
+    del values
+    assert kept() is None
 
 
 def differences(function, at):
@@ -192,6 +222,20 @@ def test_laplace_gradient(name, link):
     start = np.r_[0.3, 0.1, 0.2, 0.4, 0.1, 0.1, -0.1, [-1.0] * (name == "negative-binomial")]
     columns = np.column_stack([np.ones(ROWS), rng.normal(size=ROWS)])
     point = LaplacePoint(Problem(outcome, outcome.grouping, columns, 1.0), start, np.zeros(ROWS))
+    assert point.gradient == pytest.approx(
+        differences(lambda at: point.moved(at - start).value, start), abs=5e-3
+    )
+
+
+@pytest.mark.parametrize("link", FAMILIES["ordinal"].links)
+def test_laplace_gradient_in_thresholds(link):
+    rng = np.random.default_rng(3)
+    family = FAMILIES["ordinal"](link).with_shape(np.array([0.4, 0.9, 1.5]))
+    y, groups = rng.integers(0, 5, ROWS).astype(float), grouping(rng, "crossed")
+    outcome = replace(Outcome.plain(y), family=family, grouping=groups)
+    start = np.r_[0.3, 0.1, 0.2, 0.4, 0.1, 0.6, -0.1, family.shape]
+    columns = np.column_stack([np.ones(ROWS), rng.normal(size=ROWS)])
+    point = LaplacePoint(Problem(outcome, groups, columns, 1.0), start, np.zeros(ROWS))
     assert point.gradient == pytest.approx(
         differences(lambda at: point.moved(at - start).value, start), abs=5e-3
     )
