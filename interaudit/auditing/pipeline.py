@@ -12,7 +12,7 @@ from interaudit.auditing.case import Case
 from interaudit.auditing.deciding import run_checks
 from interaudit.auditing.measure import measure
 from interaudit.auditing.records import model_record, term_record, unaudited
-from interaudit.auditing.variants import FEW_TERMS, REFIT_ERRORS, Value, Variant
+from interaudit.auditing.variants import REFIT_ERRORS, Value, Variant
 from interaudit.engine.families.likelihood import Support
 from interaudit.errors import FitError, InputError, NoInteraction
 from interaudit.formula.terms import Term, label
@@ -44,6 +44,9 @@ from interaudit.verdicts import rules
 Progress = Callable[[str, int, int], None]
 # A term with its two-step test, its corrected model, and step one of another deciding model.
 Audited = tuple[Interaction, TwoStep | None, ModelSpec | None, TwoStep | None]
+
+# Up to this many, one term's checks are most of the work, and threads serve those.
+FEW_TERMS = 4
 
 
 @dataclass(frozen=True)

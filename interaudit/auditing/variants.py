@@ -29,8 +29,6 @@ Value = TypeVar("Value")
 REFIT_ERRORS = (FitError, InputError, np.linalg.LinAlgError)
 # With more, the edits that single terms tried would together outweigh the rest of an audit.
 LASTING_ROWS = 20_000
-# Up to this many, one term's checks are most of the work, and little is worth sharing out.
-FEW_TERMS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +85,12 @@ class Variant:
 
     @property
     def start(self) -> Fit:
-        """Where the terms' fits start. With random effects, many terms make a good start pay.
+        """Where the terms' fits start. With random effects, a good start is worth a fit.
 
         No edit starts from the user's fit, or typing it would give other last digits.
         """
-        many = self.study.outcome.mixed and len(self.study.interactions) > FEW_TERMS
-        return self.whole if many else self.ranks.two_step.step_one
+        several = self.study.outcome.mixed and len(self.study.interactions) > 1
+        return self.whole if several else self.ranks.two_step.step_one
 
     @cached_property
     def whole(self) -> Fit:
