@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 import workloads
 from python_peers import read
-from speed import PATIENCE, process
+from speed import CROSSED, PATIENCE, process
 
 import interaudit
 
-PLAIN, CROSSED = "y ~ x * z", "y ~ x * z + (1|s) + (1|i)"
+PLAIN = "y ~ x * z"
 IN_R = """
 source(pipe("interaudit r"))
 d <- read.csv(commandArgs(TRUE)[1], stringsAsFactors = TRUE)

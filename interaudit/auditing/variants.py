@@ -66,6 +66,7 @@ class Variant:
         return self._edits(key, refitted, lasting=shared or self.study.rows <= LASTING_ROWS)
 
     def _refitted(self, spec: ModelSpec, leader: "Variant | None") -> "Variant":
+        """It starts afresh: from the user's fit, its last digits would not be the typed model's."""
         before = self.study
         study = replace(
             bind(spec, draw_sample(spec, before.sample)), imputations=before.imputations
@@ -85,10 +86,7 @@ class Variant:
 
     @property
     def start(self) -> Fit:
-        """Where the terms' fits start. With random effects, a good start is worth a fit.
-
-        No edit starts from the user's fit, or typing it would give other last digits.
-        """
+        """Where the terms' fits start. With random effects, a good start is worth a fit."""
         several = self.study.outcome.mixed and len(self.study.interactions) > 1
         return self.whole if several else self.ranks.two_step.step_one
 

@@ -237,7 +237,6 @@ def check(
     Exit codes: 0 passed, 1 a finding, 2 bad input, 3 could not audit.
     """
     with quick_imports():
-        from interaudit.cli.commands import run_check
         from interaudit.cli.config import Job, load_jobs
 
     options, destinations = _sorted_out(arguments)
@@ -261,6 +260,9 @@ def check(
         )
         for job in jobs
     ]
+
+    with quick_imports():
+        from interaudit.cli.commands import run_check
 
     inputs = [settings, *(job.data for job in jobs)]
     code = run_check(jobs, destinations, inputs, figures, verbose)

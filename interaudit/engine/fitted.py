@@ -145,10 +145,7 @@ class Fit:
     def estimator(self, contrasts: Array) -> Array:
         """The (n, d) weights that turn the response into those combinations."""
         columns, root = self.in_use
-        coefficients = root @ (self.solution.root.T @ contrasts)
-        return frozen(
-            self.row_covariance.weighted(self.row_covariance.within_product(columns, coefficients))
-        )
+        return self.row_covariance.solve_product(columns, root @ (self.solution.root.T @ contrasts))
 
     def residuals_of(self, values: Array) -> Array:
         """What this fit, at its present smoothness, would leave of other responses."""

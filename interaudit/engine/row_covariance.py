@@ -121,7 +121,11 @@ class RowCovariance:
     def estimator(self, columns: Columns, contrasts: Array) -> Array:
         """The (n, d) weights of generalized least squares for combinations of the coefficients."""
         root = independent_root(*self.grams(columns))[0]
-        return frozen(self.weighted(self.within_product(columns, root @ (root.T @ contrasts))))
+        return self.solve_product(columns, root @ (root.T @ contrasts))
+
+    def solve_product(self, columns: Columns, coefficients: Array) -> Array:
+        """V⁻¹ times the columns times a matrix, read-only so that what follows from it is kept."""
+        return frozen(self.weighted(self.within_product(columns, coefficients)))
 
     def solve(self, values: Array) -> Array:
         """V⁻¹ times (n,) or (n, d) values."""

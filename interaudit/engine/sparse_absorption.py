@@ -42,9 +42,9 @@ class SparseAbsorption(GroupEffects):
 
     def effects(self, crossed: Array, tolerance: float = TOLERANCE) -> Array:
         lead, rest = np.split(crossed, [self.grouping.lead_total])
+        left, sizes = rest - self._passed @ lead, self._preconditioner[:, 0]
         # Rounding leaves a little in the right side that no effects could explain.
-        left = rest - self._passed @ lead
-        enough = self._preconditioner[:, 0] @ (1e-26 * rest**2 + tolerance * left**2)
+        enough = np.maximum(tolerance * (sizes @ left**2), 1e-26 * (sizes @ rest**2))
         batches = [slice(at, at + TOGETHER) for at in range(0, crossed.shape[1], TOGETHER)]
         solved = each(lambda own: self._solve(left[:, own].copy(), enough[own]), batches)
         others = np.hstack([left[:, :0], *solved])

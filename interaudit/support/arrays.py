@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce, wraps
+from itertools import accumulate, pairwise
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -104,9 +105,10 @@ class Columns:
     def times(self, coefficients: Array, less: OfRows | None = None) -> Array:
         """The product with (width,) or (width, d) coefficients, `less` a function of the rows."""
         pieces, shape = self._pieces, coefficients.shape[1:]
-        joining = len(pieces) == 1 or len(pieces) * math.prod(shape) > self.width
-        ends = [] if joining else np.cumsum([own.shape[1] for own in pieces[:-1]]).tolist()
-        parts = np.split(coefficients, ends) if ends else [coefficients]
+        # Joining a chunk's blocks costs less than adding many wide products.
+        joining = len(pieces) * math.prod(shape) > self.width
+        ends = accumulate([self.width] if joining else [own.shape[1] for own in pieces], initial=0)
+        parts = [coefficients[start:stop] for start, stop in pairwise(ends)]
 
         def at(rows: slice) -> Array:
             chunks = [self.at(rows)] if joining else [own[rows] for own in pieces]

@@ -21,7 +21,7 @@ def run(case: Case) -> Finding:
         return BasisFinding(status=Status.NOT_RUN, details=blank(ranks))
     tests = [AtRanks(k=ranks, two_step=case.judged(case.two_step), adjusted=case.test)]
     if finer := _doubled(case):
-        model, published = case.fits[0] if case.adjusted else None, finer
+        model = case.adjusted.model if case.adjusted else None
         adjusted = model and adjust(
             case.study,
             case.target,
@@ -31,6 +31,7 @@ def run(case: Case) -> Finding:
             model.covariance,
             hold_variances=case.study.large,
         )
+        published = finer
         if case.two_step is not settled.two_step:
             published = run_two_step(case.two_step.study, finer.smooths, case.two_step.step_one)
         tests.append(
