@@ -17,19 +17,22 @@ FLAT = 1e-6  # a variance at zero leaves its correlations without curvature
 NEGLIGIBLE = 1e-5
 
 
-def minimize_laplace(outcome: Outcome, columns: Array, plain: Fit) -> LaplacePoint:
-    """From `plain`, the fit without random effects."""
+def minimize_laplace(
+    outcome: Outcome, columns: Array, plain: Fit, near: Fit | None
+) -> LaplacePoint:
+    """From a quasi-likelihood fit that is `near`, or the `plain` one without random effects."""
     assert outcome.grouping is not None
-    family, unit = outcome.family, 1.0
+    family, kept, unit = outcome.family, plain.penalized.kept, 1.0
     if family.has_scale:
         unit = float(np.sqrt(plain.scale / plain.row_covariance.weights.mean()))
-    start = [
-        0.7 * outcome.grouping.start(),
-        plain.coefficients[plain.penalized.kept],
-        family.shape_beside_random_effects(),
-    ]
+    if near is None or near.theta is None:
+        theta, shape = 0.7 * outcome.grouping.start(), family.shape_beside_random_effects()
+        beta, effects = plain.coefficients, np.zeros(len(columns))
+    else:
+        theta, shape = near.theta / unit, near.outcome.family.shape
+        beta, effects = near.coefficients, near.linear_predictor - outcome.offset - near.fixed_part
     problem = Problem(outcome, outcome.grouping, columns, unit)
-    return minimize_from(LaplacePoint(problem, np.concatenate(start), np.zeros(len(columns))))
+    return minimize_from(LaplacePoint(problem, np.r_[theta, beta[kept], shape], effects))
 
 
 def minimize_from(point: LaplacePoint, tolerance: float = TOLERANCE) -> LaplacePoint:

@@ -55,7 +55,7 @@ class Reported:
 
     @cached_property
     def maximum(self) -> Maximum | None:
-        return self.begun and completed(self.begun, self.fixed)
+        return self.begun and completed(self.begun, self.fixed, self.working)
 
     @property
     def outcome(self) -> Outcome:
@@ -147,7 +147,7 @@ def _fit_reported(study: Study, outcome: Outcome, wholly: bool) -> Reported:
     wanted = (options.ml or by_likelihood) and not (outcome.correlation or study.is_gee)
     maximum = begun(outcome, study.fixed) if wanted else None
     # A shape that later fits hold must be the one beside the random effects.
-    if maximum and (wholly or (outcome.family.shape.size and not maximum.plain.estimates_shape)):
+    if maximum and outcome.family.shape.size and not maximum.plain.estimates_shape:
         maximum = completed(maximum, study.fixed)
     listed = study.orthonormal.to_original.T
     if study.formula.absorbed and study.formula.fixed.intercept:
@@ -168,4 +168,4 @@ def _fit_reported(study: Study, outcome: Outcome, wholly: bool) -> Reported:
             "The predictors reproduce the response exactly, so nothing can be tested. Check that "
             "it was not computed from them."
         )
-    return reported
+    return replace(reported, begun=reported.maximum) if wholly else reported
