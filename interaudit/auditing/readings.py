@@ -23,7 +23,7 @@ from interaudit.model.settings import axis_of, set_to
 from interaudit.model.study import Study
 from interaudit.procedures.adjusted import fit_term
 from interaudit.procedures.reported import Reported
-from interaudit.procedures.rivals import find_rivals
+from interaudit.procedures.rivals import find_rivals, unpenalized
 from interaudit.procedures.target import isolate
 from interaudit.procedures.two_step import TwoStep
 from interaudit.support.arrays import Array
@@ -138,7 +138,7 @@ class _Drawing:
         self.variables = ordered_variables(study, term)
         target = isolate(study, term)
         rivals = find_rivals(study, target, two_step.smooths)
-        fixed = [target.others, *(rival.line for rival in rivals)]
+        fixed = unpenalized(target, rivals)
         ridges = [rival.curve for rival in rivals]
         without = refined(
             fit(study.outcome, fixed, ridges, two_step.step_one), target.others.layout

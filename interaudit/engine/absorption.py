@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from interaudit.support.arrays import Array
+from interaudit.support.arrays import Array, sparse_rows
 
 MOST_PIVOTED = 2_000
 ALL = slice(None)
@@ -13,12 +13,9 @@ ALL = slice(None)
 
 def dummy_matrix(codes: Sequence[Array], rows: Array | slice) -> Any:
     """The sparse dummies of the factors side by side, for the given rows."""
-    from scipy.sparse import csr_array
-
     starts = np.cumsum([0, *(int(own.max()) + 1 for own in codes)])
     index = np.column_stack([own[rows] for own in codes]) + starts[:-1]
-    pointers = np.arange(0, index.size + 1, len(codes))
-    return csr_array((np.ones(index.size), index.ravel(), pointers), (len(index), starts[-1]))
+    return sparse_rows(np.ones(index.shape), index, starts[-1])
 
 
 def connected_sets(codes: Sequence[Array], rows: Array | slice = ALL) -> Array:

@@ -21,6 +21,7 @@ from interaudit.support.arrays import (
     filled,
     kept_if_frozen,
     nested_in,
+    sparse_rows,
 )
 from interaudit.support.caching import cached_property, while_alive
 from interaudit.support.parallel import each
@@ -120,7 +121,7 @@ class Grouping:
         self.size = self.lead_total + chosen.parts * chosen.rest_size
         self._values = np.hstack([factor.values for factor in self.factors])
         self._positions = chosen.positions()
-        self.design = _sparse_rows(self._values, self._positions, self.size)
+        self.design = sparse_rows(self._values, self._positions, self.size)
         self.last_covariance: Any = None
 
         # Random effects have a prior. Absorbed dummies have none, and those that others make
@@ -237,7 +238,7 @@ class Grouping:
         def at(rows: slice) -> Array:
             own = self.design
             if rows != slice(None):
-                own = _sparse_rows(self._values[rows], self._positions[rows], self.size)
+                own = sparse_rows(self._values[rows], self._positions[rows], self.size)
             return np.asarray(own @ effects)
 
         return at
@@ -258,7 +259,7 @@ class Grouping:
         """For each factor, Z with a column for each effect at each of that factor's levels."""
         own, values, positions = self.arrangement, self._values, self._positions
         return [
-            _sparse_rows(values, positions * levels + local[:, None], self.size * levels)
+            sparse_rows(values, positions * levels + local[:, None], self.size * levels)
             if levels > 1
             else self.design
             for levels, local in zip(own.levels, own.local, strict=True)
@@ -280,7 +281,7 @@ class Grouping:
 
     def correlated_products(self, weights: Array, correlation: Correlation) -> GroupProducts:
         own, first = self.arrangement, self.lead_total
-        scaled = _sparse_rows(by_row(np.sqrt(weights), self._values), self._positions, self.size)
+        scaled = sparse_rows(by_row(np.sqrt(weights), self._values), self._positions, self.size)
         found = correlation.gram(scaled).tocoo()
         (rows, columns), entries = found.coords, found.data
         lead, rest = np.zeros((first, own.cell_size)), np.zeros((self.size, own.rest_size))
@@ -303,17 +304,6 @@ class Grouping:
         for design, part, factor in zip(self._designs_by_level, columns, self.factors, strict=True):
             total += np.einsum("nq,nq->n", design @ part.reshape(-1, factor.width), factor.values)
         return total
-
-
-def _sparse_rows(values: Array, positions: Array, width: int) -> Any:
-    """A sparse matrix that has (n, k) values in those columns of its n rows."""
-    from scipy.sparse import csr_array
-
-    starts = np.arange(0, positions.size + 1, positions.shape[1], dtype=np.int32)
-    return csr_array(
-        (values.ravel(), positions.astype(np.int32, copy=False).ravel(), starts),
-        (len(positions), width),
-    )
 
 
 def _too_large(lead: str, arrangement: Arrangement) -> InputError:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from interaudit.support.arrays import Array, Columns, row_chunks
+from interaudit.support.arrays import Array, Columns, row_chunks, row_squares
 from interaudit.support.parallel import each
 
 ALIASED_NORM = 1e-7  # lm's tolerance
 ALIASED_SQUARE = 1e-9  # the most that cross-products can resolve safely
+WELL_SCALED = 1e3  # the variance inflation up to which they keep twelve digits
 
 
 def lower_inverse(lower: Array) -> Array:
@@ -103,6 +104,17 @@ def _triangle(matrix: Array) -> Array:
     return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
+def _tall_triangle(matrix: Array) -> Array:
+    """QR's triangle. Cross-products give it five times as fast, and well if no column is alike."""
+    gram = Columns([matrix]).summed(lambda _, chunk: chunk.T @ chunk)
+    if (lower := _full_rank_factor(gram, np.diag(gram))) is not None:
+        inflations = row_squares(lower_inverse(lower).T) * np.diag(gram)
+        if inflations.max() < WELL_SCALED:
+            return np.asarray(lower.T)
+    pieces = each(lambda chunk: _triangle(matrix[chunk]), row_chunks(*matrix.shape))
+    return pieces[0] if len(pieces) == 1 else _triangle(np.vstack(pieces))
+
+
 def orthonormalize(matrix: Array, counts: Array | None = None) -> Orthonormal:
     """Rebase columns by QR, so that cross-products lose nothing to units or centering.
 
@@ -112,8 +124,7 @@ def orthonormalize(matrix: Array, counts: Array | None = None) -> Orthonormal:
         basis = orthonormalize(np.sqrt(counts / counts.mean())[:, None] * matrix)
         return Orthonormal(matrix[:, basis.kept] @ basis.to_original, basis.kept, basis.to_original)
     rows, width = matrix.shape
-    pieces = each(lambda chunk: _triangle(matrix[chunk]), row_chunks(rows, width))
-    upper = pieces[0] if len(pieces) == 1 else _triangle(np.vstack(pieces))
+    upper = _tall_triangle(matrix)
     norms = np.linalg.norm(upper, axis=0)
     # Judging against the spread, not the size, keeps products of variables far from zero.
     spread = np.sqrt(np.maximum(norms**2 - (np.ones(rows) @ matrix) ** 2 / rows, 0))

@@ -99,7 +99,7 @@ def _restricted_knots(call: Call) -> Array:
 
 def _placed_knots(x: Tally, count: int) -> Array:
     """Where rms puts them: at quantiles, and next to an end that alone holds a heap of rows."""
-    values, _, sizes = x.distinct()
+    values, sizes = x.frequencies()
     if len(values) <= count + 2:
         return np.asarray(values[1:-1])
     heaps, outer = sizes / x.size >= HEAP, OUTER_SHARES.get(count, 0.025)

@@ -5,7 +5,7 @@ import numpy as np
 from interaudit.formula.terms import Term
 from interaudit.formula.values import Factor
 from interaudit.model.study import Study
-from interaudit.support.arrays import Array, renumbered
+from interaudit.support.arrays import Array
 from interaudit.support.tally import Tally
 from interaudit.text.phrases import number
 
@@ -37,11 +37,11 @@ def _short(value: float) -> str:
 
 def equal_bins(values: Tally, count: int) -> Array:
     """Codes of up to `count` bins of about equal size, never parting equal values."""
-    distinct, position, sizes = values.distinct()
-    if len(distinct) <= count:
-        return np.asarray(position)
-    bins = ((np.cumsum(sizes) - sizes / 2) * count / values.size).astype(int)
-    return np.asarray(renumbered(bins)[position])
+    distinct, sizes = values.frequencies()
+    if len(distinct) > count:
+        bins = ((np.cumsum(sizes) - sizes / 2) * count / values.size).astype(int)
+        distinct = distinct[np.diff(bins, append=count + 1) > 0]
+    return np.asarray(np.searchsorted(distinct, values.values))
 
 
 def written_name(study: Study, name: str) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 
 from interaudit.engine.linalg import inverse_root
 from interaudit.engine.row_covariance import RowCovariance
-from interaudit.support.arrays import Array, Columns, filled
+from interaudit.support.arrays import Array, Columns, filled, sparse_rows
 from interaudit.support.caching import cached_property
 from interaudit.support.tally import Tally
 
@@ -86,18 +86,20 @@ class ThinPlate:
         pieces = _cubic_pieces(self._knots, self._weights).swapaxes(0, 1).copy()
         pieces[:, 2:] -= self._line[::-1]
         sizes = np.diff(np.searchsorted(points, self._knots), prepend=0, append=len(points))
-        owner = np.repeat(np.arange(len(pieces), dtype=np.int32), sizes)
+        firsts = np.repeat(4 * np.arange(len(pieces), dtype=np.int32), sizes)
         wanted = np.arange(len(points)) if position is None else position
+        table = pieces.reshape(-1, pieces.shape[2])
 
         def curves(rows: slice) -> Array:
             own = wanted[rows]
-            return np.asarray(_powers(points[own])[:, None] @ pieces.take(owner[own], axis=0))[:, 0]
+            places = firsts[own, None] + np.arange(4, dtype=np.int32)
+            return np.asarray(sparse_rows(_powers(points[own]), places, len(table)) @ table)
 
-        return filled(np.empty((len(wanted), pieces.shape[2])), curves, 4 * pieces.shape[2])
+        return filled(np.empty((len(wanted), table.shape[1])), curves, table.shape[1])
 
     def at(self, values: Array) -> Array:
         distinct, position = np.unique(values, return_inverse=True)
-        return self._evaluate(self._standard(distinct), position)
+        return np.asarray(self._evaluate(self._standard(distinct))[position])
 
 
 def _powers(x: Array) -> Array:

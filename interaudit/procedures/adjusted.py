@@ -34,7 +34,7 @@ from interaudit.model.anova import TermInStrata
 from interaudit.model.smooths import Smooths
 from interaudit.model.study import Study
 from interaudit.procedures.mimics import Mimicry, find_mimics
-from interaudit.procedures.rivals import Rival, find_rivals
+from interaudit.procedures.rivals import Rival, find_rivals, unpenalized
 from interaudit.procedures.sparse_cells import wald_over_likelihood
 from interaudit.procedures.target import Target, with_margins
 from interaudit.support.arrays import Array, is_monotone_in
@@ -183,10 +183,11 @@ def adjust(
         return None
     rivals = find_rivals(study, target, smooths)
     ridges = [rival.curve for rival in rivals if rival.smoothable]
-    mimicry = find_mimics(target, rivals, start)
+    straight = unpenalized(target, rivals)
+    mimicry = find_mimics(target, straight, rivals, start)
     if mimicry is None or mimicry.overlap > ALL_OVERLAP:
         return None
-    fixed = [target.others, *(rival.line for rival in rivals), *mimicry.mimics]
+    fixed = [*straight, *mimicry.mimics]
     model = fit_term(study.outcome, target, fixed, ridges, closer or start, hold_variances)
     if model is None:
         return None

@@ -41,7 +41,7 @@ from interaudit.support.arrays import (
     row_products,
     same_groups,
 )
-from interaudit.support.caching import cached_property
+from interaudit.support.caching import cached_property, while_alive
 
 # The levels that all candidates share. A column of labels is a grouping on its face, and a needless
 # random intercept costs little. Repeated predictors and time have only the residuals to show.
@@ -231,7 +231,12 @@ class DependenceSearch:
         return self.is_between(groups) or (not sharing.measure and groups.count >= LEAST_GROUPS)
 
     def _judged(self, sharing: Sharing, scores: Array, fitted_columns: int) -> float:
-        levels = [_Excess.of(groups.codes, [scores]) for groups in sharing.groups]
+        # The model's own scores are the same for all terms.
+        levels = while_alive(
+            [scores, sharing],
+            lambda: [_Excess.of(own.codes, [scores]) for own in sharing.groups],
+            "levels",
+        )
         alike = self._are_alike(sharing, levels, fitted_columns)
         # A column of labels can also mark groups that differ in their slopes alone.
         if not alike and (sharing.kind != "column" or sharing.within):

@@ -153,9 +153,11 @@ class _Regression:
         return bool(p_value < MIMIC_LEVEL)
 
 
-def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry | None:
+def find_mimics(
+    target: Target, unpenalized: Sequence[Block], rivals: Sequence[Rival], start: Fit
+) -> Mimicry | None:
     """None if the rivals' straight parts already hold the term."""
-    if (regression := _regress(target, rivals, start)) is None:
+    if (regression := _regress(target, unpenalized, rivals, start)) is None:
         return None
     directions = regression.mimic_directions
     alone = [regression.explained([index]) for index in range(len(rivals))]
@@ -194,9 +196,10 @@ def find_mimics(target: Target, rivals: Sequence[Rival], start: Fit) -> Mimicry 
     )
 
 
-def _regress(target: Target, rivals: Sequence[Rival], start: Fit) -> _Regression | None:
+def _regress(
+    target: Target, unpenalized: Sequence[Block], rivals: Sequence[Rival], start: Fit
+) -> _Regression | None:
     rows = start.row_covariance
-    unpenalized = [target.others, *(rival.line for rival in rivals)]
     curves = [rival.curve for rival in rivals]
     columns = Columns(columns_of([*unpenalized, *curves, target.own]))
     gram, sizes = rows.grams(columns)

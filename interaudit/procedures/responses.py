@@ -38,7 +38,7 @@ def looks_like_counts(response: Tally) -> bool:
 
 def find_piles(y: Tally) -> dict[str, Pile]:
     """The ends of the range that hold more rows than the values next to them, with their shares."""
-    values, _, counts = y.distinct()
+    values, counts = y.frequencies()
     ends = {"floor": (0, 1), "ceiling": (-1, -2)} if len(values) >= 5 else {}
     return {
         name: Pile(value=float(values[end]), share=float(counts[end] / y.size))

@@ -1,10 +1,12 @@
 """The curves that could pass for a term."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
+
+import numpy as np
 
 from interaudit.engine.blocks import Block
 from interaudit.formula.terms import Term
@@ -12,7 +14,7 @@ from interaudit.model.smooths import Ranks, Smooths, refuse_if_too_wide
 from interaudit.model.study import Study
 from interaudit.model.thinplate import MAX_KNOTS
 from interaudit.procedures.target import Target
-from interaudit.support.arrays import Array, constant_within
+from interaudit.support.arrays import Array, constant_within, row_squares
 
 # A rival has one knot for this many rows. With a knot at every value, it could pass through the
 # extreme rows of a skewed variable one by one, and those say most about a product.
@@ -54,6 +56,17 @@ def find_rivals(study: Study, target: Target, smooths: Smooths) -> list[Rival]:
     if target.units is None or target.unit_freedom >= FEW_GROUPS:
         return rivals
     return [_among_few_groups(rival, target.units, target.unit_freedom) for rival in rivals]
+
+
+def unpenalized(target: Target, rivals: Sequence[Rival]) -> list[Block]:
+    """The model's other columns, and the rivals' lines that are not among them already."""
+    if not rivals:
+        return [target.others]
+    lines = np.hstack([rival.line.columns for rival in rivals])
+    held = row_squares(lines.T @ target.others.columns) / len(lines)  # those are orthonormal
+    is_new = held < (1 - 1e-12) * row_squares(lines.T)
+    owners = np.repeat(np.arange(len(rivals)), [rival.line.width for rival in rivals])
+    return [target.others, *(rivals[index].line for index in np.unique(owners[is_new]))]
 
 
 def refuse_if_too_many(study: Study, own: Collection[str], ranks: Ranks) -> None:

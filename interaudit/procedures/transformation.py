@@ -118,7 +118,7 @@ def implied_share(model: TermFit, scale: Rescaling) -> float:
 
 def _untied(y: Array, fitted: Array) -> Array:
     """Equal values spread out toward their neighbors, whatever the order of the rows."""
-    values, position, counts = np.unique(y, return_inverse=True, return_counts=True)
+    values, position, counts = Tally(y).distinct()
     if counts.max() == 1:
         return y
     middles = (values[1:] + values[:-1]) / 2
@@ -151,7 +151,8 @@ def _bent(model: TermFit, given: Rescaling, columns: Array) -> tuple[float, Arra
 
 def _evened(residuals: Tally, level: Array) -> tuple[float, Tally]:
     """Each row's gain if the spread may follow the level, and the noise without that."""
-    ranks = np.searchsorted(np.sort(level), level) / len(level) - 0.5
+    _, position, sizes = Tally(level).distinct()
+    ranks = (np.cumsum(sizes) - sizes)[position] / len(level) - 0.5
     columns, squares = np.vander(ranks, 3), residuals.values**2
     solver, logs = np.linalg.pinv(columns.T @ columns), np.full(len(level), np.log(squares.mean()))
     for _ in range(8):

@@ -160,6 +160,17 @@ def group_sums(codes: Array, values: Array) -> Array:
     return np.bincount(cells, values.ravel(), groups * width).reshape(groups, width)
 
 
+def sparse_rows(values: Array, positions: Array, width: int) -> Any:
+    """A sparse matrix that has (n, k) values in those columns of its n rows."""
+    from scipy.sparse import csr_array
+
+    starts = np.arange(0, positions.size + 1, positions.shape[1], dtype=np.int32)
+    return csr_array(
+        (values.ravel(), positions.astype(np.int32, copy=False).ravel(), starts),
+        (len(positions), width),
+    )
+
+
 def renumbered(codes: Array) -> Array:
     """Small whole numbers as consecutive codes in the same order."""
     return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1)[codes])

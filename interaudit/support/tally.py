@@ -51,3 +51,10 @@ class Tally:
         """The distinct values in order, each row's place among them, and how often each occurs."""
         distinct, position = np.unique(self.values, return_inverse=True)
         return distinct, position, np.bincount(position, self.counts)
+
+    def frequencies(self) -> tuple[Array, Array]:
+        """The same without the places, which cost most."""
+        if self.counts is None:
+            return np.unique(self.values, return_counts=True)
+        distinct, _, sizes = self.distinct()
+        return distinct, sizes

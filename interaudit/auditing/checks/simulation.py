@@ -9,6 +9,7 @@ from interaudit.auditing.case import Case
 from interaudit.engine.fit import fit
 from interaudit.model.smooths import Ranks
 from interaudit.procedures.adjusted import Adjusted
+from interaudit.procedures.rivals import unpenalized
 from interaudit.procedures.simulation import Simulator
 from interaudit.results import Status
 from interaudit.support.arrays import Array
@@ -38,7 +39,7 @@ def null_world(case: Case, adjusted: Adjusted) -> Array:
             model.fit.fixed_part
             - case.target.own.columns[:, model.estimable] @ model.estimate.values
         )
-    fixed = [case.target.others, *(rival.line for rival in adjusted.rivals)]
+    fixed = unpenalized(case.target, adjusted.rivals)
     return fit(
         case.study.outcome, fixed, [rival.curve for rival in adjusted.rivals], adjusted.model.fit
     ).fixed_part
