@@ -10,20 +10,17 @@ F₂F₂ᵀ in the same way from their Schur complement.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import reduce
 from weakref import WeakValueDictionary
 
 import numpy as np
 
+from interaudit.engine.between import Between
 from interaudit.engine.correlation import Correlation
 from interaudit.engine.grouping import Grouping, GroupProducts
-from interaudit.engine.linalg import inverse_root
+from interaudit.engine.linalg import by_cell, inverse_root, times_triangular
 from interaudit.engine.row_covariance import RowCovariance
-from interaudit.support.arrays import CHUNK_CELLS, Array, Columns, OfChunk, by_row
+from interaudit.support.arrays import Array, Columns, OfChunk, by_row
 from interaudit.support.caching import cached_property, while_alive
-from interaudit.support.parallel import each, in_spans
-
-PANEL = 128
 
 # Related fits have the same weights, and start at each other's variances. An entry lasts while a
 # fit holds its value, and that value keeps the identities in its key alive.
@@ -50,6 +47,7 @@ class _Weighted:
             if correlation
             else grouping.products(weights)
         )
+        self.between = Between.of(self.products.between, grouping.arrangement)
 
 
 class GroupEffects(RowCovariance, ABC):
@@ -116,12 +114,12 @@ class GroupedCovariance(GroupEffects):
         key = id(weights), id(grouping), id(correlation)
         if (shared := _products_in_use.get(key)) is None:
             shared = _products_in_use[key] = _Weighted(weights, grouping, correlation)
-        self._shared, self.products = shared, shared.products
+        self._shared, self.products, self._between = shared, shared.products, shared.between
         lead_root, self.log_determinant = self._factor_lead()
         self._lead_covariance = lead_root @ lead_root.swapaxes(-1, -2)
         self._schur = self._rest_root = self.products.rest
         if grouping.arrangement.rest_size:
-            self._schur = self.products.rest - self._passed_on(lead_root)
+            self._schur = self.products.rest - self._between.gram(lead_root)
             self._rest_root, rest_determinant = self._factor_rest()
             self.log_determinant += rest_determinant
 
@@ -138,27 +136,6 @@ class GroupedCovariance(GroupEffects):
         np.einsum("pcii->pci", system)[...] += grouping.priors[0].reshape(shape)
         root, log_determinant = inverse_root(system)
         return roots @ root, log_determinant
-
-    @property
-    def _cell_chunks(self) -> list[slice]:
-        """A few cells at a time, so that nothing else gets as large as `between`."""
-        own = self.grouping.arrangement
-        step = max(CHUNK_CELLS // (own.parts * own.rest_size), own.rest_size) // own.cell_size + 1
-        return [slice(start, start + step) for start in range(0, own.cells, step)]
-
-    def _between_at(self, cells: slice) -> Array:
-        size = self.grouping.arrangement.cell_size
-        return self.products.between[:, cells.start * size : cells.stop * size]
-
-    def _passed_on(self, lead_root: Array) -> Array:
-        """What eliminating the lead takes from the rest's cross-products."""
-
-        def passed(cells: slice) -> Array:
-            coupling = _by_cell(lead_root[:, cells].swapaxes(-1, -2), self._between_at(cells))
-            return np.asarray(coupling.swapaxes(1, 2) @ coupling)
-
-        totals = in_spans(lambda span: reduce(np.add, map(passed, span)), self._cell_chunks)
-        return reduce(np.add, totals)
 
     def _factor_rest(self) -> tuple[Array, float]:
         grouping, free = self.grouping, self.grouping.free[1]
@@ -200,8 +177,8 @@ class GroupedCovariance(GroupEffects):
 
     def _lead_then_rest(self, lead: Array, rest: Array) -> tuple[Array, Array, Array]:
         """The lead's effects were it alone, the sums that they leave the rest, and its effects."""
-        alone = _by_cell(self._lead_covariance, lead)
-        left = rest - self.products.between.swapaxes(1, 2) @ alone
+        alone = by_cell(self._lead_covariance, lead)
+        left = rest - self._between.transposed_times(alone)
         return alone, left, self._rest_root @ (self._rest_root.swapaxes(1, 2) @ left)
 
     def solved_sums(self, found: Eliminated) -> Array:
@@ -213,11 +190,11 @@ class GroupedCovariance(GroupEffects):
     def _joined(self, blocks: Array, lead: Array, rest_effects: Array, rest: Array) -> Array:
         """`blocks` times what the rest's effects leave of the lead's sums, and below it `rest`."""
         if rest_effects.size:
-            passed = self.products.between @ rest_effects
+            passed = self._between.times(rest_effects)
             lead = np.subtract(lead, passed, out=passed)
         flat = np.empty((self.grouping.size, lead.shape[-1]))
         first, second = self.grouping.halves(flat)
-        _by_cell(blocks, lead, out=first)
+        by_cell(blocks, lead, out=first)
         second[...] = rest
         return flat
 
@@ -232,8 +209,8 @@ class GroupedCovariance(GroupEffects):
         lead, rest = self.grouping.halves(flat)
         products = self.products
         return self.grouping.join(
-            _by_cell(products.lead, lead) + products.between @ rest,
-            products.between.swapaxes(1, 2) @ lead + products.rest @ rest,
+            by_cell(products.lead, lead) + self._between.times(rest),
+            self._between.transposed_times(lead) + products.rest @ rest,
         )
 
     def times_precision(self, flat: Array) -> Array:
@@ -259,29 +236,12 @@ class GroupedCovariance(GroupEffects):
                 total += scaled.T @ scaled
         return total
 
-    def _times_rest_root(self, values: Array) -> Array:
-        """F₂ is upper triangular but for one level's effects, so panels can skip its zeros."""
-        product, reach = np.empty(values.shape), max(map(len, self.roots))
-        for start in range(0, values.shape[-1], PANEL):
-            columns, rows = slice(start, start + PANEL), slice(start + PANEL + reach)
-            np.matmul(
-                values[..., rows], self._rest_root[:, rows, columns], out=product[..., columns]
-            )
-        return product
-
     @cached_property
     def _spread(self) -> Array:
         """For each cell, the (Q, Q) uncertainty that the other factors pass on to it."""
-        own = self.grouping.arrangement
-        if not own.rest_size:
+        if not self.grouping.arrangement.rest_size:
             return np.zeros_like(self.products.lead)
-
-        def spread(cells: slice) -> Array:
-            passed = self._times_rest_root(self._between_at(cells))
-            passed = passed.reshape(own.parts, -1, own.cell_size, own.rest_size)
-            return np.asarray(passed @ passed.swapaxes(-1, -2))
-
-        return np.concatenate(each(spread, self._cell_chunks), axis=1)
+        return self._between.forms(self._rest_root)
 
     @cached_property
     def traces(self) -> list[Array]:
@@ -292,7 +252,8 @@ class GroupedCovariance(GroupEffects):
             _diagonal_sum(in_cell[at, at], len(root))
             for at, root in zip(own.lead_slices, self.roots, strict=False)
         ]
-        passed, in_part = self._times_rest_root(self._schur), self._schur.sum(axis=0)
+        passed = times_triangular(self._schur, self._rest_root, max(own.widths))
+        in_part = self._schur.sum(axis=0)
         for at, root in zip(own.rest_slices, self.roots[own.leading :], strict=True):
             rows = passed[:, at].reshape(own.parts, -1, len(root), own.rest_size)
             explained = (rows @ rows.swapaxes(-1, -2)).sum(axis=(0, 1))
@@ -304,22 +265,12 @@ class GroupedCovariance(GroupEffects):
         covariance, rest = self._lead_covariance, self._rest_root @ self._rest_root.swapaxes(1, 2)
         conditional = GroupProducts(
             covariance + covariance @ self._spread @ covariance,
-            _by_cell(-covariance, self.products.between @ rest),
+            by_cell(-covariance, self._between.times(rest)),
             rest,
         )
         # Under correlated noise, this is exact for intercepts alone.
         precision = self.weighted(np.ones(len(self.weights))) if self.correlation else self.weights
         return np.asarray(precision * self.grouping.row_forms(conditional))
-
-
-def _by_cell(blocks: Array, values: Array, out: Array | None = None) -> Array:
-    """(parts, cells, Q, Q) blocks times (parts, cells·Q, d) values."""
-    out = np.empty(values.shape) if out is None else out
-    if blocks.shape[-1] == 1:
-        return np.multiply(blocks[..., 0], values, out=out)
-    stacked = (*blocks.shape[:3], values.shape[-1])
-    np.matmul(blocks, values.reshape(stacked), out=out.reshape(stacked))
-    return out
 
 
 def _flat(half: Array) -> Array:

@@ -10,6 +10,7 @@ from interaudit.support.parallel import each
 ALIASED_NORM = 1e-7  # lm's tolerance
 ALIASED_SQUARE = 1e-9  # the most that cross-products can resolve safely
 WELL_SCALED = 1e3  # the variance inflation up to which they keep twelve digits
+PANEL = 128
 
 
 def lower_inverse(lower: Array) -> Array:
@@ -44,6 +45,25 @@ def inverse_root(matrices: Array) -> tuple[Array, float]:
     lower = np.sqrt(matrices) if matrices.shape[-1] == 1 else np.linalg.cholesky(matrices)
     log_determinant = 2 * float(np.log(np.diagonal(lower, axis1=-2, axis2=-1)).sum())
     return lower_inverse(lower).swapaxes(-1, -2), log_determinant
+
+
+def by_cell(blocks: Array, values: Array, out: Array | None = None) -> Array:
+    """(parts, cells, Q, Q) blocks times (parts, cells·Q, d) values."""
+    out = np.empty(values.shape) if out is None else out
+    if blocks.shape[-1] == 1:
+        return np.multiply(blocks[..., 0], values, out=out)
+    stacked = (*blocks.shape[:3], values.shape[-1])
+    np.matmul(blocks, values.reshape(stacked), out=out.reshape(stacked))
+    return out
+
+
+def times_triangular(values: Array, upper: Array, reach: int) -> Array:
+    """The product with (parts, m, m) matrices that have zeros from `reach` below the diagonal."""
+    product = np.empty(values.shape)
+    for start in range(0, values.shape[-1], PANEL):
+        columns, rows = slice(start, start + PANEL), slice(start + PANEL + reach)
+        np.matmul(values[..., rows], upper[:, rows, columns], out=product[..., columns])
+    return product
 
 
 def _full_rank_factor(gram: Array, sizes: Array) -> Array | None:

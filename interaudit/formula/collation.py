@@ -7,6 +7,7 @@ Accents break ties, and then case, lower first.
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 
 # Each class of signs ends where those that are not listed, such as ≥ and €, belong.
 SIGNS = "\t\n\r _-‐–—,;:!¡?¿.…·'‘’\"“”«»()[]{}§@*/\\&#%‰`´^°©®+±÷×<=>|~−∞≤≥¢$£¥€"
@@ -26,10 +27,14 @@ def collated(texts: Iterable[str]) -> list[str]:
     return sorted(distinct, key=None if is_plain else _key)
 
 
-def _key(text: str) -> tuple[list[tuple[int, str]], str, str]:
+def _key(text: str) -> tuple[str, str, str]:
     folded = unicodedata.normalize("NFKD", text.casefold()).translate(BASE_LETTERS)
-    letters = [(_rank(sign), sign) for sign in folded if not unicodedata.combining(sign)]
-    return letters, folded, text.swapcase()
+    return "".join(map(_ranked, folded)), folded, text.swapcase()
+
+
+@cache
+def _ranked(sign: str) -> str:
+    return "" if unicodedata.combining(sign) else chr(_rank(sign)) + sign
 
 
 def _rank(sign: str) -> int:

@@ -7,7 +7,7 @@ cells of the design, or a function of the model's columns.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,9 +19,11 @@ from interaudit.formula.terms import Formula
 from interaudit.formula.values import Factor, Value
 from interaudit.inputs.files.columns import read_column
 from interaudit.inputs.files.dates import as_times
+from interaudit.inputs.files.table import Reading, Table
 from interaudit.inputs.spec import ModelSpec
 from interaudit.model.sample import Sample
 from interaudit.support.arrays import QUICK_LOOK, Array, is_binary, is_monotone_in
+from interaudit.support.caching import while_alive
 
 MOST_SPLIT_LEVELS = 10
 MOST_MISSING = 0.2
@@ -88,13 +90,22 @@ def find_splits(
 def _numeric_columns(
     spec: ModelSpec, sample: Sample, excluded: set[str]
 ) -> Iterator[tuple[str, Array]]:
-    for name in (name for name in sample.table.names if name not in excluded):
-        try:
-            column = read_column(sample.table, name, spec.reading)
-        except InputError:  # a column outside the model need not be clean
-            continue
-        if not isinstance(column, Factor):
+    table, reading = sample.table, replace(spec.reading, wanted=(), labels=frozenset())
+    # Each edit of the model asks again, and text is slow to read.
+    known: dict[str, Array | None] = while_alive([table], dict, ("numbers", repr(reading)))
+    for name in (name for name in table.names if name not in excluded):
+        if name not in known:
+            known[name] = _numbers(table, name, reading)
+        if (column := known[name]) is not None:
             yield name, column[sample.rows]
+
+
+def _numbers(table: Table, name: str, reading: Reading) -> Array | None:
+    try:
+        column = read_column(table, name, reading)
+    except InputError:  # a column outside the model need not be clean
+        return None
+    return None if isinstance(column, Factor) else column
 
 
 def _is_a_measure(name: str, values: Array, codes: Array, sample: Sample, formula: Formula) -> bool:

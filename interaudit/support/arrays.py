@@ -203,8 +203,16 @@ def constant_within(codes: Array, values: Array) -> Array:
     """Whether each column of (n, d) values is constant within the codes."""
     member = np.zeros(int(codes.max()) + 1, dtype=np.intp)
     member[codes] = np.arange(len(codes))
-    spread = np.abs(values - values[member[codes]]).max(axis=0, initial=0)
-    return np.asarray(spread <= 1e-9 * np.ptp(values, axis=0))
+
+    def spread(rows: slice, columns: Array) -> Array:
+        return np.asarray(np.abs(columns[rows] - columns[member[codes[rows]]]).max(0, initial=0))
+
+    # Most columns plainly vary, which a few rows show. No range exceeds twice the norm.
+    some = slice(None, None, len(codes) // QUICK_LOOK + 1)
+    constant = spread(some, values) <= 2e-9 * np.sqrt(row_squares(values.T))
+    left = values[:, constant]
+    constant[constant] = spread(slice(None), left) <= 1e-9 * np.ptp(left, axis=0)
+    return np.asarray(constant)
 
 
 def row_products(left: Array, right: Array) -> Array:

@@ -19,7 +19,7 @@ from interaudit.engine.outcome import Outcome
 from interaudit.engine.reml import CrossProducts, RemlPoint
 from interaudit.engine.smoothing import Penalized, Search
 from interaudit.engine.units import Clusters, Units
-from interaudit.support.arrays import Columns, frozen
+from interaudit.support.arrays import Columns, constant_within, frozen
 
 ROWS = 400
 
@@ -75,6 +75,37 @@ def test_covariance_equals_the_dense_inverse(design):
     assert covariance.log_determinant == pytest.approx(
         np.linalg.slogdet(dense)[1] + np.log(weights).sum()
     )
+
+
+@pytest.mark.parametrize("design", ["crossed", "crossed chain"])
+def test_sparse_crossing_gives_what_dense_crossing_does(design, monkeypatch):
+    rng = np.random.default_rng(2)
+    groups, weights = grouping(rng, design), rng.uniform(0.5, 2, ROWS)
+    theta, sums = rng.uniform(0.2, 1, len(groups.start())), rng.normal(size=(groups.size, 3))
+    dense = GroupedCovariance(weights, groups, theta)
+    monkeypatch.setattr("interaudit.engine.between.MANY_ENTRIES", 0)
+    monkeypatch.setattr("interaudit.engine.between.MOST_FILLED", 2)
+    sparse = GroupedCovariance(weights.copy(), groups, theta)
+    assert type(sparse._between) is not type(dense._between)
+    assert sparse.log_determinant == pytest.approx(dense.log_determinant)
+    assert sparse.group_leverage == pytest.approx(dense.group_leverage)
+    assert sparse.times_precision(sums) == pytest.approx(dense.times_precision(sums))
+    assert groups.pack(sparse.traces) == pytest.approx(groups.pack(dense.traces))
+
+
+@pytest.mark.parametrize("mean", [0, 3, 10, 1e3, 1e5])
+def test_orthonormal_columns_keep_their_digits_however_alike_the_given_ones_are(mean):
+    x, z = mean + np.random.default_rng(3).normal(size=(2, ROWS))
+    columns = Block.of("x * z", np.column_stack([x**0, x, z, x * z])).orthonormal().columns
+    rounding = 1e-12 + 1e-15 * mean**2  # which the product has lost already
+    assert columns.T @ columns / ROWS == pytest.approx(np.eye(4), abs=rounding)
+
+
+def test_a_rare_column_is_constant_within_groups_despite_rounding():
+    rng, codes = np.random.default_rng(4), np.arange(20_000) // 2
+    rare = 1.0 * (codes == 7) + 1e-17 * rng.normal(size=len(codes))
+    columns = np.column_stack([rare, np.arange(len(codes)) == 15, rng.normal(size=len(codes))])
+    assert constant_within(codes, columns).tolist() == [True, False, False]
 
 
 @pytest.mark.parametrize("levels", [(30,), (30, 12), (80, 70, 9), (160, 80, 40)])

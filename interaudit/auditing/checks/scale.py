@@ -100,7 +100,7 @@ def _for_linear(case: Case, model: TermFit) -> ScaleFinding | None:
         len(np.unique(y.values)) > RANGES[0],
         given.normal - min(own.deviance for own in (given, best, free)),
     )
-    if cut and not piles and _is_truncated(case, model, gain):
+    if cut and not responses.find_piles(y) and _is_truncated(case, model, gain):
         bounds = responses.cut_off(case.model.whole)
         return _proposal({"scale": "truncated", "bounds": bounds}, _in_family("truncated-normal"))
     if piles or (bends and free.deviance < best.normal and (better or is_supported(free))):
