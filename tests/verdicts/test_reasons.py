@@ -173,14 +173,22 @@ def test_a_model_past_the_limits_is_refused_before_any_fit(monkeypatch, limit, t
     assert not stages
 
 
-def test_check_failed(monkeypatch):
+def slopes_too_large(monkeypatch, groups):
     monkeypatch.setattr("interaudit.auditing.checks.slopes.AFFORDABLE_OPERATIONS", 0)
-    data = made(
-        "x * z + e + (g - 6) * (x + z + x * z / 9) / 3",
-        rows=1200,
-        r=0,
-        g=np.arange(1200) % 12,
-        h=np.arange(1200) // 20,
-    )
-    result = interaudit.audit(data, "y ~ x * z + (1|g) + (1|h)", checks=["slopes"])
+    rows = np.arange(1200)
+    y = "x * z + e + (g - 6) * (x + z + x * z / 9) / 3"
+    data = made(y, rows=1200, r=0, g=rows % 12, h=rows // 20, i=rows % 7)
+    return data, interaudit.audit(data, f"y ~ x * z + {groups}", checks=["slopes"])
+
+
+def test_clusters_stand_in_for_slopes_that_are_too_large(monkeypatch):
+    data, result = slopes_too_large(monkeypatch, "(1|g) + (1|h)")
+    typed = interaudit.audit(data, "y ~ x * z + (1|g) + (1|h)", cluster=["g", "h"], checks=[])
+    assert result["x:z"].deciding.test == typed["x:z"].adjusted
+    assert "with errors clustered by g and h" in result["x:z"].checks["slopes"].message
+    assert result.exit_code() == 0
+
+
+def test_check_failed(monkeypatch):
+    result = slopes_too_large(monkeypatch, "(1|g) + (1|h) + (1|i)")[1]
     assert result["x:z"].reason is Reason.CHECK_FAILED and result.exit_code() == 3

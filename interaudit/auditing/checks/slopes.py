@@ -12,6 +12,8 @@ from interaudit.engine.grouping import GroupFactor
 from interaudit.engine.linalg import orthonormalize, standardize
 from interaudit.formula.terms import Term, label
 from interaudit.formula.values import Factor
+from interaudit.model.fixed_effects import LEAST_GROUPS
+from interaudit.model.groupings import as_cluster
 from interaudit.model.study import Study
 from interaudit.procedures.target import lower_terms
 from interaudit.results import Reason, Status
@@ -59,20 +61,34 @@ def run(case: Case) -> Finding:
     edits = [correlated, Edit(tuple(slope.apart for slope in added))]
     if any(_correlations(factor, added) > factor.levels for factor in factors):
         edits.reverse()
+    standing_in = _outermost(factors) if too_large else ()
+    if standing_in:
+        edits, added = [Edit(options={"cluster": standing_in})], []
+    unfinished = bool(too_large) and not standing_in
     return SlopesFinding(
-        status=Status.NOT_RUN if too_large else Status.PASSED,
+        status=Status.NOT_RUN if unfinished else Status.PASSED,
         details={
             "allowed": list(map(str, allowed)),
             "added": list(map(str, added)),
             "supported": list(map(str, supported)),
             "test": case.test,
         },
-        alternative=Alternative(Reason.RANDOM_SLOPE, edits) if added else None,
-        unfinished=bool(too_large),
+        alternative=Alternative(Reason.RANDOM_SLOPE, edits) if added or standing_in else None,
+        unfinished=unfinished,
         too_large=too_large,
         clustered=not open_factors,
         slopes=correlated.slopes,
+        standing_in=standing_in,
     )
+
+
+def _outermost(factors: Sequence[GroupFactor]) -> tuple[str, ...]:
+    """Clusters that hold all groups, and so allow for any slope. There can be two at most."""
+    outer: list[GroupFactor] = []
+    for factor in sorted(factors, key=lambda factor: factor.levels):
+        outer += [factor] * (not any(nested_in(factor.codes, own.codes) for own in outer))
+    enough = len(outer) <= 2 and outer[0].levels >= LEAST_GROUPS
+    return tuple(as_cluster(own.name) for own in outer) * enough
 
 
 def _affordable(factors: Sequence[GroupFactor], wanted: Sequence[Slope]) -> list[Slope]:

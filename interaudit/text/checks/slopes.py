@@ -25,12 +25,18 @@ class SlopesFinding(Finding):
     details: SlopesDetails
     # Slopes that the data support, but that would take too long to fit.
     too_large: Sequence[str] = ()
+    # The clusters whose errors allow for those instead.
+    standing_in: Sequence[str] = ()
     clustered: bool = False
     # Those that were added, each with its group.
     slopes: Sequence[tuple[str, str]] = ()
 
 
 def word(result: SlopesFinding) -> Wording:
+    if result.standing_in and result.trial:
+        slopes_named = listing(result.too_large)
+        fact = f"Effects differ between groups, and {slopes_named} would be too large to fit."
+        return told(result.trial, f"with errors clustered by {listing(result.standing_in)}", fact)
     if result.too_large and not result.overturns:
         return Wording(
             f"The data support {listing(result.too_large)}, which is too large to fit here. Fit "
