@@ -99,3 +99,15 @@ def test_a_mixed_model_with_three_values_of_a_predictor(family):
         data = pd.DataFrame({"x": x, "z": z + (seed % 2) * x, "g": person})
         data["y"] = (x + rng.normal(size=80)[person] + rng.logistic(size=240) > 1) * 1
         assert term(data, "y ~ x * z + (1 | g)", family=family).adjusted.p_value is not None
+
+
+@pytest.mark.parametrize(
+    ("seed", "glmmtmbs_z"), [(4, 0.68432), (5, 1.37709), (18, 1.28594), (19, 2.22378)]
+)
+def test_zero_inflation_in_pairs_of_rows_reaches_the_usual_maximum(seed, glmmtmbs_z):
+    rng, g = np.random.default_rng(seed), np.arange(160) // 2
+    x, z = rng.normal(size=(2, 160))
+    y = rng.poisson(np.exp(1 + 0.1 * x * z + rng.normal(size=80)[g])) * (rng.random(160) < 0.7)
+    data = pd.DataFrame({"y": y, "x": x, "z": z, "g": g})
+    item = term(data, "y ~ x * z + (1|g)", family="poisson", zero_inflation="~ 1")
+    assert t(item.reported) == pytest.approx(glmmtmbs_z, abs=0.005)
