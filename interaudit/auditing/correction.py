@@ -13,6 +13,7 @@ from itertools import islice, product
 
 from interaudit.auditing.case import Case
 from interaudit.auditing.deciding import Tried
+from interaudit.auditing.settling import strongest_dependence
 from interaudit.auditing.variants import REFIT_ERRORS, Variant
 from interaudit.formula.terms import label
 from interaudit.formula.values import Factor
@@ -72,6 +73,9 @@ def correct(
             test = Case.unsettled(case.term, models).reported
             if not _agrees(test, tried.test, significant, case.alpha):
                 continue
+            # A plainer edit that leaves dependence is no stand-in, and its audit would add more.
+            if _is_plainer(edits, tried.case) and strongest_dependence(models[0], case.term):
+                continue
             if by_curves and not _is_near(test, tried.test):
                 farther.append(edits)
             elif case.study.large and _only_adds_curves(edits, tried.case):
@@ -86,9 +90,13 @@ def correct(
     return None
 
 
+def _is_plainer(edits: Sequence[Edit], deciding: Case) -> bool:
+    return list(edits[:-1]) != [step[-1] for step in deciding.path]
+
+
 def _only_adds_curves(edits: Sequence[Edit], deciding: Case) -> bool:
     """The deciding test had those curves already. In large data, that stands for a new audit."""
-    return list(edits[:-1]) == [step[-1] for step in deciding.path] and not edits[-1].options
+    return not (_is_plainer(edits, deciding) or edits[-1].options)
 
 
 def _audited(case: Case, tried: Tried, models: Sequence[Variant], significant: bool) -> Case | None:

@@ -4,7 +4,7 @@ The ranks of the splines are then settled in that model, as `Variant.ranks`. An 
 finds nothing more to settle.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -49,13 +49,18 @@ def _scores_of(model: Variant) -> Array:
 def settle(model: Variant, term: Term) -> tuple[Allowance, ...]:
     """Allow for the strongest dependence until none is left."""
     found: dict[object, Allowance] = {}
-    while sharings := [own for own in model.once(sharings_of) if own.key not in found]:
-        fitted, scores = model.reported.working, partial(model.once, _scores_of)
-        sharing = DependenceSearch(model.study, fitted, scores, term, model.smooths, sharings).best
-        if sharing is None:
-            break
+    while sharing := strongest_dependence(model, term, found):
         model, found[sharing.key] = _allowing(model, term, sharing)
     return tuple(found.values())
+
+
+def strongest_dependence(
+    model: Variant, term: Term, allowed: Container[object] = ()
+) -> Sharing | None:
+    if not (sharings := [own for own in model.once(sharings_of) if own.key not in allowed]):
+        return None
+    fitted, scores = model.reported.working, partial(model.once, _scores_of)
+    return DependenceSearch(model.study, fitted, scores, term, model.smooths, sharings).best
 
 
 def _allowing(model: Variant, term: Term, sharing: Sharing) -> tuple[Variant, Allowance]:
@@ -68,7 +73,8 @@ def _allowing(model: Variant, term: Term, sharing: Sharing) -> tuple[Variant, Al
                 return model.edited(edit, shared=True), allowance
     raise FitError(
         f"Rows depend on each other through {' and '.join(sharing.columns)}, and no model that "
-        "allows for it could be fitted. Give the model a random effect or clusters for it."
+        "allows for it could be fitted. Give the model a random effect or clusters for it, or "
+        "audit a subset."
     )
 
 

@@ -26,7 +26,7 @@ from interaudit.model.fixed_effects import LEAST_GROUPS, LEAST_UNITS
 from interaudit.model.groupings import as_column, model_groups
 from interaudit.model.splits import level_codes
 from interaudit.model.study import Study
-from interaudit.support.arrays import Array, crossed, nested_in, same_groups
+from interaudit.support.arrays import Array, constant_within, crossed, nested_in, same_groups
 from interaudit.support.caching import while_alive
 
 QUICK_LOOK = 2_000
@@ -72,6 +72,9 @@ class Sharing:
     # Whether the column looks like a variable, so that it marks groups only for a term that is
     # constant within them.
     measure: bool = False
+    # The column's own codes, if it counts within groups. What they share across those is no
+    # dependence, but the effect of a variable.
+    labels: Array | None = None
 
     @property
     def units(self) -> Clusters | None:
@@ -203,11 +206,26 @@ def _by_column(study: Study, columns: Sequence[tuple[Labels, Clusters]]) -> Iter
             measure |= _is_dominated(groups) or any(_are_ranges(groups, own) for own in numbers)
             yield Sharing("column", (groups.name,), [groups], trend=trend, measure=measure)
         # Classes are often numbered afresh in each school.
-        for outer in known if column.name not in in_model and groups.count > 1 else ():
+        is_spare = column.name not in in_model and groups.count > 1
+        for outer in known if is_spare and not _tells(groups, study.outcome.values) else ():
             cells = Clusters(f"{outer.name}:{groups.name}", crossed(outer.codes, groups.codes))
             if _repeats(study, cells) and not same_groups(cells.codes, outer.codes):
                 nameless = measure or column.numbers is None
-                yield Sharing("column", (groups.name,), [cells], outer, trend, measure=nameless)
+                yield Sharing(
+                    "column",
+                    (groups.name,),
+                    [cells],
+                    outer,
+                    trend,
+                    measure=nameless,
+                    labels=column.codes,
+                )
+
+
+def _tells(groups: Clusters, response: Array) -> bool:
+    """Whether the response was made from the column, or the column was cut from the response."""
+    made = np.ptp(response) > 0 and constant_within(groups.codes, response[:, None]).all()
+    return bool(made) or _are_ranges(groups, response)
 
 
 def _ranks_within(

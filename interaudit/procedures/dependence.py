@@ -55,7 +55,7 @@ LIKE_NEIGHBORS = 0.1
 # A column whose trend leaves less of the residuals was made from them.
 LEFT_BY_TREND = 0.05
 LEAST_PROBES, MOST_PROBES, PROBE_CELLS = 4, 32, 2_000_000
-GROUPS_PER_CURVE, TREND_DEGREE = 8, 4
+GROUPS_PER_CURVE, TREND_DEGREE, MOST_LABELS = 8, 4, 50
 
 
 @dataclass(frozen=True)
@@ -293,6 +293,8 @@ class DependenceSearch:
             parts += [own.columns for own in pairs] * (
                 sum(own.width for own in pairs) <= groups.count / 4
             )
+        if sharing.labels is not None and sharing.labels.max() < min(groups.count / 4, MOST_LABELS):
+            parts.append(1.0 * (sharing.labels[:, None] == np.arange(sharing.labels.max() + 1)))
         if sharing.trend is not None and not self.is_between(groups):
             ranks = 2 * sharing.trend / sharing.trend.max() - 1
             degree = int(np.clip(sharing.trend.max() // 3, 1, TREND_DEGREE))

@@ -154,6 +154,41 @@ def test_ranks_bands_and_row_numbers_change_nothing(name, spare):
         assert audited(name, data).deciding == audited(name, data.drop(columns=spare)).deciding
 
 
+@pytest.mark.parametrize("labels", [["low", "mid", "high"], [1, 2, 3]])
+@pytest.mark.parametrize("kind", ["its bands", "its source", "its consequence"])
+def test_a_spare_column_that_tells_of_the_response_marks_no_classes(kind, labels):
+    rng, person = np.random.default_rng(0), np.arange(960) // 12
+    x, z, level = rng.normal(size=(3, 80))[:, person]
+    y = 0.4 * x + 0.4 * x * z + 0.6 * level + rng.normal(size=960)
+    seen = y + rng.normal(size=960) * (kind == "its consequence")
+    data = pd.DataFrame({"y": y > 0.5 if kind == "its source" else y, "x": x, "z": z, "id": person})
+    family = "binomial" if kind == "its source" else "gaussian"
+    spare = data.assign(spare=np.array(labels)[np.digitize(seen, [-0.5, 0.5])])
+    plain, item = (
+        term(d, "y ~ x * z + (1|id)", ["dependence"], family=family) for d in (data, spare)
+    )
+    assert item.verdict == "robust" and item.adjusted == plain.adjusted
+
+
+def test_classes_are_found_though_their_numbers_also_mark_tracks():
+    rng, room = np.random.default_rng(0), np.arange(1800) // 15
+    x, z, level = rng.normal(size=(3, 120))[:, room]
+    y = 0.4 * level + 0.7 * (room % 3 == 1) + rng.normal(size=40)[room // 3] + rng.normal(size=1800)
+    data = pd.DataFrame({"y": y, "x": x > 0, "z": z > 0, "school": room // 3, "room": room % 3})
+    check = term(data, "y ~ x * z + (1|school)", ["dependence"]).checks["dependence"]
+    assert "the same room within school" in check.message
+
+
+def test_the_corrected_model_leaves_no_dependence_within_its_groups():
+    rng, school, room = np.random.default_rng(0), np.arange(2400) // 80, np.arange(2400) // 20
+    x, z = rng.normal(size=(2, 120))[:, room] + 0.2 * rng.normal(size=(2, 2400))
+    y = rng.normal(2 * rng.normal(size=30)[school] + 0.7 * rng.normal(size=120)[room])
+    data = pd.DataFrame({"y": y, "x": x > 0, "z": z > 0, "school": school, "room": room})
+    item = term(data, checks=["dependence"])
+    assert item.reason == "dependence"
+    assert audited_as_typed(data, item.corrected, "x:z").checks["dependence"].status == "passed"
+
+
 @pytest.mark.parametrize(
     "name", ["table_with_other_interactions", "ratings_with_a_missing_product"]
 )
