@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from interaudit.support.arrays import Array, sparse_rows
+from interaudit.support.caching import while_alive
 
 MOST_PIVOTED = 2_000
 ALL = slice(None)
@@ -20,6 +21,12 @@ def dummy_matrix(codes: Sequence[Array], rows: Array | slice) -> Any:
 
 def connected_sets(codes: Sequence[Array], rows: Array | slice = ALL) -> Array:
     """For the levels of all factors side by side, the set of those that rows link each with."""
+    if isinstance(rows, slice):  # arranging them and absorbing them both ask
+        return while_alive(codes, lambda: _connected_sets(codes, rows), ("sets", repr(rows)))
+    return _connected_sets(codes, rows)
+
+
+def _connected_sets(codes: Sequence[Array], rows: Array | slice) -> Array:
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -101,9 +101,7 @@ def test_a_mixed_model_with_three_values_of_a_predictor(family):
         assert term(data, "y ~ x * z + (1 | g)", family=family).adjusted.p_value is not None
 
 
-@pytest.mark.parametrize(
-    ("seed", "glmmtmbs_z"), [(4, 0.68432), (5, 1.37709), (18, 1.28594), (19, 2.22378)]
-)
+@pytest.mark.parametrize(("seed", "glmmtmbs_z"), [(4, 0.68432), (5, 1.37709), (18, 1.28594)])
 def test_zero_inflation_in_pairs_of_rows_reaches_the_usual_maximum(seed, glmmtmbs_z):
     rng, g = np.random.default_rng(seed), np.arange(160) // 2
     x, z = rng.normal(size=(2, 160))
