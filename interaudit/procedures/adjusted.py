@@ -9,7 +9,7 @@ HC3 would lose an independent term by its own noise, so its errors are model-bas
 are robust, or Koenker's test, on the term's variables and on its weights, finds unequal noise. In
 an Error() stratum each subject weighs as it does in the estimate. A small table is widened by
 Pearson's ratio if that is over 1, and tested on the residual degrees of freedom if the ratio is
-significant.
+significant. A mixed model of zeros or of precision takes the larger of HC3 and the model's errors.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from interaudit.engine.correlated_fit import by_likelihood
 from interaudit.engine.covariance.by_strata import StrataErrors
 from interaudit.engine.covariance.calibrated import Calibrated
 from interaudit.engine.covariance.estimate import Estimate
-from interaudit.engine.covariance.even import spread_along
+from interaudit.engine.covariance.even import EvenErrors, spread_along
 from interaudit.engine.covariance.few_clusters import hidden_parts
 from interaudit.engine.covariance.jackknife import Jackknife
 from interaudit.engine.fit import fit
@@ -216,8 +216,18 @@ def _covariance(study: Study, model: TermFit, mimicry: Mimicry) -> Calibrated | 
     # Where curves overlap with the term, HC3's caution also covers what smoothing leaves of them.
     if (mimicry.independent or mimicry.overlap < LEAST_OVERLAP) and _is_even(study, model):
         return Calibrated(even=True)
-    ratio = wald_over_likelihood(study, model.target, model.fit)
-    return None if ratio is None else Calibrated(factor=ratio)
+    if (ratio := wald_over_likelihood(study, model.target, model.fit)) is not None:
+        return Calibrated(factor=ratio)
+    return Calibrated(even=True) if _residuals_hide_noise(model) else None
+
+
+def _residuals_hide_noise(model: TermFit) -> bool:
+    """In a small group, a zero may be an excess one or the group's level. HC3 then runs small."""
+    outcome = model.fit.outcome
+    if outcome.family.concave or outcome.units.clusters or not outcome.mixed:
+        return False
+    sizes = [own.covariance(model.estimator) for own in (EvenErrors(model.fit), model.errors)]
+    return bool(np.trace(sizes[0]) > np.trace(sizes[1]))
 
 
 def _is_even(study: Study, model: TermFit) -> bool:

@@ -109,3 +109,16 @@ def test_zero_inflation_in_pairs_of_rows_reaches_the_usual_maximum(seed, glmmtmb
     data = pd.DataFrame({"y": y, "x": x, "z": z, "g": g})
     item = term(data, "y ~ x * z + (1|g)", family="poisson", zero_inflation="~ 1")
     assert t(item.reported) == pytest.approx(glmmtmbs_z, abs=0.005)
+
+
+def test_zero_inflation_in_small_groups_gets_errors_near_the_reported_ones():
+    ratios = []
+    for seed in range(6):
+        rng, g = np.random.default_rng(seed), np.arange(600) // 4
+        x, z = rng.normal(size=(2, 600))
+        y = rng.poisson(np.exp(1 + 0.7 * rng.normal(size=150)[g])) * (rng.random(600) < 0.7)
+        data = pd.DataFrame({"y": y, "x": x, "z": z, "g": g})
+        item = term(data, "y ~ x * z + (1|g)", family="poisson", zero_inflation="~ 1")
+        ours, theirs = (own.coefficients[0].std_error for own in (item.adjusted, item.reported))
+        ratios.append(ours / theirs)
+    assert min(ratios) > 0.9 and max(ratios) < 1.3  # HC3 alone falls to 0.73

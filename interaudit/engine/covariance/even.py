@@ -45,7 +45,8 @@ class EvenErrors(Jackknife):
     """One variance for all rows, as the model has it."""
 
     def covariance(self, estimator: Array) -> Array:
-        return np.asarray(self.fit.scale * self.fit.row_covariance.covariance(estimator))
+        fit = self.fit
+        return np.asarray(fit.inflation * fit.scale * fit.row_covariance.covariance(estimator))
 
     def calibration(self, estimator: Array) -> tuple[float, float]:
         return 1.0, satterthwaite(self.fit, estimator)
