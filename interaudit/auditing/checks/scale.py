@@ -93,17 +93,17 @@ def _for_linear(case: Case, model: TermFit) -> ScaleFinding | None:
     better = list(filter(is_supported, scales.powers))
     named = tuple(_with_power(case, own.power) for own in better if own.power)
     best, bends = better[0] if better else given, implied_share(model, free) >= TELLING_BEND
-    piles = responses.find_piles(y) if bends else {}
-    if _are_counts(y, scales) and _link_bends(case, model, y.values, Poisson("log")):
+    piles = responses.find_piles(y)
+    if _are_counts(y, scales, bool(piles)) and _link_bends(case, model, y.values, Poisson("log")):
         return _proposal({"scale": "log"}, _in_family("poisson"), plainer=named)
     cut, gain = (
         len(np.unique(y.values)) > RANGES[0],
         given.normal - min(own.deviance for own in (given, best, free)),
     )
-    if cut and not responses.find_piles(y) and _is_truncated(case, model, gain):
+    if cut and not piles and _is_truncated(case, model, gain):
         bounds = responses.cut_off(case.model.whole)
         return _proposal({"scale": "truncated", "bounds": bounds}, _in_family("truncated-normal"))
-    if piles or (bends and free.deviance < best.normal and (better or is_supported(free))):
+    if bends and (piles or (free.deviance < best.normal and (better or is_supported(free)))):
         edits = _as_ordinal(case)
         edits += [_with_power(case, own.power) for own in scales.powers[:1] if own.power]
         if piles:
@@ -130,10 +130,10 @@ def _beside_offset(case: Case) -> ScaleFinding | None:
     return _proposal({"scale": "ordinal", "piles": piles}, *edits)
 
 
-def _are_counts(y: Tally, scales: Rescalings) -> bool:
+def _are_counts(y: Tally, scales: Rescalings, piled: bool) -> bool:
     """Their variance follows their mean, which makes the square root fit best."""
     best = scales.powers[0].power if scales.powers else None
-    root = best is not None and best.exponent == 0.5 and not responses.find_piles(y)
+    root = best is not None and best.exponent == 0.5 and not piled
     return scales.uneven and not (y.values % 1).any() and (root or responses.looks_like_counts(y))
 
 
